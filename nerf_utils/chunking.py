@@ -1,0 +1,42 @@
+"""Run a function on a few rows at a time, so that its gradient needs the memory of a few rows.
+
+This file needs only JAX. Copy it into any project.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+
+PyTree = Any
+
+
+def map_chunks(fn: Callable[[PyTree], PyTree], inputs: PyTree, chunk: int | None) -> PyTree:
+    """`fn(inputs)`, worked out `chunk` rows at a time, each under remat. None means all at once.
+
+    `inputs` is a pytree of arrays with one leading length, which need not divide by `chunk`.
+    `fn` must treat rows independently, and return arrays with a row for each row that it is given.
+
+    Chunking alone saves nothing under `jax.grad`, which would keep every chunk's activations for
+    the backward pass. With remat it keeps each chunk's inputs, and recomputes the rest in turn.
+    """
+    lengths = {jnp.shape(leaf)[:1] for leaf in jax.tree.leaves(inputs)}
+    if len(lengths) != 1 or lengths == {()}:
+        raise ValueError(f"inputs must be arrays with one leading length, not {sorted(lengths)}")
+    if chunk is None:
+        return fn(inputs)
+    if chunk < 1:
+        raise ValueError(f"chunk must be at least 1, not {chunk}")
+
+    [(rows,)] = lengths
+    if rows <= chunk:
+        return jax.checkpoint(fn)(inputs)
+
+    # Fill the last chunk with copies of a real row. Zeros could give NaN in `fn`, and a NaN
+    # reaches the gradient even when its row is cut from the output.
+    chunks = -(-rows // chunk)
+    index = jnp.minimum(jnp.arange(chunks * chunk), rows - 1).reshape(chunks, chunk)
+    stacked = jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], inputs)
+    outputs = jax.lax.map(jax.checkpoint(fn), stacked)
+    return jax.tree.map(lambda leaf: leaf.reshape(chunks * chunk, *leaf.shape[2:])[:rows], outputs)

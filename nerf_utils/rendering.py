@@ -1,0 +1,111 @@
+"""Volume rendering: from a field and a ray to a colour.
+
+A ray is cut into intervals, and the field is asked for the density and colour at one point in
+each. An interval's thickness is its density times its length. Light crosses it with probability
+exp(-thickness), and the ray's colour is the mean colour of the place where it ends.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
+
+from .cameras import Rays
+from .chunking import map_chunks
+
+# (points, directions) -> (density, rgb), both already activated.
+Field = Callable[
+    [Float[Array, "n 3"], Float[Array, "n 3"]], tuple[Float[Array, "n"], Float[Array, "n 3"]]
+]
+
+
+class Rendered(NamedTuple):
+    """What each ray sees."""
+
+    rgb: Float[Array, "*rays 3"]
+    depth: Float[Array, "*rays"]  # the mean distance at which it ends; 0 if it meets nothing
+    opacity: Float[Array, "*rays"]  # the chance that it ends at all
+
+    def over(self, background: Float[ArrayLike, "..."]) -> "Rendered":
+        """Let a background colour show through, as far as the rays are clear."""
+        return self._replace(rgb=self.rgb + (1 - self.opacity[..., None]) * jnp.asarray(background))
+
+
+def sample_weights(
+    density: Float[Array, "*rays samples"], lengths: Float[Array, "*rays samples"]
+) -> Float[Array, "*rays samples"]:
+    """The chance that a ray ends in each interval: w_i = T_i (1 - exp(-density_i length_i))."""
+    thickness = density * lengths
+    # T_i covers only the intervals in front of i: a surface must not hide itself.
+    shifted = jnp.concatenate([jnp.zeros_like(thickness[..., :1]), thickness[..., :-1]], axis=-1)
+    return jnp.exp(-jnp.cumsum(shifted, axis=-1)) * -jnp.expm1(-thickness)
+
+
+def mean_depth(
+    weighted_sum: Float[Array, "*rays"], opacity: Float[Array, "*rays"]
+) -> Float[Array, "*rays"]:
+    """sum(w t) / sum(w), with zero for an empty ray and no 0 / 0 in the gradient."""
+    hit = opacity > 1e-8
+    return jnp.where(hit, weighted_sum / jnp.where(hit, opacity, 1), 0)
+
+
+def composite(
+    weights: Float[Array, "rays samples"],
+    rgb: Float[Array, "rays samples 3"],
+    distances: Float[Array, "rays samples"],
+) -> Rendered:
+    """Average the samples of each ray by their weights, in front of black."""
+    opacity = weights.sum(axis=-1)
+    depth = mean_depth((weights * distances).sum(axis=-1), opacity)
+    return Rendered((weights[..., None] * rgb).sum(axis=-2), depth, opacity)
+
+
+def query_field(
+    field: Field, rays: Rays, distances: Float[Array, "rays samples"]
+) -> tuple[Float[Array, "rays samples"], Float[Array, "rays samples 3"]]:
+    """The density and colour at these distances along the rays."""
+    points = rays.origins[:, None] + distances[..., None] * rays.directions[:, None]
+    directions = jnp.broadcast_to(rays.directions[:, None], points.shape)
+    density, rgb = field(points.reshape(-1, 3), directions.reshape(-1, 3))
+    return density.reshape(distances.shape), rgb.reshape(points.shape)
+
+
+def render_rays(
+    field: Field,
+    rays: Rays,
+    near: Float[ArrayLike, "..."],
+    far: Float[ArrayLike, "..."],
+    samples: int = 64,
+    key: PRNGKeyArray | None = None,
+    chunk: int | None = None,
+    background: Float[ArrayLike, "..."] = 0.0,
+) -> Rendered:
+    """Render rays of any leading shape, in `samples` equal intervals from `near` to `far`.
+
+    `near`, `far` and `background` are one value for all rays, or one for each. Without a `key`
+    the field is sampled in the middle of each interval. With one it is sampled at a random place
+    in each (stratified sampling), so that training reaches all of space. `chunk` rays are rendered
+    at a time, under remat: that changes the memory needed, never the picture.
+    """
+    shape = rays.directions.shape[:-1]
+    flat = Rays(*(jnp.broadcast_to(part, (*shape, 3)).reshape(-1, 3) for part in rays))
+    near, far = (jnp.broadcast_to(end, shape).reshape(-1, 1) for end in (near, far))
+
+    def place_in_interval(ray: Array) -> Float[Array, "samples"]:
+        if key is None:
+            return jnp.full(samples, 0.5)
+        # The numbers belong to the ray, so they are the same in whichever chunk it lands.
+        return jax.random.uniform(jax.random.fold_in(key, ray), (samples,))
+
+    def render_chunk(rows: tuple[Rays, Array, Array, Array]) -> Rendered:
+        rays, near, far, index = rows
+        length = jnp.maximum(far - near, 0) / samples
+        distances = near + length * (jnp.arange(samples) + jax.vmap(place_in_interval)(index))
+        density, rgb = query_field(field, rays, distances)
+        return composite(sample_weights(density, length), rgb, distances)
+
+    rendered = map_chunks(render_chunk, (flat, near, far, jnp.arange(len(near))), chunk)
+    rendered = jax.tree.map(lambda rows: rows.reshape(shape + rows.shape[1:]), rendered)
+    return rendered.over(background)

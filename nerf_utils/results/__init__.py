@@ -1,0 +1,1 @@
+"""What to make of a trained run: scores, videos, meshes and web pages."""

@@ -1,0 +1,1 @@
+"""Scenes: posed images, and one reader for each format they come in."""

@@ -1,0 +1,1 @@
+"""Training: settings, optimizers, the step and the loop around it."""
