@@ -1,0 +1,113 @@
+"""The look of the lessons, and the two displays that all of them use."""
+
+import html
+from collections.abc import Iterable, Mapping, Sequence
+
+import matplotlib.pyplot as plt
+import numpy as np
+from cycler import cycler
+from jaxtyping import ArrayLike
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+# After `use_style` they are "C0" to "C6".
+COLORS = BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+    "#000000",
+)
+GREY = "#777777"
+PAGE_WIDTH = 9.0  # inches; wider figures are shrunk by the notebook, and their text with them
+
+
+def use_style() -> None:
+    """Give all later Matplotlib figures the course's colours and sizes."""
+    plt.rcParams.update(
+        {
+            "axes.prop_cycle": cycler(color=COLORS),
+            "axes.spines.right": False,
+            "axes.spines.top": False,
+            "axes.titlesize": 11,
+            "figure.constrained_layout.use": True,
+            "figure.dpi": 100,
+            "figure.facecolor": "white",  # keeps black text legible in a dark theme
+            "figure.figsize": (6.5, 3.4),
+            "font.size": 10,
+            "grid.color": "#E4E4E4",
+            "image.cmap": "viridis",
+            "legend.frameon": False,
+            "lines.linewidth": 2,
+            "lines.markersize": 5,
+        }
+    )
+
+
+def show_images(
+    images: Mapping[str, ArrayLike],
+    columns: int | None = None,
+    label: str | Mapping[str, str] | None = None,
+    limits: tuple[float, float] | None = None,
+    size: float = 2.6,
+) -> None:
+    """Show images side by side under their titles, each at most `size` inches wide.
+
+    Colour images are uint8, or floats from 0 to 1. An image of one channel gets a colour bar from
+    `limits[0]` to `limits[1]`, with `label` (its unit) on it: one for all, or one for each title.
+    NaN is left blank.
+    """
+    arrays = {title: np.asarray(image) for title, image in images.items()}
+    columns = columns or len(arrays)
+    rows = -(-len(arrays) // columns)
+    width = min(size, PAGE_WIDTH / columns)
+    aspect = max(image.shape[0] / image.shape[1] for image in arrays.values())
+    text = 0.2 * max(len(title.splitlines()) for title in arrays) + 0.1
+    bar = 0.6 * any(image.ndim == 2 for image in arrays.values())
+    figure, axes = plt.subplots(
+        rows,
+        columns,
+        figsize=(width * columns, rows * (width * aspect + text + bar)),
+        squeeze=False,
+        layout="constrained",
+    )
+    for ax in axes.flat:
+        ax.set_axis_off()
+    for ax, (title, image) in zip(axes.flat, arrays.items(), strict=False):
+        ax.set_title(title, parse_math=False)
+        if image.ndim == 2:
+            low, high = limits or (None, None)
+            drawn = ax.imshow(image, vmin=low, vmax=high, interpolation="antialiased")
+            unit = label.get(title) if isinstance(label, Mapping) else label
+            figure.colorbar(drawn, cax=ax.inset_axes((0.1, -0.08, 0.8, 0.04)), location="bottom",
+                            label=unit)  # fmt: skip
+        else:
+            ax.imshow(image if image.dtype == np.uint8 else np.clip(image, 0, 1))
+    plt.show()
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Show a table in a notebook. Format numbers first: each entry is shown as `str` gives it."""
+    from IPython.display import display
+
+    lines = [[str(entry) for entry in row] for row in (header, *rows)]
+    columns = list(zip(*lines, strict=True))
+    widths = [max(map(len, column)) for column in columns]
+    # Numbers line up on the right, and words on the left.
+    sides = [
+        "right" if any(entry.lstrip("+-")[:1].isdigit() for entry in column[1:]) else "left"
+        for column in columns
+    ]
+
+    def html_row(line: list[str], tag: str) -> str:
+        cells = (
+            f'<{tag} style="text-align: {side}">{html.escape(entry)}</{tag}>'
+            for entry, side in zip(line, sides, strict=True)
+        )
+        return f"<tr>{''.join(cells)}</tr>"
+
+    body = "".join(html_row(line, "td") for line in lines[1:])
+    table = f"<table><thead>{html_row(lines[0], 'th')}</thead><tbody>{body}</tbody></table>"
+    text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    display({"text/html": table, "text/plain": text}, raw=True)

@@ -1,0 +1,141 @@
+"""What every committed lesson must be like. None of this runs a lesson."""
+
+import ast
+import re
+
+import nbformat
+import pytest
+
+import nerf_utils as nu
+from nerf_utils import course
+from nerf_utils.course.lessons import (
+    exercise_cells,
+    lesson_files,
+    read_notebook,
+    source,
+    student_copy,
+    tags,
+)
+
+
+@pytest.fixture(params=lesson_files(), ids=lambda path: path.stem)
+def path(request):
+    return request.param
+
+
+@pytest.fixture
+def notebook(path):
+    return read_notebook(path)
+
+
+def code_cells(notebook):
+    return [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
+
+
+def outputs(notebook):
+    return [output for cell in code_cells(notebook) for output in cell["outputs"]]
+
+
+def readable_text(notebook):
+    """Sources and outputs, without the pictures."""
+    parts = [source(cell) for cell in notebook["cells"]]
+    for output in outputs(notebook):
+        shown = [text for kind, text in output.get("data", {}).items() if kind.startswith("text/")]
+        parts += ["".join(text) for text in (output.get("text", ""), *shown)]
+    return re.sub(r"base64,[\w+/=]+", "", "\n".join(parts))
+
+
+def names(cell, context):
+    nodes = ast.walk(ast.parse(source(cell)))
+    return {n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, context)}
+
+
+def test_it_is_a_small_valid_notebook(path, notebook):
+    nbformat.validate(nbformat.read(path, as_version=4))
+    assert path.stat().st_size < 1_000_000
+    assert notebook["metadata"]["kernelspec"]["name"] == "python3"
+    assert "widgets" not in notebook["metadata"]  # GitHub refuses to show some such notebooks
+    assert not any("widget" in kind for out in outputs(notebook) for kind in out.get("data", {}))
+
+
+def test_it_was_run_from_top_to_bottom_without_complaint(notebook):
+    counts = [cell["execution_count"] for cell in code_cells(notebook)]
+    assert counts == list(range(1, len(counts) + 1))
+    for output in outputs(notebook):
+        assert output["output_type"] != "error"
+        assert output.get("name") != "stderr", output["text"]
+    assert not re.findall(r"\w+Warning: .*", readable_text(notebook))
+
+
+def test_it_names_no_local_path(notebook):
+    pattern = r"(?<![\w.])/(?:home|Users|tmp|work|root|var|private)/\S*|site-packages|[A-Z]:\\\w+"
+    assert not re.findall(pattern, readable_text(notebook))
+
+
+def test_it_opens_with_a_title_a_question_and_a_picture(path, notebook):
+    opening = source(notebook["cells"][0])
+    assert opening.startswith(f"# Lesson {int(path.name[:2])}: ")
+    for part in ("?", "](data:image/", "**You need**", "**It takes**"):
+        assert part in opening
+
+
+def test_its_first_code_is_the_set_up_cell(notebook):
+    first = code_cells(read_notebook(lesson_files()[0]))[0]
+    assert "setup" in tags(first)
+    assert source(code_cells(notebook)[0]) == source(first)
+    assert not code_cells(notebook)[0]["outputs"]
+
+
+def test_it_uses_only_public_names(notebook):
+    public = {"nu": nu.__all__, "course": course.__all__}
+    for cell in code_cells(notebook):
+        for node in ast.walk(ast.parse(source(cell))):
+            if isinstance(node, ast.Import | ast.ImportFrom) and "nerf_utils" in ast.unparse(node):
+                allowed = ("import nerf_utils as nu", "from nerf_utils import course")
+                assert ast.unparse(node) in allowed
+            if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in public:
+                assert node.attr in public[node.value.id], ast.unparse(node)
+
+
+def test_it_asserts_and_marks_stable_outputs(notebook):
+    exercises = list(exercise_cells(notebook).values())
+    others = [cell for cell in code_cells(notebook) if cell not in exercises]
+    assert any("nbval-check-output" in tags(cell) and cell["outputs"] for cell in others)
+    assert any("assert" in source(cell) for cell in others)
+
+
+def test_it_has_two_to_four_solved_exercises_with_hints(path, notebook):
+    exercises = exercise_cells(notebook)
+    assert 2 <= len(exercises) <= 4
+    assert list(exercises) == [f"{int(path.name[:2])}.{n + 1}" for n in range(len(exercises))]
+    for number, cell in exercises.items():
+        task = source(notebook["cells"][notebook["cells"].index(cell) - 1])
+        assert f"Exercise {number}" in task
+        assert "<summary>Hint</summary>" in task
+        assert "nbval-check-output" in tags(cell)
+        assert f"✓ Exercise {number}" in "".join(cell["outputs"][-1]["text"])
+
+
+def test_nothing_depends_on_an_answer(notebook):
+    cells, exercises = code_cells(notebook), list(exercise_cells(notebook).values())
+    for cell in exercises:
+        body = ast.parse(source(cell)).body
+        defined = {node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
+        for node in body:
+            if isinstance(node, ast.Assign):
+                defined |= names({"source": ast.unparse(node)}, ast.Store)
+        for later in cells[cells.index(cell) + 1 :]:
+            if later not in exercises and "solution" not in tags(later):
+                assert not defined & (names(later, ast.Load) - names(later, ast.Store))
+
+
+def test_the_student_copy_holds_no_solution(notebook):
+    text = readable_text(student_copy(notebook))
+    assert "SOLUTION" not in text
+    assert "✓ Exercise" not in text
+
+
+def test_its_links_lead_somewhere(path, notebook):
+    prose = "\n".join(source(c) for c in notebook["cells"] if c["cell_type"] == "markdown")
+    for target in re.findall(r"\]\(((?!https?:|data:|#)[^)#\s]+)[^)]*\)", prose):
+        assert (path.parent / target).exists(), target

@@ -1,0 +1,125 @@
+"""Run a lesson alone in an empty folder, and save it in notebooks/, cleaned for committing.
+
+python tools/run_lesson.py notebooks/03_batching_and_memory.ipynb
+python tools/run_lesson.py 03_batching_and_memory.py     # a jupytext py:percent draft
+"""
+
+import argparse
+import base64
+import copy
+import io
+import re
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import jupytext
+import nbformat
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+from nbformat import NotebookNode
+from PIL import Image
+
+from nerf_utils.course.lessons import exercise_cells, tags
+
+NOTEBOOKS = Path(__file__).resolve().parent.parent / "notebooks"
+FIRST_LESSON = "01_data_loading"
+LARGE_FIGURE = 80_000  # characters; beyond this a figure is mostly photographs, and JPEG suits it
+PREVIEW = re.compile(r"(!\[[^\]]*\])\((?:preview|data:image/jpeg;base64,[^)]*)\)")
+METADATA = {
+    "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+    "language_info": {"name": "python"},
+}
+
+
+def as_jpeg(encoded: str, width: int) -> str:
+    image = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
+    image.thumbnail((width, 10 * width))
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=88, subsampling=0)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def use_first_lessons_setup(notebook: NotebookNode) -> None:
+    """Put lesson 1's set-up cell before all other code, in place of any older copy."""
+    first = nbformat.read(NOTEBOOKS / f"{FIRST_LESSON}.ipynb", as_version=4)
+    [setup] = [cell for cell in first.cells if "setup" in tags(cell)]
+    notebook.cells = [cell for cell in notebook.cells if "setup" not in tags(cell)]
+    kinds = [cell.cell_type for cell in notebook.cells]
+    notebook.cells.insert(kinds.index("code"), copy.deepcopy(setup))
+
+
+def clean(notebook: NotebookNode, folder: str) -> None:
+    """Drop what differs from run to run, and shrink large figures."""
+    notebook.metadata = nbformat.from_dict(METADATA)
+    for cell in exercise_cells(notebook).values():
+        cell.metadata.tags = sorted({*tags(cell), "nbval-check-output"})
+    for cell in notebook.cells:
+        cell.metadata = nbformat.from_dict({"tags": tags(cell)} if tags(cell) else {})
+        if "setup" in tags(cell):  # folded away, in Colab and in JupyterLab
+            cell.metadata.update(cellView="form", jupyter={"source_hidden": True})
+        for output in cell.get("outputs", []):
+            if "text" in output:
+                output.text = output.text.replace(f"{folder}/", "")
+            if len(output.get("data", {}).get("image/png", "")) > LARGE_FIGURE:
+                output.data["image/jpeg"] = as_jpeg(output.data.pop("image/png"), 2000)
+
+
+def figures(cell: NotebookNode) -> list[tuple[str, str]]:
+    """The file extension and the base64 text of each figure that a cell shows."""
+    shown = [output.get("data", {}) for output in cell.get("outputs", [])]
+    kinds = ("png", "jpeg", "gif")
+    return [(k, data[f"image/{k}"]) for data in shown for k in kinds if f"image/{k}" in data]
+
+
+def fill_preview(notebook: NotebookNode) -> None:
+    """Copy the last figure of the cell tagged `preview` into the opening's `![...](preview)`."""
+    for cell in notebook.cells:
+        if "preview" in tags(cell):
+            address = "data:image/jpeg;base64," + as_jpeg(figures(cell)[-1][1], 800)
+            opening = notebook.cells[0]
+            opening.source = PREVIEW.sub(rf"\1({address})", opening.source)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("lesson", type=Path)
+    parser.add_argument("--figures", type=Path, help="also save each figure in this folder")
+    args = parser.parse_args()
+
+    notebook = jupytext.read(args.lesson)
+    if args.lesson.stem != FIRST_LESSON:
+        use_first_lessons_setup(notebook)
+    for index, cell in enumerate(notebook.cells):
+        cell.id = f"cell-{index}"
+
+    start, failure = time.perf_counter(), None
+    with tempfile.TemporaryDirectory() as folder:
+        client = NotebookClient(
+            notebook, kernel_name="python3", coalesce_streams=True, store_widget_state=False
+        )
+        try:
+            client.execute(cwd=folder)
+        except CellExecutionError as error:
+            failure = str(error)
+        clean(notebook, str(Path(folder).resolve()))
+
+    for index, cell in enumerate(notebook.cells):
+        for output in cell.get("outputs", []):
+            text = output.get("text") or output.get("data", {}).get("text/plain", "")
+            print(f"[cell {index}] {text.rstrip()}")
+        for count, (kind, encoded) in enumerate(figures(cell) if args.figures else []):
+            args.figures.mkdir(parents=True, exist_ok=True)
+            (args.figures / f"{index:02}-{count}.{kind}").write_bytes(base64.b64decode(encoded))
+    if failure:
+        sys.exit(failure)
+
+    fill_preview(notebook)
+    out = NOTEBOOKS / f"{args.lesson.stem}.ipynb"
+    nbformat.write(notebook, out)
+    print(f"{out.name}: {time.perf_counter() - start:.0f} s, {out.stat().st_size / 1e3:.0f} kB")
+
+
+if __name__ == "__main__":
+    main()
