@@ -1,0 +1,106 @@
+"""Finds files by the names that other programs, on other machines, wrote down for them."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..errors import NerfError
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp")
+
+
+def is_clutter(name: str) -> bool:
+    """Hidden files, and what macOS adds to folders and archives."""
+    return name.startswith(".") or name == "__MACOSX"
+
+
+def children(folder: Path) -> list[Path]:
+    """What a folder holds, in plain sort order. Nothing, if it is not a folder."""
+    names = os.listdir(folder) if os.path.isdir(folder) else []
+    return [folder / name for name in sorted(names) if not is_clutter(name)]
+
+
+def natural_order(name: str) -> list[str]:
+    """A sort key that puts 2 before 10."""
+    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+
+
+def some(names: Sequence[object], count: int = 5) -> str:
+    """The start of a list, for a message."""
+    rest = f" and {len(names) - count} more" if len(names) > count else ""
+    return ", ".join(map(str, names[:count])) + rest
+
+
+def shrunken_copies(folder: Path) -> list[tuple[int, Path]]:
+    """The folders such as images_2 and images_4 that are not empty, the largest pictures first."""
+    matches = [(re.fullmatch(r"images_([1-9]\d?)", path.name), path) for path in children(folder)]
+    return sorted((int(match[1]), path) for match, path in matches if match and children(path))
+
+
+def loosely(name: str) -> str:
+    """A name without what changes in transit: case, the encoding of accents, and spaces."""
+    return unicodedata.normalize("NFC", name).casefold().replace(" ", "_")
+
+
+def without_image_suffix(name: str) -> str:
+    stem, suffix = os.path.splitext(name)
+    return stem if suffix.lower() in IMAGE_SUFFIXES else name
+
+
+def split_path(name: str) -> list[str]:
+    """The parts of a path from any system. An absolute one starts with "/"."""
+    parts = [part for part in re.split(r"[\\/]", name) if part not in ("", ".")]
+    return ["/", *parts] if name.startswith("/") else parts
+
+
+class Finder:
+    """Looks names up. It lists each folder once, so that time grows in step with the files."""
+
+    def __init__(self) -> None:
+        self._folders: dict[Path, dict[str, list[Path]]] = {}
+
+    def _like(self, folder: Path, name: str) -> list[Path]:
+        if folder not in self._folders:
+            self._folders[folder] = defaultdict(list)
+            for path in children(folder):
+                self._folders[folder][loosely(without_image_suffix(path.name))].append(path)
+        return self._folders[folder].get(loosely(without_image_suffix(name)), [])
+
+    def image(self, folder: Path, parts: Sequence[str]) -> Path | None:
+        """The file of that very name, or else the only image that differs in case or extension."""
+        if not parts:
+            return None
+        for part in parts[:-1]:
+            if os.path.isdir(folder / part):
+                folder /= part
+            elif alike := self._like(folder, part):
+                folder = alike[0]
+            else:
+                return None
+        name = parts[-1]
+        if os.path.isfile(folder / name):
+            return folder / name
+        alike = [p for p in self._like(folder, name) if p.suffix.lower() in IMAGE_SUFFIXES]
+        alike = [path for path in alike if loosely(path.name) == loosely(name)] or alike
+        if len(alike) > 1:
+            raise NerfError(f"{folder / name} could be any of {some([p.name for p in alike])}.")
+        return alike[0] if alike else None
+
+    def images(self, folder: Path, names: Sequence[str]) -> list[Path | None]:
+        """Each name's file. If none is found, the paths began elsewhere, and lose their start."""
+        paths = [split_path(name) for name in names]
+        for skipped in range(min(max(map(len, paths), default=0), 32)):
+            found = [self.image(folder, parts[skipped:]) for parts in paths]
+            if any(found):
+                return found
+        return [None] * len(names)
+
+    def shrunken(self, folder: Path, names: Sequence[str]) -> tuple[list[Path | None], int]:
+        """Each name's file in an images_N folder, and that N."""
+        for factor, copies in shrunken_copies(folder):
+            if any(found := self.images(copies, names)):
+                return found, factor
+        return [None] * len(names), 1

@@ -1,0 +1,133 @@
+"""A box around an object, from its silhouettes.
+
+Each line that touches a silhouette from outside is, with the camera, a plane that the object lies
+behind. What is behind all the planes is a convex solid that holds the object, however thin its
+parts are: there is no grid for them to slip through.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+from scipy.optimize import linprog
+from scipy.spatial import HalfspaceIntersection, QhullError
+
+from ..cameras import Camera
+from .geometry import about_z, at_most, directions, frame_around, poses_of, subject, upward
+from .scene import Bounds, Color, View
+
+VIEWS = 128  # more would add little but time
+NOISE = 6  # how far from a plain background's colour a pixel of it can be, out of 255
+MARGIN = 0.02  # of the box's longest half-side
+ANGLES = np.arange(32) * 2 * np.pi / 32
+COMPASS = np.stack([np.cos(ANGLES), np.sin(ANGLES)])
+
+
+def border(image: np.ndarray) -> np.ndarray:
+    return np.concatenate([image[0], image[-1], image[:, 0], image[:, -1]])
+
+
+def plain_background(views: Sequence[View]) -> Color | None:
+    """The one colour that nearly all the edges of opaque pictures have, if there is one."""
+    edges = np.concatenate([border(view.image) for view in at_most(VIEWS, views)])
+    color = np.median(edges[:, :3], axis=0)
+    if edges[:, 3].min() < 255 or np.mean(differs(edges, color)) > 0.1:
+        return None
+    red, green, blue = (color / 255).tolist()
+    return red, green, blue
+
+
+def differs(pixels: UInt8[np.ndarray, "*n 4"], color: np.ndarray) -> Bool[np.ndarray, "*n"]:
+    red, green, blue = (np.abs(pixels[..., i] - np.int16(color[i])) > NOISE for i in range(3))
+    return red | green | blue
+
+
+def silhouette(view: View, background: Color | None) -> Bool[np.ndarray, "height width"]:
+    """The pixels that may show the object. Those under a mask may."""
+    covered = view.image[..., 3] > 0
+    if background is not None:
+        covered &= differs(view.image, np.rint(255 * np.array(background)))
+    return covered if view.mask is None else covered | ~view.mask
+
+
+def outline(camera: Camera, covered: Bool[np.ndarray, "h w"]) -> Float[np.ndarray, "32 3"] | None:
+    """Directions to a silhouette's outermost points. None unless all of it is in the picture."""
+    rows = np.flatnonzero(covered.any(axis=1))
+    if not len(rows) or border(covered).any():
+        return None
+    first, last = (
+        covered[rows].argmax(axis=1),
+        camera.width - 1 - covered[rows, ::-1].argmax(axis=1),
+    )
+    ends = np.stack([np.concatenate([first, last]), np.tile(rows, 2)], axis=-1) + 0.5
+    # A pixel that is covered at all may be covered right up to its corner.
+    corners = ends[np.argmax(ends @ COMPASS, axis=0)] + 0.5 * np.sign(COMPASS.T.round(6))
+    found = directions(camera, corners)
+    return found if np.all(found[:, 2] < -0.01) else None
+
+
+def planes(camera: Camera, edge: Float[np.ndarray, "32 3"]) -> Float[np.ndarray, "32 4"]:
+    """Rows (n, c), such that the object has n . point + c <= 0."""
+    reach = np.max(edge[:, :2] / -edge[:, 2:] @ COMPASS, axis=0)
+    normals = np.column_stack([COMPASS.T, reach]) @ camera.world_from_camera[:3, :3].T
+    normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
+    return np.column_stack([normals, -normals @ camera.position])
+
+
+def solid_behind(walls: Float[np.ndarray, "n 4"]) -> Float[np.ndarray, "corners 3"] | None:
+    """The corners of the solid behind all the planes and in the unit cube. None if it is empty."""
+    cube = np.column_stack([np.vstack([np.eye(3), -np.eye(3)]), -np.ones(6)])
+    walls = np.vstack([walls, cube])
+    # Qhull has to start from a point inside: the centre of the largest ball that fits.
+    with_radius = np.column_stack([walls[:, :3], np.ones(len(walls))])
+    ball = linprog([0, 0, 0, -1], with_radius, -walls[:, 3], bounds=(None, None))
+    if not ball.success or ball.x[3] < 1e-6:
+        return None
+    try:
+        return HalfspaceIntersection(walls, ball.x[:3]).intersections
+    except QhullError:
+        return None
+
+
+def meets_box(camera: Camera, edge: Float[np.ndarray, "n 3"], half: Float[np.ndarray, "3"]) -> bool:
+    """Whether the rays around a silhouette all pass through the box from -half to half."""
+    along = edge @ camera.world_from_camera[:3, :3].T
+    along = np.where(np.abs(along) < 1e-12, 1e-12, along)
+    middle, reach = -camera.position / along, half / np.abs(along)
+    return bool(np.all((middle - reach).max(axis=-1) <= (middle + reach).min(axis=-1)))
+
+
+def object_bounds(views: Sequence[View], background: Color | None) -> Bounds | None:
+    """None unless enough views show a whole object in front of nothing."""
+    poses = poses_of([view.camera for view in views])
+    if (middle := subject(poses)) is None:
+        return None
+    distance = float(np.linalg.norm(poses[:, :3, 3] - middle, axis=-1).max())
+    rough = Bounds("object", middle, frame_around(upward(poses), poses), distance)
+
+    views = at_most(VIEWS, views)
+    edges = [(view.camera, outline(view.camera, silhouette(view, background))) for view in views]
+    whole = [(camera, edge) for camera, edge in edges if edge is not None]
+    if len(whole) < max(2, len(views) / 5):
+        return None
+    corners = solid_behind(np.vstack([planes(rough.to_unit(c), edge) for c, edge in whole]))
+    if corners is None:
+        return None
+
+    # The smallest footprint lines up with a boxy object, which suits a field made of planes.
+    turns = [about_z(angle) for angle in np.radians(np.arange(0, 90, 0.25))]
+    turn = min(turns, key=lambda turn: np.ptp(corners @ turn[:, :2], axis=0).prod())
+    low, high = (corners @ turn).min(axis=0), (corners @ turn).max(axis=0)
+    half = (high - low) / 2 + MARGIN * np.max(high - low) / 2
+    center = rough.from_unit(turn @ (low + high) / 2)
+
+    # A part that has the background's colour in one view was cut off by that view. The others
+    # still see it, so the box grows until it explains nearly all of them.
+    turned = Bounds("object", center, rough.axes @ turn, distance)
+    whole = [(turned.to_unit(camera), edge) for camera, edge in whole]
+    while np.mean([meets_box(camera, edge, half) for camera, edge in whole]) < 0.9:
+        half = half + MARGIN * half.max()
+        if half.max() > 1:
+            return None
+    x, y, z = (half / half.max()).tolist()
+    return Bounds("object", center, turned.axes, distance * float(half.max()), (x, y, z))

@@ -1,0 +1,22 @@
+"""How large a scene may be. Past these limits it is refused before the work starts."""
+
+from ..errors import NerfError
+
+VIEWS = 20_000
+PIXELS_PER_IMAGE = 150_000_000
+PIXELS_PER_SCENE = 4_000_000_000  # after downscaling; each takes four bytes
+JSON_BYTES = 200_000_000
+JSON_NESTING = 64
+UNPACKED_BYTES = 20_000_000_000
+UNPACKED_FILES = 200_000
+# Past this size, an archive that swells by more than this factor holds padding, not pictures.
+SWELLING_FROM_BYTES, SWELLING = 500_000_000, 100
+
+# Unless told otherwise, `load_scene` downscales a scene until it is within both of these.
+DEFAULT_LONG_SIDE = 1024
+DEFAULT_PIXELS_PER_SCENE = 300_000_000
+
+
+def check(where: object, count: int, limit: int, what: str) -> None:
+    if count > limit:
+        raise NerfError(f"{where} has {count:,} {what}; the limit is {limit:,}.")

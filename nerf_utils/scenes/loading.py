@@ -1,0 +1,174 @@
+"""From a name or a path to a Scene: find the files, decode the pictures, choose the bounds."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from numbers import Integral
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
+
+from ..bundled import bundled
+from ..errors import NerfError, NerfWarning
+from ..lenses import Lens
+from . import limits
+from .archives import unpack
+from .bounds import find_bounds
+from .diagnosis import diagnose
+from .downloads import DOWNLOADS, download
+from .formats import read_listing, scenes_in
+from .hull import plain_background
+from .images import Size, image_size, read_depth, read_image, read_mask, same_shape, shrink
+from .listing import Frame, Listing
+from .scene import Scene, View
+
+BUNDLED = ("toy", "room")
+HOLD_OUT_EVERY = 8
+THREADS = 8  # at most: each holds one picture at its full size
+WHITE = (1.0, 1.0, 1.0)
+
+
+def load_scene(source: str | os.PathLike[str], downscale: int | None = None) -> Scene:
+    """Load a bundled or downloadable scene by name, or a folder, file or zip in any known format.
+
+    `downscale` divides the width and height. By default it is 1, or more for a large capture.
+    Whatever was odd about the files is in `scene.notes`, and is also raised as a NerfWarning.
+    """
+    if downscale is not None and (not isinstance(downscale, Integral) or downscale < 1):
+        raise NerfError(f"downscale must be a whole number, 1 or more, not {downscale!r}.")
+    try:
+        path, known_name = locate(os.fspath(source))
+        with unpacked(path) as folder, warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
+            scene = assemble(path, read_listing(folder), downscale)
+    except OSError as error:
+        raise NerfError(f"Can't read the scene {source}: {error}") from error
+    for note in scene.notes:
+        warnings.warn(note, NerfWarning, stacklevel=2)
+    return replace(scene, name=known_name, source=known_name) if known_name else scene
+
+
+def locate(source: str) -> tuple[Path, str | None]:
+    """A source's path, and its name if we know it. A scene on disk wins over one of that name."""
+    path = Path(os.path.abspath(os.path.expanduser(source)))
+    if source in (*BUNDLED, *DOWNLOADS) and not scenes_in(path):
+        return bundled("data") / source if source in BUNDLED else download(source), source
+    if not source or not os.path.exists(path):
+        raise NerfError(
+            f"There is no file or folder {source!r}, and no scene of that name. "
+            f"Bundled: {', '.join(BUNDLED)}. To download: {', '.join(DOWNLOADS)}."
+        )
+    return path, None
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Path]:
+    """The path itself, or for a zip a folder that lasts as long as the `with` block."""
+    if path.is_dir() or path.suffix.lower() != ".zip":
+        yield path
+        return
+    with TemporaryDirectory(prefix="nerf-scene-") as folder:
+        unpack(path, Path(folder))
+        try:
+            yield Path(folder)
+        except NerfError as error:
+            raise NerfError(str(error).replace(folder, str(path))) from error
+
+
+def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
+    limits.check(path, len(listing.frames), limits.VIEWS, "views")
+    frames = with_test_views(path, listing.frames)
+    if any(frame.camera.lens for frame in frames):  # a batch of rays mixes all the cameras
+        frames = [
+            replace(f, camera=replace(f.camera, lens=f.camera.lens or Lens())) for f in frames
+        ]
+
+    stored = [stored_size(frame) for frame in frames]
+    downscale, notes = choose_downscale(stored, listing.shrunk, downscale)
+    sizes = [(w * listing.shrunk // downscale, h * listing.shrunk // downscale) for w, h in stored]
+    if min(map(min, sizes)) < 1:
+        raise NerfError(f"downscale {downscale} leaves no pixels of the images in {path}.")
+    pixels = sum(width * height for width, height in sizes)
+    limits.check(f"At downscale {downscale}, {path}", pixels, limits.PIXELS_PER_SCENE, "pixels")
+
+    with ThreadPoolExecutor(min(THREADS, os.cpu_count() or 1)) as pool:
+        views = list(pool.map(read_view, frames, sizes))
+    train, val, test = (
+        tuple(view for view, frame in zip(views, frames, strict=True) if frame.split == split)
+        for split in ("train", "val", "test")
+    )
+    if all(view.mask is not None and not view.mask.any() for view in train):
+        raise NerfError(f"The masks in {path} leave no pixel to train on. Black means ignore.")
+
+    plain = listing.background or plain_background(train)
+    is_inner_file = path.is_file() and path.suffix.lower() not in (".zip", ".npz")
+    return Scene(
+        name=path.parent.name if is_inner_file else path.name if path.is_dir() else path.stem,
+        source=str(path),
+        format=listing.format,
+        downscale=downscale,
+        train=train,
+        val=val,
+        test=test,
+        background=plain or WHITE,
+        bounds=find_bounds(train, plain, listing.points, listing.nearest),
+        notes=(*listing.notes, *notes, *diagnose(train)),
+    )
+
+
+def with_test_views(path: Path, frames: list[Frame]) -> list[Frame]:
+    """A scene with no test views is scored on its validation views, or else on every 8th view."""
+    splits = {frame.split for frame in frames}
+    if "train" not in splits:
+        raise NerfError(f"{path} has no training views.")
+    if "test" in splits or len(frames) == 1:
+        return frames
+    if "val" in splits:
+        return [replace(f, split="test") if f.split == "val" else f for f in frames]
+    return [f if i % HOLD_OUT_EVERY else replace(f, split="test") for i, f in enumerate(frames)]
+
+
+def stored_size(frame: Frame) -> Size:
+    """A picture may have been resized since its camera was calibrated, but not reshaped."""
+    calibrated = frame.camera.width, frame.camera.height
+    size = image_size(frame.image) if isinstance(frame.image, Path) else calibrated
+    if not same_shape(size, calibrated):
+        cause = "Was it cropped, or is it from another camera?"
+        if same_shape(size[::-1], calibrated):
+            cause = (
+                "One of them was turned by the EXIF orientation. Cameras must describe the pixels "
+                "as stored: save the images the way the cameras see them."
+            )
+        raise NerfError(
+            f"{frame.image} is {size[0]} x {size[1]}, but its camera is "
+            f"{calibrated[0]} x {calibrated[1]}. {cause}"
+        )
+    return size
+
+
+def choose_downscale(stored: list[Size], shrunk: int, asked: int | None) -> tuple[int, list[str]]:
+    """The factor counts from the full size, even when only an images_N folder is at hand."""
+    if asked is not None and 1 < asked < shrunk:
+        return shrunk, [f"The largest images are in images_{shrunk}, so downscale is {shrunk}."]
+    if asked is not None:
+        return max(int(asked), shrunk), []
+    long_side, pixels = max(map(max, stored)), sum(width * height for width, height in stored)
+    factor = -(-long_side // limits.DEFAULT_LONG_SIDE)
+    while pixels > factor**2 * limits.DEFAULT_PIXELS_PER_SCENE:
+        factor += 1
+    note = (
+        f"This capture is large, so it is downscaled by {factor * shrunk}, to "
+        f"{long_side // factor} pixels on the long side. Set downscale to choose."
+    )
+    return factor * shrunk, [note] if factor > 1 else []
+
+
+def read_view(frame: Frame, size: Size) -> View:
+    image = read_image(frame.image) if isinstance(frame.image, Path) else frame.image
+    mask = read_mask(frame.mask, size, white_is_used=frame.white_is_used) if frame.mask else None
+    depth = read_depth(frame.depth, size) if frame.depth else None
+    return View(frame.name, frame.camera.resized(*size), shrink(image, size), mask, depth)
