@@ -77,7 +77,7 @@ def render_room(folder: Path, samples: int = 64) -> None:
     for i, pose in enumerate(walk(48, np.random.default_rng(0))):
         name = f"images/{i:03}.jpg"
         image = photograph(scene, pose, samples, seed=i)[..., :3]
-        Image.fromarray(image).save(folder / name, quality=92, optimize=True)
+        Image.fromarray(image).save(folder / name, quality=92, progressive=True)
         frames.append({"file_path": name, "transform_matrix": pose.tolist()})
         print(name, flush=True)
     size = {"w": lens.width, "h": lens.height, "cx": lens.width / 2, "cy": lens.height / 2}
