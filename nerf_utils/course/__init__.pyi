@@ -1,5 +1,11 @@
 from .checking import check as check
+from .diagrams import show_diagram as show_diagram
+from .geometry import show_cameras as show_cameras
+from .geometry import show_shards as show_shards
 from .lessons import solution as solution
+from .machine import many_devices as many_devices
+from .machine import peak_memory as peak_memory
+from .plots import plot_lines as plot_lines
 from .plots import show_images as show_images
 from .plots import show_table as show_table
 from .plots import use_style as use_style

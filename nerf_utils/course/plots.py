@@ -1,12 +1,15 @@
-"""The look of the lessons, and the two displays that all of them use."""
+"""The look of the lessons, and the displays that all of them use."""
 
 import html
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import cycle
 
 import matplotlib.pyplot as plt
 import numpy as np
 from cycler import cycler
-from jaxtyping import ArrayLike
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 # After `use_style` they are "C0" to "C6".
@@ -85,6 +88,36 @@ def show_images(
         else:
             ax.imshow(image if image.dtype == np.uint8 else np.clip(image, 0, 1))
     plt.show()
+
+
+def plot_lines(
+    lines: Mapping[str, tuple[ArrayLike, ArrayLike]],
+    x: str,
+    y: str,
+    log: str = "",
+    ax: Axes | None = None,
+) -> Axes:
+    """Plot {label: (xs, ys)} on axes labelled `x` and `y`. `log` is "", "x", "y" or "xy".
+
+    Lines differ in dash and marker as well as in colour, and show even where they coincide.
+    """
+    ax = ax or plt.subplots(layout="constrained")[1]
+    styles = zip(cycle(["-", "--", "-.", ":"]), cycle("os^DvPX"), strict=False)
+    for (label, (xs, ys)), (dash, marker) in zip(lines.items(), styles, strict=False):
+        marked = marker if np.size(xs) <= 20 else ""
+        ax.plot(xs, ys, ls=dash, marker=marked, ms=7, mfc="none", mew=1.5, label=label)
+    ax.set(xlabel=x, ylabel=y, **{f"{name}scale": "log" for name in log})
+    for name in log:
+        axis = getattr(ax, f"{name}axis")
+        low, high = axis.get_view_interval()
+        if high < 30 * low:  # too few powers of ten to read the axis by
+            axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if high < 8 * low else (1, 2, 5)))
+        axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
+        axis.set_minor_formatter(NullFormatter())
+    ax.grid(True)
+    if len(lines) > 1:
+        ax.legend(handlelength=3)
+    return ax
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

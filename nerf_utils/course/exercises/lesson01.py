@@ -1,0 +1,99 @@
+"""Lesson 1: cameras and rays."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ...cameras import Camera
+from ..checking import Exercise
+
+ROTATION = Rotation.from_euler("xyz", [0.4, -0.7, 1.9]).as_matrix()
+POSITION = np.array([1.0, -2.0, 3.0])
+FLIP = np.diag([1.0, -1.0, -1.0])
+
+
+def pose(rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
+    return np.block([[rotation, position[:, None]], [np.zeros(3), 1]])
+
+
+CAMERA = Camera(pose(ROTATION, POSITION), 60, 40, focal=(70.0, 70.0), center=(30.0, 20.0))
+POINT = ROTATION @ [0.5, 0.3, -2.0] + POSITION
+
+
+def on_image(camera: Camera, in_camera: np.ndarray, signs: tuple[int, int] = (1, -1)) -> np.ndarray:
+    return in_camera[:2] * signs / -in_camera[2] * camera.focal + camera.center
+
+
+def in_camera(camera: Camera, point: np.ndarray) -> np.ndarray:
+    return (point - camera.position) @ camera.world_from_camera[:3, :3]
+
+
+EXERCISES = {
+    "1.1": Exercise(
+        observe=lambda focal_length: [focal_length(0.7, 200), focal_length(1.2, 640)],
+        right=lambda angle, width: width / 2 / np.tan(angle / 2),
+        mistakes={
+            "The angle spans the whole image. The right-angled triangle has half of it.": (
+                lambda angle, width: width / 2 / np.tan(angle)
+            ),
+            "Half of the angle covers half of the width.": (
+                lambda angle, width: width / np.tan(angle / 2)
+            ),
+            "The right-angled triangle has half of the angle, and half of the width.": (
+                lambda angle, width: width / np.tan(angle)
+            ),
+            "A wider angle means a shorter focal length: divide by the tangent.": (
+                lambda angle, width: width / 2 * np.tan(angle / 2)
+            ),
+            "The angle is already in radians.": (
+                lambda angle, width: width / 2 / np.tan(np.radians(angle) / 2)
+            ),
+        },
+    ),
+    "1.2": Exercise(
+        observe=lambda project: np.asarray(project(CAMERA, POINT)),
+        right=Camera.project,
+        mistakes={
+            "That is upside down: y points up in the camera, but down in the image.": (
+                lambda camera, point: on_image(camera, in_camera(camera, point), (1, 1))
+            ),
+            "The camera looks along -z, so the distance in front of it is -z.": (
+                lambda camera, point: on_image(camera, in_camera(camera, point), (-1, 1))
+            ),
+            "That is a mirror image. Divide by -z, and then turn y over.": (
+                lambda camera, point: on_image(camera, in_camera(camera, point), (-1, -1))
+            ),
+            "That rotates from the camera to the world. The way back is the transpose.": (
+                lambda camera, point: on_image(camera, ROTATION @ (point - camera.position))
+            ),
+            "Subtract the camera's position before rotating.": (
+                lambda camera, point: on_image(camera, point @ ROTATION)
+            ),
+            "That is measured from the middle of the image. Add `camera.center`.": (
+                lambda camera, point: camera.project(point) - camera.center
+            ),
+            "That is (y, x). Give x first.": lambda camera, point: camera.project(point)[::-1],
+        },
+    ),
+    "1.3": Exercise(
+        observe=lambda convert: np.asarray(convert(pose(ROTATION, POSITION))),
+        right=lambda matrix: pose(ROTATION.T @ FLIP, -ROTATION.T @ POSITION),
+        mistakes={
+            "That is still COLMAP's matrix. It needs inverting, and two axes turned over.": (
+                lambda matrix: matrix
+            ),
+            "It is inverted, but the camera still has y down and z forward.": np.linalg.inv,
+            "The axes are turned over, but it still maps the world to the camera. Invert it first.": (
+                lambda matrix: pose(ROTATION @ FLIP, POSITION)
+            ),
+            "That turns the world over, not the camera. The camera's axes are the pose's columns.": (
+                lambda matrix: pose(FLIP, np.zeros(3)) @ np.linalg.inv(matrix)
+            ),
+            "Transposing inverts the rotation, but the position must be inverted too.": (
+                lambda matrix: pose(ROTATION.T @ FLIP, POSITION)
+            ),
+            "Turning one axis over makes a mirror. Both y and z change.": (
+                lambda matrix: np.linalg.inv(matrix) * [1, 1, -1, 1]
+            ),
+        },
+    ),
+}
