@@ -19,5 +19,6 @@ from .scenes.scene import Scene as Scene
 from .scenes.scene import View as View
 from .training.config import Config as Config
 from .training.config import Group as Group
-from .training.loop import train as train
+from .training.loop import Progress as Progress
 from .training.optimizers import make_optimizer as make_optimizer
+from .training.start import train as train

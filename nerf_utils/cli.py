@@ -1,0 +1,62 @@
+"""Train, score and export neural radiance fields, and write out the course that explains them."""
+
+import argparse
+import sys
+import warnings
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from .errors import NerfError, NerfWarning
+
+# Each command's module in `commands`.
+COMMANDS = {
+    "train": "train",
+    "eval": "evaluate",
+    "export": "export",
+    "inspect": "inspect",
+    "poses": "poses",
+    "course": "course",
+}
+
+
+def make_parser() -> argparse.ArgumentParser:
+    # No abbreviated flags: one that works today could be ambiguous in a later release.
+    parser = argparse.ArgumentParser(prog="nerf-utils", description=__doc__, allow_abbrev=False)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for name, file in COMMANDS.items():
+        try:
+            module = import_module(f".commands.{file}", __package__)
+        except ModuleNotFoundError:
+            continue
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(command=module.run)
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = make_parser().parse_args(arguments)
+    show_others = warnings.showwarning
+
+    def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
+        if issubclass(category, NerfWarning):
+            print(f"Warning: {message}", file=sys.stderr)
+        else:
+            show_others(message, category, *rest, **more)
+
+    with warnings.catch_warnings():
+        warnings.showwarning = show
+        try:
+            args.command(args)
+        except NerfError as error:
+            print(f"Error: {error}", file=sys.stderr)
+            return 1
+        except (KeyboardInterrupt, SystemExit) as stop:
+            print(*getattr(stop, "__notes__", ["Stopped"]), file=sys.stderr)
+            if isinstance(stop, SystemExit):
+                raise
+            return 130
+    return 0

@@ -1,0 +1,86 @@
+"""Train a NeRF on a scene, or resume the run that is in the folder."""
+
+import argparse
+import shlex
+import typing
+from dataclasses import fields
+
+from ..errors import NerfError
+from ..training.config import BUDGET, PRESETS, Config
+from ..training.values import convert, read_yaml_mapping
+
+SETTINGS = [spec for spec in fields(Config) if spec.name != "preset_name"]
+HOST_TIMEOUT = 30  # seconds of silence after which a host counts as lost
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scene", help="a name such as toy, a folder, a file or a zip")
+    parser.add_argument("--out", required=True, metavar="RUN", help="the run folder")
+    parser.add_argument("--preset", help=f"one of {', '.join(PRESETS)}; the default is the first")
+    parser.add_argument("--config", metavar="FILE", help="settings in YAML; flags come before it")
+    parser.add_argument("--model", metavar="FILE.py:NAME", help="a Flax module of your own")
+
+    settings = parser.add_argument_group("settings", "Each replaces the preset's.")
+    for spec in SETTINGS:
+        kinds = [spec.type, *typing.get_args(spec.type)]
+        choices = [typing.get_args(k) for k in kinds if typing.get_origin(k) is typing.Literal]
+        meaning = spec.metadata["meaning"] + (f" ({', '.join(choices[0])})" if choices else "")
+        # Values stay text here. Config converts them, as it does for YAML and papermill.
+        alone = {"nargs": "?", "const": "true"} if spec.type is bool else {}
+        flag = "--" + spec.name.replace("_", "-")
+        settings.add_argument(flag, metavar="X", help=meaning, **alone)  # type: ignore[arg-type]
+
+    hosts = parser.add_argument_group("several hosts", "Run the same command on each.")
+    hosts.add_argument("--distributed", action="store_true", help="find a TPU pod or a Slurm job")
+    hosts.add_argument("--coordinator", metavar="HOST:PORT", help="or: where process 0 listens")
+    hosts.add_argument("--processes", type=int, metavar="N", help="how many there are")
+    hosts.add_argument("--process-id", type=int, metavar="I", help="this one, from 0 to N - 1")
+
+
+def config_from(args: argparse.Namespace) -> Config:
+    settings = read_yaml_mapping(args.config) if args.config is not None else {}
+    flags = {s.name: getattr(args, s.name) for s in SETTINGS if getattr(args, s.name) is not None}
+    if flags.keys() & BUDGET:
+        settings = {key: value for key, value in settings.items() if key not in BUDGET}
+    in_file = convert("preset", settings.pop("preset", "quick"), str)
+    return Config.preset(args.preset or in_file, **{str(k): v for k, v in settings.items()} | flags)
+
+
+def join_hosts(args: argparse.Namespace) -> None:
+    import jax
+
+    given = [value is not None for value in (args.coordinator, args.processes, args.process_id)]
+    options = {"heartbeat_timeout_seconds": HOST_TIMEOUT, "shutdown_timeout_seconds": HOST_TIMEOUT}
+    if any(given):
+        if not all(given) or not 0 <= args.process_id < args.processes:
+            raise NerfError("Give --coordinator, --processes N and --process-id from 0 to N - 1")
+        if not args.coordinator.rpartition(":")[2].isdecimal():
+            raise NerfError(f"--coordinator must be HOST:PORT, not {args.coordinator!r}")
+        # JAX's own default is to listen on every interface.
+        options |= {"coordinator_bind_address": args.coordinator}
+        options |= {"cluster_detection_method": "deactivate"}  # type: ignore[dict-item]
+    elif not args.distributed:
+        return
+    # JAX would keep SIGTERM to itself. Training needs it, in order to save.
+    jax.config.update("jax_enable_preemption_service", False)
+    try:
+        jax.distributed.initialize(args.coordinator, args.processes, args.process_id, **options)  # type: ignore[arg-type]
+    except (ValueError, RuntimeError) as error:
+        raise NerfError(f"Can't join the other hosts: {error}") from error
+
+
+def run(args: argparse.Namespace) -> None:
+    config = config_from(args)
+    join_hosts(args)
+
+    from ..course.progress import ProgressBar
+    from ..training.devices import is_leader
+    from ..training.start import train
+
+    with ProgressBar() as bar:
+        done = train(args.scene, config, args.out, args.model, bar)
+    if is_leader():
+        state = "Trained" if bar.started else "Nothing to do without more steps or seconds: trained"
+        print(f"{state} to step {done.step} in {done.seconds:.1f} s, on {done.device}")
+        model = ["--model", args.model] if args.model else []
+        print("To score it:", shlex.join(["nerf-utils", "eval", args.out, *model]))

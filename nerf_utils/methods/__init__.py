@@ -1,0 +1,1 @@
+"""A method is a field, together with a way to place samples on rays. The trainer takes any."""

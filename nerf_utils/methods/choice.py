@@ -1,0 +1,25 @@
+"""From settings to a method."""
+
+import flax.linen as nn
+import jax.numpy as jnp
+
+from ..fast.method import GridMethod
+from ..model import NerfMLP
+from ..scenes.scene import Bounds
+from ..training.config import Config
+from .hierarchical import HierarchicalMethod, PaperMLP
+from .method import Method
+from .uniform import UniformMethod
+
+
+def make_method(config: Config, bounds: Bounds, model: nn.Module | None = None) -> Method:
+    """A learner's own `model` takes the place of the preset's, and is sampled evenly."""
+    sizes, dtype = (config.depth, config.width, config.octaves), jnp.dtype(config.precision)
+    if model is not None:
+        return UniformMethod(model, bounds, config.samples)
+    if config.field == "mlp":
+        return UniformMethod(NerfMLP(*sizes, config.output_init, dtype), bounds, config.samples)
+    if config.field == "nerf":
+        network = PaperMLP(*sizes, dtype)
+        return HierarchicalMethod(network, bounds, config.samples, config.fine_samples)
+    return GridMethod(config, bounds)

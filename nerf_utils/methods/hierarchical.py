@@ -1,0 +1,108 @@
+"""The method of the NeRF paper (Mildenhall et al., 2020).
+
+A coarse network, sampled evenly, says roughly where each ray ends. A fine network then gets more
+samples there. Both see the direction, and both are trained on the same pixels.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Float, PRNGKeyArray
+
+from ..cameras import Rays
+from ..model import activate_density, positional_encoding
+from ..rendering import Field, composite, query_field, sample_weights
+from ..scenes.scene import Bounds
+from .method import Method, Trace, Variables
+from .spans import Span
+from .uniform import SOME_POINTS, in_box, stratified
+
+DIRECTION_OCTAVES = 4
+
+
+class PaperMLP(nn.Module):
+    """Density depends on the point alone. The direction joins late, and can only change colour."""
+
+    depth: int = 8
+    width: int = 256
+    octaves: int = 10
+    dtype: Any = jnp.float32
+
+    @nn.compact
+    def __call__(
+        self, points: Float[Array, "n 3"], directions: Float[Array, "n 3"]
+    ) -> tuple[Float[Array, "n"], Float[Array, "n 3"]]:
+        x = encoded = positional_encoding(points, self.octaves).astype(self.dtype)
+        for layer in range(self.depth):
+            if layer == self.depth // 2 + 1:
+                x = jnp.concatenate([x, encoded], axis=-1)
+            x = nn.relu(nn.Dense(self.width, dtype=self.dtype)(x))
+        density = activate_density(nn.Dense(1, name="density")(x)[..., 0])
+
+        seen_from = positional_encoding(directions, DIRECTION_OCTAVES).astype(self.dtype)
+        x = jnp.concatenate([nn.Dense(self.width, dtype=self.dtype)(x), seen_from], axis=-1)
+        x = nn.relu(nn.Dense(self.width // 2, dtype=self.dtype)(x))
+        return density, nn.sigmoid(nn.Dense(3, name="color")(x))
+
+
+def resample(weights: Float[Array, "bins"], quantiles: Float[Array, "n"]) -> Float[Array, "n"]:
+    """Places in [0, 1] that fall into its equal bins in proportion to `weights`."""
+    # The floor gives an empty ray even samples, and not 0 / 0.
+    total = jnp.cumsum(jnp.pad(weights + 1e-2 / len(weights), (1, 0)))
+    return jnp.interp(quantiles, total / total[-1], jnp.linspace(0, 1, len(total)))
+
+
+def interval_lengths(places: Float[Array, "rays n"]) -> Float[Array, "rays n"]:
+    """Cut [0, 1] halfway between sorted places."""
+    cuts = (places[:, 1:] + places[:, :-1]) / 2
+    return jnp.diff(cuts, axis=-1, prepend=0.0, append=1.0)
+
+
+@dataclass(eq=False)
+class HierarchicalMethod(Method):
+    model: PaperMLP
+    bounds: Bounds
+    coarse_samples: int
+    fine_samples: int
+
+    def __post_init__(self) -> None:
+        self.passes = 2
+        self.draws = self.coarse_samples + self.fine_samples
+        self.samples = self.coarse_samples + self.draws
+
+    def init(self, key: PRNGKeyArray) -> Variables:
+        points = jnp.zeros(SOME_POINTS)
+        coarse, fine = (self.model.init(k, points, points)["params"] for k in jax.random.split(key))
+        return {"params": {"coarse": coarse, "fine": fine}}
+
+    def field(self, variables: Variables, network: str = "fine") -> Field:
+        bound = self.model.bind({"params": variables["params"][network]})
+        return in_box(self.bounds, bound)
+
+    def trace(
+        self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
+    ) -> Trace:
+        span = Span(self.bounds, rays)
+        if noise is None:
+            noise = jnp.full((len(span.length), self.draws), 0.5)
+        coarse_noise, fine_noise = jnp.split(noise, [self.coarse_samples], axis=-1)
+
+        places = stratified(coarse_noise, self.coarse_samples)
+        distances = span.distance(span.length * places)
+        density, rgb = query_field(self.field(variables, "coarse"), rays, distances)
+        weights = sample_weights(density, span.length / self.coarse_samples)
+        coarse = composite(weights, rgb, distances)
+
+        # A surface may begin anywhere after the last sample that missed it, so each bin's weight
+        # goes to the bin before it too. Where the samples go is not for the gradient to change.
+        weights = jax.lax.stop_gradient(weights)
+        weights = jnp.maximum(weights, jnp.pad(weights[:, 1:], ((0, 0), (0, 1))))
+        more = jax.vmap(resample)(weights, stratified(fine_noise, self.fine_samples))
+        places = jnp.sort(jnp.concatenate([places, more], axis=-1), axis=-1)
+        distances = span.distance(span.length * places)
+        density, rgb = query_field(self.field(variables, "fine"), rays, distances)
+        weights = sample_weights(density, span.length * interval_lengths(places))
+        return Trace((coarse, composite(weights, rgb, distances)), jnp.ones(len(places), bool))

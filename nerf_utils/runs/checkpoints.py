@@ -1,0 +1,146 @@
+"""Checkpoints: a flat map from our own names to arrays, stored by Orbax, and where training stood.
+
+A checkpoint is written under another name and then renamed, so it is there whole or not at all.
+Its checksum catches whatever happens to it afterwards.
+"""
+
+import json
+import shutil
+import warnings
+import zlib
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+import orbax.checkpoint as ocp
+
+from ..errors import NerfError, NerfWarning
+from ..training.schedule import Anchor, Position
+from .files import UNFINISHED, write_atomically
+
+PyTree = Any
+Arrays = dict[str, np.ndarray]
+FOLDER = "checkpoints"
+KEPT = 2
+# Our names for what optimizers remember, by Optax's names. Its nesting isn't stored: it may change.
+SLOTS = {
+    "mu": "mean",
+    "nu": "mean_square",
+    "trace": "momentum",
+    "sum_of_squares": "sum_of_squares",
+    "count": "count",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    arrays: Arrays
+    position: Position
+
+
+def array_name(path: jax.tree_util.KeyPath) -> str:
+    """Such as "params/Dense_0/kernel", "optimizer/rest/mean/Dense_0/kernel" or "errors"."""
+    parts = [jax.tree_util.keystr((key,), simple=True) for key in path]
+    if parts[0] == "optimizer":
+        slot = next(index for index, part in enumerate(parts) if part in SLOTS)
+        parts = ["optimizer", parts[2], SLOTS[parts[slot]], *parts[slot + 1 :]]
+    return "/".join(parts[1:] if parts[0] == "variables" else parts)
+
+
+def flatten(tree: PyTree) -> Arrays:
+    # Every device has a whole copy, so the first will do, also when there are several hosts.
+    leaves = jax.tree.leaves_with_path(tree)
+    return {array_name(path): np.asarray(leaf.addressable_data(0)) for path, leaf in leaves}
+
+
+def unflatten(arrays: Arrays, like: PyTree) -> PyTree:
+    def stored(path: jax.tree_util.KeyPath, wanted: jax.ShapeDtypeStruct) -> np.ndarray:
+        name = array_name(path)
+        if name not in arrays or arrays[name].shape != wanted.shape:
+            raise NerfError(f"The checkpoint doesn't fit the model: no {name} of {wanted.shape}")
+        return arrays[name].astype(wanted.dtype, copy=False)
+
+    return jax.tree.map_with_path(stored, like)
+
+
+def checksum(arrays: Arrays, position: dict[str, Any]) -> int:
+    value = zlib.crc32(json.dumps(position, sort_keys=True).encode())
+    for name in sorted(arrays):
+        value = zlib.crc32(
+            arrays[name].ravel().view(np.uint8).data, zlib.crc32(name.encode(), value)
+        )
+    return value
+
+
+def checkpointer() -> ocp.Checkpointer:
+    """One that waits for no other host: each has all the arrays, and only the first writes."""
+    me = jax.process_index()
+    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
+    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
+    return ocp.Checkpointer(handler, multiprocessing_options=alone)
+
+
+def saved(folder: Path) -> list[Path]:
+    """Newest first."""
+    found = [path for path in (folder / FOLDER).glob("*") if path.name.isdecimal()]
+    return sorted(found, key=lambda path: int(path.name), reverse=True)
+
+
+def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
+    path = folder.resolve() / FOLDER / f"{checkpoint.position.step:09}"  # Orbax needs it absolute
+    draft = path.with_name(path.name + UNFINISHED)
+    position = asdict(checkpoint.position)
+    try:
+        draft.mkdir(parents=True)
+        with checkpointer() as orbax:
+            orbax.save(draft / "arrays", checkpoint.arrays)
+        content = {"position": position, "checksum": checksum(checkpoint.arrays, position)}
+        write_atomically(draft / "state.json", json.dumps(content, indent=1) + "\n")
+        draft.rename(path)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    for old in saved(folder)[KEPT:]:
+        shutil.rmtree(old, ignore_errors=True)
+
+
+def read_checkpoint(path: Path) -> Checkpoint:
+    content = json.loads((path / "state.json").read_bytes())
+    with checkpointer() as orbax:
+        arrays = {k: np.asarray(v) for k, v in orbax.restore(path.resolve() / "arrays").items()}
+    position = content["position"]
+    if checksum(arrays, position) != content["checksum"]:
+        raise ValueError("its checksum is wrong")
+    return Checkpoint(arrays, Position(**position | {"anchor": Anchor(**position["anchor"])}))
+
+
+def latest_checkpoint(folder: Path) -> Checkpoint | None:
+    """The newest that can be read. None if none was ever saved."""
+    damaged = []
+    for path in saved(folder):
+        try:
+            checkpoint = read_checkpoint(path)
+        except MemoryError:
+            raise
+        except Exception as error:  # Orbax and TensorStore raise many kinds
+            damaged.append(f"{path} is damaged ({str(error)[:100] or type(error).__name__})")
+            continue
+        if damaged:
+            message = f"{damaged[0]}. Using the checkpoint of step {checkpoint.position.step}"
+            warnings.warn(message, NerfWarning, stacklevel=2)
+        return checkpoint
+    if damaged:
+        raise NerfError(f"No checkpoint can be read: {'; '.join(damaged)}")
+    return None
+
+
+def clear_after(folder: Path, step: int) -> None:
+    """Remove half-written checkpoints, and set aside the damaged ones that training will pass."""
+    for path in (folder / FOLDER).glob(f"*{UNFINISHED}"):
+        shutil.rmtree(path)
+    for path in saved(folder):
+        if int(path.name) > step:
+            aside = path.with_name(f"{path.name}.damaged")
+            shutil.rmtree(aside, ignore_errors=True)
+            path.rename(aside)

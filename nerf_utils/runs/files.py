@@ -1,0 +1,57 @@
+"""Writing to a run folder in such a way that a crash, at any moment, loses nothing."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+
+from ..errors import NerfError
+
+LOCK = ".lock"
+UNFINISHED = ".unfinished"  # ends the name of anything that is still being written
+# What operating systems and Jupyter leave in a folder that is otherwise empty.
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints"}
+
+
+def write_atomically(path: Path, text: str) -> None:
+    """Afterwards the file holds the old text or the new one, and never a part."""
+    draft = path.with_name(path.name + UNFINISHED)
+    try:
+        with open(draft, "w", encoding="utf-8", newline="\n") as file:
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def foreign_files(folder: Path) -> list[str]:
+    """What a folder holds, apart from what a trainer that never got started may have left."""
+    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+    return sorted(n for n in names if n not in {LOCK, *LITTER} and not n.endswith(UNFINISHED))
+
+
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Make the folder, and keep other trainers out. The system frees a killed trainer's lock."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    lock = filelock.FileLock(folder / LOCK, timeout=0)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        lock.acquire()
+    except filelock.Timeout:
+        raise NerfError(f"Another trainer is using {folder}. Stop it, or choose another") from None
+    except OSError as error:
+        raise NerfError(f"Can't write to {folder}: {error.strerror}") from error
+    try:
+        yield
+    finally:
+        lock.release()
+        if made and not foreign_files(folder):  # refused before its first step
+            with suppress(OSError):
+                (folder / LOCK).unlink(missing_ok=True)
+                for path in made:
+                    path.rmdir()

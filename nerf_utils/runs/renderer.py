@@ -1,0 +1,80 @@
+"""Whole images from a method, with the memory of one chunk however large they are."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from ..cameras import Camera, Rays
+from ..chunking import map_chunks
+from ..methods.method import Method, Variables
+from ..rendering import Rendered
+from .record import SceneRecord
+
+PyTree = Any
+WINDOW = 1024  # the fewest rows in a call, so that the cost of calling doesn't count
+
+
+def in_windows(fn: Callable[[PyTree], PyTree], rows: PyTree, window: int) -> PyTree:
+    """`fn(rows)` for NumPy arrays on the host. Every call has one shape, so `fn` compiles once."""
+    count = len(jax.tree.leaves(rows)[0])
+    results = []
+    for start in range(0, max(count, 1), window):
+        index = np.arange(start, start + window)
+        results.append(fn(jax.tree.map(lambda a, i=index: a.take(i, axis=0, mode="clip"), rows)))
+        if len(results) > 1:  # fetch the one before, while the device works on this one
+            results[-2] = jax.tree.map(np.array, results[-2])
+    return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
+
+
+class Renderer:
+    def __init__(self, method: Method, scene: SceneRecord, chunk: int) -> None:
+        def trace(baked: Variables, rays: Rays) -> tuple[Rendered, Bool[Array, "rays"]]:
+            def trace_chunk(rays: Rays) -> tuple[Rendered, Bool[Array, "rays"]]:
+                traced = method.trace(baked, rays, None)
+                return traced.passes[-1], traced.complete
+
+            return map_chunks(trace_chunk, rays, chunk)
+
+        self.scene, self.window = scene, -(-WINDOW // chunk) * chunk
+        self.trace, self.may_hit = jax.jit(trace), jax.jit(method.may_hit)
+        self.bake = jax.jit(method.bake)
+        self.query = jax.jit(lambda baked, points: method.field(baked)(*points))
+
+    def render(self, baked: Variables, camera: Camera) -> Rendered:
+        in_unit = self.scene.bounds.to_unit(camera).rays()
+        rays = Rays(*(np.asarray(part).reshape(-1, 3) for part in in_unit))
+        count = len(rays.origins)
+        image = Rendered(*(np.zeros((count, *shape), np.float32) for shape in ((3,), (), ())))
+
+        hits = in_windows(lambda rays: self.may_hit(baked, rays), rays, self.window)
+        pending = np.flatnonzero(hits)
+        # A ray that overflows its block's budget goes round again. A block's first ray always fits.
+        while len(pending):
+            waiting = Rays(*(part[pending] for part in rays))
+            found, complete = in_windows(lambda rays: self.trace(baked, rays), waiting, self.window)
+            for whole, part in zip(image, found, strict=True):
+                whole[pending[complete]] = part[complete]
+            pending = pending[~complete]
+
+        rgb, depth, opacity = (a.reshape(camera.height, camera.width, *a.shape[1:]) for a in image)
+        opacity = opacity.clip(0, 1)
+        rgb = rgb + (1 - opacity[..., None]) * np.float32(self.scene.background)
+        return Rendered(rgb.clip(0, 1), depth * np.float32(self.scene.bounds.radius), opacity)
+
+    def field(
+        self,
+        baked: Variables,
+        points: Float[np.ndarray, "*n 3"],
+        directions: Float[np.ndarray, "*n 3"],
+    ) -> tuple[Float[np.ndarray, "*n"], Float[np.ndarray, "*n 3"]]:
+        bounds, shape = self.scene.bounds, np.shape(points)
+        points = (np.reshape(points, (-1, 3)) - bounds.center) @ bounds.axes / bounds.radius
+        directions = np.broadcast_to(directions, shape).reshape(-1, 3) @ bounds.axes
+        rows = points.astype(np.float32), directions.astype(np.float32)
+        density, rgb = in_windows(lambda rows: self.query(baked, rows), rows, 16 * WINDOW)
+        if bounds.kind == "object":  # no ray was ever sampled outside the box
+            density = np.where((np.abs(points) <= bounds.extent).all(axis=-1), density, 0)
+        return density.reshape(shape[:-1]) / np.float32(bounds.radius), rgb.reshape(shape)

@@ -1,0 +1,164 @@
+"""The training loop. There is one, for every field and any number of devices."""
+
+import signal
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from ..cameras import Camera
+from ..errors import NerfError, NerfWarning
+from ..rendering import Rendered
+from ..runs import history
+from ..runs.checkpoints import Checkpoint, flatten, save_checkpoint
+from ..runs.history import History
+from ..runs.record import Record
+from ..runs.renderer import Renderer
+from .devices import from_every_host, is_leader
+from .interrupts import stop_for
+from .schedule import Position, is_finished, progress_at
+from .session import Session
+
+BURST_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
+CHECKPOINT_SECONDS = 30.0
+BLANK = 1e-3  # with less contrast than this, all rays have one colour
+
+
+@dataclass(frozen=True, eq=False)
+class Progress:
+    """What a callback of `train` is told: before the first step, and a few times a second."""
+
+    step: int
+    seconds: float
+    fraction: float  # of the budget
+    device: str
+    chunk: int
+    history: History = field(repr=False)
+    # The picture as training now stands. Call it only inside the callback.
+    render: Callable[[Camera], Rendered] = field(repr=False)
+
+
+Callback = Callable[[Progress], None]
+
+
+class Loop:
+    def __init__(
+        self, folder: Path, record: Record, session: Session, position: Position, began: float
+    ) -> None:
+        """`began` is when the run would have begun, by `time.monotonic`, had it never stopped."""
+        self.folder, self.config, self.session = folder, record.config, session
+        self.position = self.saved = position
+        self.began, self.pace = began, BURST_SECONDS  # the pace is in seconds a step
+        self.rows = history.read_rows(folder, session.method.passes, position.step)
+        self.renderer = Renderer(session.method, record.scene, session.chunk)
+        self.contrast, self.warned = 1.0, False
+
+    def run(self, signals: list[int], callback: Callback | None) -> None:
+        """Until the budget is spent. Whatever stops it sooner, the steps taken are saved first."""
+        while True:
+            try:
+                if callback and is_leader():
+                    callback(self.report())
+            except KeyboardInterrupt:
+                signals.append(signal.SIGINT)
+            except Exception:
+                self.save()
+                raise
+            if is_finished(self.position, self.config):
+                break
+            if number := int(from_every_host(max(signals, default=0)).max()):
+                self.save()
+                raise stop_for(
+                    number, f"Stopped at step {self.position.step}. {self.what_is_kept()}"
+                )
+            self.burst()
+            every, waited = self.config.checkpoint_every, self.position.seconds - self.saved.seconds
+            if self.position.step % every == 0 if every else waited >= CHECKPOINT_SECONDS:
+                self.save()
+        self.save()
+        self.warn_if_blank()
+
+    def burst_length(self) -> int:
+        config, at = self.config, self.position
+        seconds = min(BURST_SECONDS, config.seconds - at.seconds if config.seconds else np.inf)
+        limits = [max(round(seconds / self.pace), 1)]
+        if config.steps:
+            limits.append(config.steps - at.step)
+        if config.checkpoint_every:
+            limits.append(config.checkpoint_every - at.step % config.checkpoint_every)
+        return min(limits)
+
+    def burst(self) -> None:
+        """Take some steps. All hosts go by the leader's clock, so all make the same decisions."""
+        at, count, started = self.position, self.burst_length(), time.monotonic()
+        progress = [
+            progress_at(at.anchor, self.config, at.step + i, at.seconds + i * self.pace)
+            for i in range(count)
+        ]
+        figures = self.session.advance(at.step, progress)
+        now = time.monotonic()
+        seconds, self.pace = from_every_host(now - self.began, (now - started) / count)[0].tolist()
+
+        steps = at.step + 1 + np.arange(count)
+        if not np.isfinite(figures).all():
+            raise self.diverged(steps[~np.isfinite(figures).all(axis=1)][0], "The loss is")
+        times = seconds - self.pace * (steps[-1] - steps)
+        self.rows = np.vstack([self.rows, np.column_stack([steps, times, figures[:, 1:]])])
+        step, stage = at.step + count, self.session.stage
+        reached = progress_at(at.anchor, self.config, step, seconds)
+        self.position = replace(at, step=step, seconds=seconds, progress=reached, stage=stage)
+        self.contrast = figures[:, 0].max()
+        if reached > 0.25 and step > 100:
+            self.warn_if_blank()
+
+    def save(self) -> None:
+        at = self.position
+        if at.step == self.saved.step:
+            return
+        arrays = flatten(self.session.state)
+        if not all(np.isfinite(array).all() for array in arrays.values()):
+            raise self.diverged(at.step, "Some parameters are")
+        failure = ""
+        try:
+            if is_leader():
+                history.append_rows(self.folder, self.rows[self.rows[:, 0] > self.saved.step])
+                save_checkpoint(self.folder, Checkpoint(arrays, at))
+        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
+            failure = getattr(error, "strerror", None) or str(error)[:300]
+        if from_every_host(bool(failure)).any():
+            reason = failure or "see the first host"
+            raise NerfError(
+                f"Can't save step {at.step}: {reason}. Is the disk full? {self.what_is_kept()}"
+            )
+        self.saved = at
+
+    def report(self) -> Progress:
+        at, config = self.position, self.config
+        spent = at.step / config.steps if config.steps else at.seconds / (config.seconds or 1)
+
+        def render(camera: Camera) -> Rendered:
+            return self.renderer.render(self.session.local_variables(), camera)
+
+        rows, chunk = history.as_history(self.rows), self.session.chunk
+        return Progress(at.step, at.seconds, min(spent, 1), at.device, chunk, rows, render)
+
+    def what_is_kept(self) -> str:
+        if not self.saved.step:
+            return "Nothing was saved"
+        return f"{self.folder} holds step {self.saved.step}, and training again resumes from there"
+
+    def diverged(self, step: int, what: str) -> NerfError:
+        advice = "Try a lower learning_rate, in a new folder"
+        return NerfError(f"{what} NaN or infinite at step {step}. {advice}. {self.what_is_kept()}")
+
+    def warn_if_blank(self) -> None:
+        if self.contrast < BLANK and not self.warned and is_leader():
+            self.warned = True
+            message = (
+                f"The run has collapsed to a blank image by step {self.position.step}. Try a lower "
+                "learning_rate or more warmup_steps, and check the cameras with nerf-utils inspect"
+            )
+            warnings.warn(message, NerfWarning, stacklevel=2)

@@ -1,0 +1,134 @@
+"""`train`: check everything, then start a run or resume it."""
+
+import os
+import time
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from pathlib import Path
+
+import flax.linen as nn
+import jax
+import numpy as np
+
+from ..errors import NerfError
+from ..methods.choice import make_method
+from ..methods.custom import Model, checked_model, describe_model
+from ..runs import history
+from ..runs.checkpoints import clear_after, latest_checkpoint
+from ..runs.files import claimed, foreign_files
+from ..runs.record import FILE, Record, SceneRecord, read_record, resumed_record, write_record
+from ..runs.run import Run, load_run
+from ..scenes.loading import load_scene
+from ..scenes.scene import Scene, View
+from .config import Config
+from .devices import describe, from_every_host, is_leader, make_mesh
+from .interrupts import deferred_signals
+from .loop import Callback, Loop
+from .schedule import Position, anchored, is_finished
+from .session import Session
+from .sizes import CHOSEN, with_sizes
+from .step import Backdrop, Trainer
+
+HOLDOUT_EVERY = 8
+NOISY_FROM = 0.1
+
+
+def train(
+    scene: Scene | str | os.PathLike[str],
+    config: Config,
+    out: str | os.PathLike[str],
+    model: Model | None = None,
+    callback: Callback | None = None,
+) -> Run:
+    """Train into the folder `out`, or resume the run that is there.
+
+    `model` is a Flax module of your own, or "my_field.py:MyField", to take the preset's place.
+    `callback` is given a `Progress` a few times a second. Ctrl-C and SIGTERM save the run, and then
+    raise KeyboardInterrupt and SystemExit as they usually do.
+    """
+    if not isinstance(config, Config):
+        raise NerfError(f'config must be a Config, such as Config.preset("quick"), not {config!r}')
+    if config.steps is None and config.seconds is None:
+        raise NerfError("Give steps or seconds")
+    module = None if model is None else checked_model(model)
+    if not isinstance(scene, Scene):
+        scene = load_scene(scene, config.downscale)
+    if config.downscale not in (None, scene.downscale):
+        raise NerfError(f"downscale is {config.downscale}, but the scene's is {scene.downscale}")
+
+    began, folder = time.monotonic(), Path(out).expanduser()
+    record_for(folder, scene, config, module)  # refuse before a lock file is put in the folder
+    with claimed(folder) if is_leader() else nullcontext(), deferred_signals() as signals:
+        record = record_for(folder, scene, config, module)
+        loop = prepare(folder, record, scene, module, began)
+        if loop is None:
+            return load_run(folder, module)
+        try:
+            loop.run(signals, callback)
+        except jax.errors.JaxRuntimeError as error:
+            if "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            advice = f"Set chunk below {loop.session.chunk}, or give memory. {loop.what_is_kept()}"
+            raise NerfError(f"Out of memory after step {loop.position.step}. {advice}") from error
+    return Run(folder, record, loop.position, loop.session.method, loop.session.local_variables())
+
+
+def record_for(folder: Path, scene: Scene, config: Config, module: nn.Module | None) -> Record:
+    """A new record, or the folder's own if it is of the same run."""
+    config = replace(config, downscale=scene.downscale)
+    asked = Record(config, SceneRecord.of(scene), module and describe_model(module))
+    if (folder / FILE).exists():
+        return resumed_record(folder, read_record(folder), asked, CHOSEN)
+    if others := [name for name in foreign_files(folder) if name != FILE]:
+        raise NerfError(f"{folder} is not a run, and holds {others[0]}. Choose another folder")
+    platform = make_mesh(config.device).devices.flat[0].platform
+    return replace(asked, config=with_sizes(config, scene, platform, module is not None))
+
+
+def prepare(
+    folder: Path, record: Record, scene: Scene, module: nn.Module | None, began: float
+) -> Loop | None:
+    """Compile, and only then write to the folder. None if the run is finished already."""
+    config, bounds = record.config, record.scene.bounds
+    mesh = make_mesh(config.device)
+    checkpoint = latest_checkpoint(folder)
+    position = checkpoint.position if checkpoint else Position()
+    if np.ptp(from_every_host(position.step)):
+        raise NerfError(f"The hosts find different checkpoints: they must all share {folder}")
+    if is_finished(position, config):
+        return None
+
+    trainer = Trainer(config, make_method(config, bounds, module), backdrop(scene), mesh)
+    session = Session(trainer, split_views(scene, config)[0], bounds, checkpoint)
+    began -= position.seconds
+    seconds = float(from_every_host(time.monotonic() - began)[0, 0])
+    if config.seconds and position.step:  # compiling may have used up the rest, but take a step
+        seconds = min(seconds, np.nextafter(config.seconds, 0).item())
+    position = anchored(replace(position, seconds=seconds, device=describe(mesh)), config)
+    loop = Loop(folder, record, session, position, began)
+    try:
+        if is_leader():
+            write_record(folder, record)
+            clear_after(folder, position.step)
+            history.write_rows(folder, loop.rows)
+    except OSError as error:
+        raise NerfError(f"Can't write to {folder}: {error.strerror}") from error
+    return loop
+
+
+def split_views(scene: Scene, config: Config) -> tuple[Sequence[View], Sequence[View]]:
+    """The views to train on, and the views to choose settings by."""
+    if scene.val or not config.holdout:
+        return scene.train, scene.val
+    kept_back = scene.train[HOLDOUT_EVERY // 2 :: HOLDOUT_EVERY] or scene.train[1:][-1:]
+    return [view for view in scene.train if view not in kept_back], kept_back
+
+
+def backdrop(scene: Scene) -> Backdrop:
+    if scene.bounds.kind == "object":
+        return Backdrop(scene.background, 0.0 if scene.has_alpha else np.inf)
+    # A photo shows no background, so every ray must end somewhere. But noise from the first step
+    # would paint a wall in front of each camera before any surface is found.
+    means = [view.image[::8, ::8, :3].mean(axis=(0, 1)) / 255 for view in scene.train]
+    return Backdrop(tuple(np.mean(means, axis=0).tolist()), NOISY_FROM)
