@@ -15,6 +15,7 @@ from .results.metrics import ssim as ssim
 from .runs.run import Run as Run
 from .runs.run import load_run as load_run
 from .scenes.loading import load_scene as load_scene
+from .scenes.poses import find_poses as find_poses
 from .scenes.scene import Scene as Scene
 from .scenes.scene import View as View
 from .training.config import Config as Config

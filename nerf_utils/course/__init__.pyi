@@ -1,3 +1,4 @@
+from .captures import show_capture as show_capture
 from .checking import check as check
 from .diagrams import show_diagram as show_diagram
 from .geometry import show_cameras as show_cameras

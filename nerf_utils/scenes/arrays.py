@@ -71,8 +71,8 @@ def read_llff(path: Path) -> Listing:
     The matrix's columns are down, right, back, position and (height, width, focal length).
     """
     try:
-        with path.open("rb") as file:
-            rows = numeric(path, np.lib.format.read_array(file, allow_pickle=False))
+        with path.open("rb") as stream:
+            rows = numeric(path, np.lib.format.read_array(stream, allow_pickle=False))
     except ARRAY_ERRORS as error:
         raise NerfError(f"Can't read {path}: {error}") from error
     if rows.ndim != 2 or rows.shape[1] != 17:

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from jaxtyping import Float
+from scipy.spatial.transform import Rotation
 
 from ..cameras import Camera
 from .geometry import (
-    at_most,
+    Poses,
     depths,
     directions,
     frame_around,
@@ -18,10 +19,13 @@ from .geometry import (
     upward,
 )
 from .hull import object_bounds
+from .listing import LARGEST_NUMBER
 from .scene import Bounds, Color, View
+from .stereo import surface_points
 
 Points = Float[np.ndarray, "n 3"]
 FORWARD_DEGREES = 30  # in a forward-facing capture, no camera turns further from the mean
+ENOUGH_POINTS = 50
 
 
 def find_bounds(
@@ -32,21 +36,41 @@ def find_bounds(
 ) -> Bounds:
     """`background` is the plain colour behind opaque pictures. The rest is as in `Listing`."""
     cameras = [view.camera for view in views]
-    return (
-        object_bounds(views, background)
-        or forward_bounds(cameras, nearest)
-        or surround_bounds(cameras)
-    )
+    if bounds := object_bounds(views, background):
+        return bounds
+    if nearest and (bounds := forward_bounds(cameras, nearest)):
+        return bounds
+    poses = poses_of(cameras)
+    if points is None or len(points) < ENOUGH_POINTS:
+        points = surface_points(views, guess_distance(poses))
+    points = points[np.all(np.abs(points) < LARGEST_NUMBER, axis=-1)]
+    points = points[:: 1 + len(points) // 20_000]
+    forward = None if nearest else forward_bounds(cameras, nearest_depth(poses, points))
+    return forward or surround_bounds(cameras, points)
 
 
-def forward_bounds(cameras: Sequence[Camera], nearest: float | None) -> Bounds | None:
+def guess_distance(poses: Poses) -> float:
+    """From the cameras to the scene."""
+    center = subject(poses)
+    return 4 * spread(poses) or 1.0 if center is None else float(np.median(depths(poses, center)))
+
+
+def nearest_depth(poses: Poses, points: Points) -> float:
+    """In front of the mean camera. A few points are always strays, and those don't count."""
+    ahead = (poses[:, :3, 3].mean(axis=0) - points) @ unit(poses[:, :3, 2].mean(axis=0))
+    ahead = ahead[ahead > 0]
+    if len(ahead) < ENOUGH_POINTS:
+        return guess_distance(poses) / 2
+    return 0.9 * float(np.quantile(ahead, 0.02))
+
+
+def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Bounds | None:
     """None unless the cameras all face one way, from about one plane."""
     poses = poses_of(cameras)
     back = unit(poses[:, :3, 2].mean(axis=0))
     if np.min(poses[:, :3, 2] @ back) < np.cos(np.radians(FORWARD_DEGREES)):
         return None
-    center, axes = poses[:, :3, 3].mean(axis=0), frame_around(back, poses)
-    radius = 0.8 * (nearest or 2 * spread(poses) or 1.0)
+    center, axes, radius = poses[:, :3, 3].mean(axis=0), frame_around(back, poses), 0.8 * nearest
     extent = np.zeros(2)
     for camera in map(Bounds("forward", center, axes, radius).to_unit, cameras):
         corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * [camera.width, camera.height]
@@ -60,13 +84,40 @@ def forward_bounds(cameras: Sequence[Camera], nearest: float | None) -> Bounds |
     return Bounds("forward", center, axes, radius, (float(extent[0]), float(extent[1]), 1.0))
 
 
-def surround_bounds(cameras: Sequence[Camera]) -> Bounds:
+def surround_bounds(cameras: Sequence[Camera], points: Points) -> Bounds:
     """The cube is what a typical camera frames, at the distance of the subject."""
     poses = poses_of(cameras)
+    center, has_points = subject(poses), len(points) >= ENOUGH_POINTS
+    if center is not None:
+        slope = np.median([np.sqrt(c.width * c.height / np.prod(c.focal)) / 2 for c in cameras])
+        radius = np.median(depths(poses, center)) * min(slope, 1)
+    elif has_points:  # no one subject, as in a walk through a room: hold most of what is seen
+        center = np.mean(poses[:, :3, 3], axis=0)
+        radius = np.quantile(np.linalg.norm(points - center, axis=-1), 0.7) or 1.0
+    else:
+        center, radius = poses[:, :3, 3].mean(axis=0), guess_distance(poses) / 2
     axes = frame_around(upward(poses), poses)
-    center = subject(poses)
-    if center is None:
-        return Bounds("surround", poses[:, :3, 3].mean(axis=0), axes, 2 * spread(poses) or 1.0)
-    slopes = [np.sqrt(c.width * c.height / np.prod(c.focal)) / 2 for c in at_most(99, cameras)]
-    radius = np.median(depths(poses, center)) * min(np.median(slopes), 1)
+    if has_points:
+        axes = axes @ square_to_walls((points - center) @ axes / radius)
     return Bounds("surround", center, axes, float(radius))
+
+
+def square_to_walls(points: Points) -> Float[np.ndarray, "3 3"]:
+    """A turn that lines the axes up with walls and floors, which suits a field made of planes."""
+    points = points[np.linalg.norm(points, axis=-1) < 4]
+    # Far surfaces have fewer points for their area, and say more about an angle.
+    weights = np.linalg.norm(points, axis=-1)
+
+    def bunching(turn: Rotation) -> float:
+        """Along the normal of a wall, all its points fall into one bin."""
+        bins = (20 * (points @ turn.as_matrix() + 5)).astype(int)
+        return sum(np.sum(np.bincount(along_axis, weights) ** 2) for along_axis in bins.T)
+
+    best = Rotation.identity()
+    for axis, limit in (("z", 45), ("x", 8), ("y", 8), ("z", 3)):
+        angles = sorted(np.arange(-limit, limit + 0.1, 0.5), key=abs)
+        best = max(
+            (best * Rotation.from_euler(axis, a, degrees=True) for a in angles), key=bunching
+        )
+    # Without walls, the best turn is only noise, and would tip the scene over a little.
+    return best.as_matrix() if bunching(best) > 1.05 * bunching(Rotation.identity()) else np.eye(3)

@@ -148,8 +148,8 @@ def read_shots(path: Path) -> Iterator[Shot]:
         return
     file = Binary(path)
     for _ in file.records():
-        _, *pose, calibration = file.read("I7dI")
-        yield Shot(file.name(), pose, calibration)
+        entries = file.read("I7dI")
+        yield Shot(file.name(), entries[1:8], entries[8])
         file.skip_list(24)
 
 

@@ -19,7 +19,7 @@ def diagnose(views: Sequence[View]) -> Iterator[str]:
             "Move between photos. If you did, the poses may be world-to-camera: invert them."
         )
         return
-    point = focus(poses)
+    point = focus(poses, degrees=8)  # a hand that sweeps sideways also turns out a little
     if point is not None and np.mean(depths(poses, point) < 0) > 0.75:
         yield (
             "The cameras look away from each other. Unless they were meant to, the poses are "

@@ -42,11 +42,11 @@ def spread(poses: Poses) -> float:
     return float(distance) if distance > 1e-9 * np.abs(positions).max() else 0.0
 
 
-def focus(poses: Poses) -> Vector | None:
-    """The point nearest to all the cameras' axes. None if they are too near parallel to meet."""
+def focus(poses: Poses, degrees: float = 2) -> Vector | None:
+    """The point nearest to all the cameras' axes. None if they are within `degrees` of parallel."""
     back, positions = poses[:, :3, 2], poses[:, :3, 3]
     across = np.eye(3) - back[:, :, None] * back[:, None, :]
-    if not spread(poses) or np.linalg.eigvalsh(across.mean(axis=0))[0] < np.radians(2) ** 2:
+    if not spread(poses) or np.linalg.eigvalsh(across.mean(axis=0))[0] < np.radians(degrees) ** 2:
         return None
     return np.linalg.solve(across.sum(axis=0), np.einsum("nij,nj->i", across, positions))
 

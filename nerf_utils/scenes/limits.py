@@ -3,6 +3,7 @@
 from ..errors import NerfError
 
 VIEWS = 20_000
+PHOTOS = 2_000  # to find poses for
 PIXELS_PER_IMAGE = 150_000_000
 PIXELS_PER_SCENE = 4_000_000_000  # after downscaling; each takes four bytes
 JSON_BYTES = 200_000_000
@@ -11,6 +12,8 @@ UNPACKED_BYTES = 20_000_000_000
 UNPACKED_FILES = 200_000
 # Past this size, an archive that swells by more than this factor holds padding, not pictures.
 SWELLING_FROM_BYTES, SWELLING = 500_000_000, 100
+
+THREADS = 8  # that decode pictures: each holds one at its full size
 
 # Unless told otherwise, `load_scene` downscales a scene until it is within both of these.
 DEFAULT_LONG_SIDE = 1024

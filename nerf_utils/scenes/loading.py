@@ -28,7 +28,6 @@ from .scene import Scene, View
 
 BUNDLED = ("toy", "room")
 HOLD_OUT_EVERY = 8
-THREADS = 8  # at most: each holds one picture at its full size
 WHITE = (1.0, 1.0, 1.0)
 
 
@@ -95,7 +94,7 @@ def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
     pixels = sum(width * height for width, height in sizes)
     limits.check(f"At downscale {downscale}, {path}", pixels, limits.PIXELS_PER_SCENE, "pixels")
 
-    with ThreadPoolExecutor(min(THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(limits.THREADS, os.cpu_count() or 1)) as pool:
         views = list(pool.map(read_view, frames, sizes))
     train, val, test = (
         tuple(view for view, frame in zip(views, frames, strict=True) if frame.split == split)

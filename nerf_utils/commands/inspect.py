@@ -1,0 +1,38 @@
+"""Show what is read from a scene: format, views, lens, bounds and warnings."""
+
+import argparse
+import warnings
+from pathlib import Path
+
+from ..errors import NerfError, NerfWarning
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("scene", metavar="SCENE", help="a name, folder, file or zip")
+    parser.add_argument("--downscale", type=int, metavar="N", help="divide width and height by N")
+    parser.add_argument(
+        "--picture", type=Path, metavar="FILE", help="draw the cameras into a PNG, SVG or PDF"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..scenes.loading import load_scene
+    from ..scenes.summary import summary
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "(?!Downloading)", NerfWarning)  # the summary has them
+        scene = load_scene(args.scene, args.downscale)
+    print(summary(scene))
+    if args.picture:
+        from matplotlib.figure import Figure
+
+        from ..course.captures import draw_capture
+
+        figure = Figure(figsize=(11, 5.6), layout="constrained")
+        draw_capture(figure, scene)
+        try:
+            args.picture.parent.mkdir(parents=True, exist_ok=True)
+            figure.savefig(args.picture, format=args.picture.suffix[1:] or "png")
+        except (OSError, ValueError) as error:
+            raise NerfError(f"Can't write {args.picture}: {error}") from error
+        print(f"{'Picture:':<12}{args.picture}")

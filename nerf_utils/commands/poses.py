@@ -1,0 +1,24 @@
+"""Make a scene from a folder of photos or a video, by finding where each was taken from."""
+
+import argparse
+import shlex
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "source", metavar="PHOTOS_OR_VIDEO", help="JPEG, PNG or HEIC photos in a folder, or a video"
+    )
+    parser.add_argument("--out", required=True, metavar="SCENE", help="a new folder for the scene")
+    parser.add_argument(
+        "--frames", type=int, default=80, metavar="N", help="to keep of a video (default: 80)"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from ..course.captures import stage_bars
+    from ..scenes.poses import find_poses
+
+    with stage_bars() as progress:
+        placement = find_poses(args.source, args.out, args.frames, progress)
+    print(placement)
+    print(f"Next: nerf-utils train {shlex.quote(args.out)} --out RUN")
