@@ -1,0 +1,70 @@
+"""How close a picture is to the truth.
+
+Images are uint8, or floats from 0 to 1. These run on the host, in float64: a score must not depend
+on an accelerator's rounding, nor need its memory.
+"""
+
+import numpy as np
+from jaxtyping import ArrayLike, Bool, Float, Real, UInt8
+from scipy.ndimage import gaussian_filter
+
+from ..errors import NerfError
+
+Image = Real[ArrayLike, "height width *channels"]
+Mask = Bool[np.ndarray, "height width"]
+Plane = Float[np.ndarray, "height width"]
+
+# The settings of Wang et al. (2004), which NeRF papers use: an 11 x 11 Gaussian window.
+RADIUS, SIGMA, K1, K2 = 5, 1.5, 0.01, 0.03
+
+
+def to_8_bit(image: Float[ArrayLike, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
+    """Round to the nearest level. A bare cast would round down, and darken the picture."""
+    return np.rint(np.clip(np.asarray(image), 0, 1) * 255).astype(np.uint8)
+
+
+def comparable(a: Image, b: Image, mask: Mask | None) -> tuple[np.ndarray, np.ndarray, Mask]:
+    """Both images as floats with a channel axis, and the pixels that count."""
+    x, y = (np.asarray(image) for image in (a, b))
+    if x.shape != y.shape or x.ndim not in (2, 3):
+        raise NerfError(f"Expected two images of one shape, not {x.shape} and {y.shape}")
+    used = np.ones(x.shape[:2], bool) if mask is None else np.asarray(mask, bool)
+    if used.shape != x.shape[:2] or not used.any():
+        raise NerfError(f"The mask must have shape {x.shape[:2]}, and leave a pixel to score")
+    x, y = (np.atleast_3d(i / 255 if i.dtype == np.uint8 else i.astype(float)) for i in (x, y))
+    return x, y, used
+
+
+def psnr(image: Image, truth: Image, mask: Mask | None = None) -> float:
+    """-10 log10(mean squared error), in decibels, over the pixels where `mask` is true."""
+    x, y, used = comparable(image, truth, mask)
+    with np.errstate(divide="ignore"):  # equal images score infinity
+        return float(-10 * np.log10(np.mean((x - y)[used] ** 2)))
+
+
+def ssim(image: Image, truth: Image, mask: Mask | None = None) -> float:
+    """Structural similarity: 1 if every small window has the right mean, contrast and pattern.
+
+    The mean is over channels, and over the windows that fit in the image. Pixels where `mask` is
+    false have no weight in any window.
+    """
+    x, y, used = comparable(image, truth, mask)
+    centers = np.zeros_like(used)
+    centers[RADIUS:-RADIUS, RADIUS:-RADIUS] = used[RADIUS:-RADIUS, RADIUS:-RADIUS]
+    if not centers.any():  # too small for a whole window, so make do with parts
+        centers = used
+
+    def window_sum(plane: Plane) -> Float[np.ndarray, "windows"]:
+        weighted = np.where(used, plane, 0.0)
+        return gaussian_filter(weighted, SIGMA, radius=RADIUS, mode="constant")[centers]
+
+    weight = window_sum(np.ones(used.shape))
+
+    def of_channel(a: Plane, b: Plane) -> float:
+        mean_a, mean_b = window_sum(a) / weight, window_sum(b) / weight
+        variances = window_sum(a * a + b * b) / weight - mean_a**2 - mean_b**2
+        covariance = window_sum(a * b) / weight - mean_a * mean_b
+        brightness = (2 * mean_a * mean_b + K1**2) / (mean_a**2 + mean_b**2 + K1**2)
+        return np.mean(brightness * (2 * covariance + K2**2) / (variances + K2**2))
+
+    return float(np.mean([of_channel(x[..., c], y[..., c]) for c in range(x.shape[-1])]))
