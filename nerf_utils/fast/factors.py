@@ -6,34 +6,46 @@ That is 3 n^2 numbers a channel where a full grid has n^3, and the optimizer vis
 every step. Positions here are in cells, from 0 to n - 1 along each axis.
 """
 
-import itertools
-import math
 from collections.abc import Sequence
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int
 
-from .packing import take
+from .packing import UNCHECKED, take
 
 Cells = Sequence[Float[Array, "n"]]  # an array for each axis, which vectorises better than (n, 3)
+Corners = Sequence[tuple[Int[Array, "n"], Float[Array, "n"]]]
 AXES = {"x": (0, 1, 2), "y": (1, 2, 0), "z": (2, 0, 1)}  # a line's axis, then its plane's two
 
 
 def interpolate(table: Float[Array, "*grid channels"], cells: Cells) -> Float[Array, "n channels"]:
     """Blend the 2, 4 or 8 entries around each position of a line, a plane or a volume."""
-    shape = table.shape[:-1]
-    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
-    low = [cell.astype(int) for cell in cells]
-    shares = [(1 - (cell - at), cell - at) for cell, at in zip(cells, low, strict=True)]
-    first = sum(at * stride for at, stride in zip(low, strides, strict=True))
+    corners = [(0, 1.0)]  # the row of each in the flat table, and its weight
+    for cell, size in zip(cells, table.shape[:-1], strict=True):
+        below = cell.astype(int)
+        ends = (below, 1 - (cell - below)), (below + 1, cell - below)
+        corners = [(row * size + at, w * share) for row, w in corners for at, share in ends]
+    return blend(table.reshape(-1, table.shape[-1]), corners)
 
-    # One gather of whole rows from a flat table. Its gradient is then one scatter.
-    corners = list(itertools.product((0, 1), repeat=len(shape)))
-    offsets = jnp.array(corners) @ jnp.array(strides)
-    rows = take(table.reshape(-1, table.shape[-1]), first + offsets[:, None])
-    weights = [math.prod(share[end] for share, end in zip(shares, c, strict=True)) for c in corners]
-    return sum(row * weight[:, None] for row, weight in zip(jnp.unstack(rows), weights))
+
+@jax.custom_vjp
+def blend(table: Float[Array, "rows channels"], corners: Corners) -> Float[Array, "n channels"]:
+    """Weighted sums of a table's rows. Only the table gets a gradient."""
+    return sum(take(table, row) * weight[:, None] for row, weight in corners)
+
+
+def blend_backward(inputs: tuple[Array, Corners], gradient: Array) -> tuple[Array, None]:
+    """JAX's own rule would fill a whole table for each corner, and then add the tables up."""
+    table, corners = inputs
+    total = jnp.zeros_like(table)
+    for row, weight in corners:
+        total = total.at[row].add(weight[:, None] * gradient, **UNCHECKED)
+    return total, None
+
+
+blend.defvjp(lambda *inputs: (blend(*inputs), inputs), blend_backward)
 
 
 class Factors(nn.Module):
@@ -51,16 +63,16 @@ class Factors(nn.Module):
             for name, (_, b, c) in AXES.items()
         ]
 
-    def __call__(self, cells: Cells) -> list[Float[Array, "n rank"]]:
+    def __call__(self, cells: Cells, rank=None) -> list[Float[Array, "n rank"]]:
         return [
-            interpolate(line, [cells[a]]) * interpolate(plane, [cells[b], cells[c]])
+            interpolate(line[..., :rank], [cells[a]]) * interpolate(plane[..., :rank], [cells[b], cells[c]])
             for line, plane, (a, b, c) in zip(self.lines, self.planes, AXES.values(), strict=True)
         ]
 
-    def volume(self) -> Float[Array, "x y z"]:
+    def volume(self, rank) -> Float[Array, "x y z"]:
         """The sum of all features, at every corner of the grid."""
         products = "xr,yzr->xyz", "yr,zxr->xyz", "zr,xyr->xyz"
-        terms = zip(products, self.lines, self.planes, strict=True)
+        terms = [(s, l[..., :rank], p[..., :rank]) for s, l, p in zip(products, self.lines, self.planes, strict=True)]
         return sum(jnp.einsum(*term, precision="highest") for term in terms)
 
 

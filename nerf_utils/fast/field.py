@@ -10,18 +10,6 @@ from ..model import positional_encoding
 from .factors import Cells, Factors, interpolate
 
 
-class Grid(nn.Module):
-    """Holds the tables under one name, by which the optimizer gives them their own rate."""
-
-    shape: tuple[int, int, int]
-    density_rank: int
-    color_rank: int
-
-    def setup(self) -> None:
-        self.density = Factors(self.shape, self.density_rank)
-        self.color = Factors(self.shape, self.color_rank)
-
-
 class GridField(nn.Module):
     shape: tuple[int, int, int]
     density_rank: int
@@ -32,25 +20,25 @@ class GridField(nn.Module):
     dtype: Any = jnp.float32
 
     def setup(self) -> None:
-        self.grid = Grid(self.shape, self.density_rank, self.color_rank)
+        self.grid = Factors(self.shape, self.density_rank + self.color_rank)
         self.hidden = [nn.Dense(self.width, dtype=self.dtype) for _ in range(self.depth)]
         self.output = nn.Dense(3)
 
     def __call__(self, cells: Cells, directions: Array) -> tuple[Array, Array]:
-        return self.raw_density(cells), self.shade(self.features(cells), directions)
+        return self.raw_density(cells), self.shade(jnp.concatenate(self.features(cells), -1), directions)
 
     def bake(self) -> None:
         """Multiply the density's factors out. A lookup then reads 8 numbers, and not 144."""
-        self.put_variable("constants", "volume", self.grid.density.volume())
+        self.put_variable("constants", "volume", self.grid.volume(self.density_rank))
 
     def raw_density(self, cells: Cells) -> Float[Array, "n"]:
         # A plane's blend times a line's is the blend of their products: both ways give the same.
         if self.has_variable("constants", "volume"):
             return interpolate(self.get_variable("constants", "volume")[..., None], cells)[:, 0]
-        return sum(self.grid.density(cells)) @ jnp.ones(self.density_rank)
+        return sum(self.grid(cells, self.density_rank)) @ jnp.ones(self.density_rank)
 
     def features(self, cells: Cells) -> Float[Array, "n features"]:
-        return jnp.concatenate(self.grid.color(cells), axis=-1)
+        return self.grid(cells)
 
     def shade(self, features: Array, directions: Array) -> Float[Array, "n 3"]:
         x = jnp.concatenate([features, positional_encoding(directions, self.octaves)], axis=-1)

@@ -135,7 +135,7 @@ class GridMethod(Method):
             return jnp.zeros(())
         g = params["grid"]
         return s * sum(
-            roughness(g["density"][f"plane_{a}"]) + 0.1 * roughness(g["color"][f"plane_{a}"])
+            roughness(g[f"plane_{a}"])
             for a in "xyz"
         )
 
@@ -218,6 +218,7 @@ class GridMethod(Method):
         ray = take(ray, kept.index // seg)
         cells = [take(c, kept.index) for c in cells]
         t, worth, along = (take(a.ravel(), kept.index) for a in (t, worth, along))
+        features = model.features(cells)
         if noise is None:
             thick = take(thick.ravel(), kept.index)
         else:
@@ -230,13 +231,12 @@ class GridMethod(Method):
         thick = jnp.where(kept.filled, jnp.minimum(thick, 8), 0)
         weights = jnp.exp(-in_front(thick[:, None], ray, blocks, n)[:, 0]) * -jnp.expm1(-thick)
         opacity = per_ray(weights, ray, n)
-        features = model.features(cells)
         if K["deferred"]:
-            mixed = per_ray(weights[:, None] * features, ray, n) / (opacity[:, None] + 1e-3)
+            mixed = jnp.concatenate([per_ray(weights[:, None] * f, ray, n) for f in features], -1) / (opacity[:, None] + 1e-3)
             rgb = opacity[:, None] * model.shade(mixed, rays.directions)
         else:
             rgb = per_ray(
-                weights[:, None] * model.shade(features, take(rays.directions, ray)), ray, n
+                weights[:, None] * model.shade(jnp.concatenate(features, -1), take(rays.directions, ray)), ray, n
             )
         depth = mean_depth(per_ray(weights * t, ray, n), opacity)
         penalty = 0.0

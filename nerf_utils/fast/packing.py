@@ -4,17 +4,19 @@ A compiled function has fixed shapes, but each ray needs its own number of sampl
 rays shares a budget of slots, and fills them in order. The rays that come too late are incomplete.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+# Checking for indices that are negative or out of range costs as much as a lookup itself.
+UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
+
 
 def take(table: Array, index: Int[Array, "*n"]) -> Array:
-    """table[index], without the checks for indices out of range, which cost as much again."""
-    return table.at[index].get(mode="promise_in_bounds", wrap_negative_indices=False)
+    return table.at[index].get(**UNCHECKED)
 
 
 def sum_before(values: Float[Array, "blocks rows columns"]) -> Float[Array, "blocks rows columns"]:
