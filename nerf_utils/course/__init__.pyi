@@ -10,3 +10,7 @@ from .plots import plot_lines as plot_lines
 from .plots import show_images as show_images
 from .plots import show_table as show_table
 from .plots import use_style as use_style
+from .report import show_mesh as show_mesh
+from .report import show_report as show_report
+from .viewer import show_video as show_video
+from .viewer import show_viewer as show_viewer

@@ -1,0 +1,39 @@
+"""Make a video, a mesh or a web page from a run. Its scene isn't needed."""
+
+import argparse
+from dataclasses import fields
+from typing import Any
+
+from ..results.options import KINDS
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("run", metavar="RUN", help="the run folder")
+    kinds = parser.add_subparsers(dest="kind", required=True)
+    for name, options in KINDS.items():
+        about = options.__doc__
+        kind = kinds.add_parser(name, help=about, description=about, allow_abbrev=False)
+        endings = " or ".join(options.suffixes)
+        kind.add_argument("--out", metavar="FILE", help=f"{endings}; by default it goes into RUN")
+        kind.add_argument("--model", metavar="FILE.py:NAME", help="your own module, if it had one")
+        for spec in fields(options):
+            # Values stay text here. The options convert them.
+            form: dict[str, Any] = {"metavar": "X", "nargs": 6 if spec.name == "box" else None}
+            form = {"action": "store_true"} if spec.type is bool else form
+            default = f" The default is {spec.default:g}." if spec.default else ""
+            kind.add_argument(f"--{spec.name}", help=spec.metadata["meaning"] + default, **form)
+
+
+def run(args: argparse.Namespace) -> None:
+    given = {spec.name: getattr(args, spec.name) for spec in fields(KINDS[args.kind])}
+    options = {name: value for name, value in given.items() if value is not None}
+
+    from ..course.counting import counter
+    from ..results.exporting import export
+    from ..runs.run import load_run
+
+    trained = load_run(args.run, args.model)
+    with counter("Rendering") as count:
+        path = export(trained, args.kind, args.out, callback=count, **options)
+    size = f" ({path.stat().st_size / 1e6:.1f} MB)" if path.is_file() else ""
+    print(f"Wrote {path}{size}")

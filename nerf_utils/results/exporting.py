@@ -1,0 +1,55 @@
+"""`export`: a run, as something to show."""
+
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, Literal
+
+from ..errors import NerfError
+from ..runs.run import Run
+from ..training.values import check_names
+from .files import OnFrame, scratch_beside
+from .mesh import make_mesh, write_mesh
+from .options import KINDS, Mesh, Video
+from .page import make_page
+from .paths import camera_path
+from .video import render_frames, write_video
+
+
+def export(
+    run: Run,
+    kind: Literal["video", "mesh", "html"],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    callback: OnFrame | None = None,
+    **options: Any,
+) -> Path:
+    """Write a video (.mp4, .gif), a mesh (.glb, .ply) or a viewer (.html), and return its path.
+
+    It needs the run alone, not its scene. Without `out`, the file goes into the run's folder.
+
+    - video: `frames`, `fps`, `width`, `height`, and `depth=True` for depth in place of colour.
+    - mesh: `resolution`, `threshold`, and `box=(x0, y0, z0, x1, y1, z1)`.
+    - html: `frames`, `width` and `height` of the turntable.
+    """
+    check_names([kind], KINDS, "kind of export")
+    check_names(options, [spec.name for spec in fields(KINDS[kind])], f"{kind} option")
+    asked = KINDS[kind](**options)
+    name = {"html": "viewer"}.get(kind, "depth" if getattr(asked, "depth", False) else kind)
+    out = run.path / (name + asked.suffixes[0]) if out is None else Path(out).expanduser()
+    if out.suffix.lower() not in asked.suffixes or os.path.isdir(out):
+        raise NerfError(f"{out} must be a file whose name ends in {' or '.join(asked.suffixes)}")
+
+    with scratch_beside(out) as scratch:
+        draft = scratch / f"draft{out.suffix.lower()}"
+        if isinstance(asked, Video):
+            size = asked.width, asked.height
+            path = camera_path(run.scene.cameras, run.scene.bounds, asked.frames, *size)
+            return write_video(
+                render_frames(run, path, asked.depth, callback), draft, out, asked.fps
+            )
+        if isinstance(asked, Mesh):
+            write_mesh(make_mesh(run, asked.resolution, asked.threshold, asked.box), draft)
+        else:
+            draft.write_text(make_page(run, asked, callback), encoding="utf-8")
+        return draft.replace(out)

@@ -1,0 +1,58 @@
+"""What can be exported, and with which options. The command line is derived from this.
+
+This file imports no JAX, so that `nerf-utils export --help` is instant.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from ..errors import NerfError
+from ..training.config import convert_and_check, setting
+
+
+@dataclass(frozen=True)
+class Frames:
+    width: int | None = setting(None, "In pixels.", at_least=1, at_most=8192)
+    height: int | None = setting(
+        None, "With one given, the other follows.", at_least=1, at_most=8192
+    )
+
+    def __post_init__(self) -> None:
+        convert_and_check(self)
+
+
+@dataclass(frozen=True)
+class Video(Frames):
+    """A loop along a path that suits the capture."""
+
+    suffixes: ClassVar = (".mp4", ".gif")
+    frames: int = setting(100, "How many to render.", at_least=1, at_most=99_999)
+    fps: float = setting(25.0, "Frames a second.", at_least=0.1, at_most=240)
+    depth: bool = setting(False, "Show depth in place of colour.")
+
+
+@dataclass(frozen=True)
+class Mesh:
+    """A coloured surface, in the scene's own frame and units."""
+
+    suffixes: ClassVar = (".glb", ".ply")
+    resolution: int | None = setting(None, "Cells along the longest side.", at_least=8, at_most=768)
+    threshold: float | None = setting(None, "The surface's density, per unit of length.", above=0)
+    box: tuple[float, ...] | None = setting(None, "Crop to the lowest x y z and the highest x y z.")
+
+    def __post_init__(self) -> None:
+        convert_and_check(self)
+        box = self.box
+        if box is not None and (len(box) != 6 or any(box[i] >= box[i + 3] for i in range(3))):
+            raise NerfError(f"box must be the lowest x, y and z, and then the highest, not {box}")
+
+
+@dataclass(frozen=True)
+class Html(Frames):
+    """A viewer in one file. The options are for its turntable of rendered frames."""
+
+    suffixes: ClassVar = (".html", ".htm")
+    frames: int = setting(24, "How many to render.", at_least=1, at_most=360)
+
+
+KINDS: dict[str, type[Video | Mesh | Html]] = {"video": Video, "mesh": Mesh, "html": Html}

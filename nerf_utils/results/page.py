@@ -1,0 +1,95 @@
+"""The viewer: the files of `web`, and a run's data, in one HTML file."""
+
+import base64
+import io
+import json
+from pathlib import Path
+from string import Template
+from typing import Any
+
+import numpy as np
+from jaxtyping import ArrayLike, Float
+from matplotlib.colors import to_hex
+from PIL import Image
+
+from ..runs.run import Run
+from ..scenes.geometry import poses_of, unit
+from .depth import color_depth, depth_range
+from .files import OnFrame
+from .metrics import to_8_bit
+from .options import Html
+from .paths import camera_path, is_lap, make_track, typical_camera
+
+WEB = Path(__file__).with_name("web")
+SCRIPTS = ("controls.js", "orbit.js", "turntable.js", "field.js", "live.js", "main.js")
+TURNTABLE_SIDE = 400
+STEEPEST = np.radians(88)
+LEEWAY = np.radians(3)  # how far the camera may go beyond the outermost photo
+
+
+def as_jpeg(image: Float[ArrayLike, "height width 3"]) -> str:
+    file = io.BytesIO()
+    Image.fromarray(to_8_bit(image)).save(file, "JPEG", quality=88, optimize=True)
+    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+
+
+def orbit_settings(run: Run) -> dict[str, Any]:
+    """For orbit.js: it starts where the video does, and goes about as far as the photos."""
+    cameras, bounds = run.scene.cameras, run.scene.bounds
+    position, target, up = (part[0] for part in make_track(cameras, bounds, 1))
+    right = unit(np.cross(up, position - target))
+    axes = np.stack(
+        [np.cross(right, unit(up)), right, unit(up)]
+    )  # a yaw of zero is along the first
+
+    places = np.vstack([position, poses_of([bounds.to_unit(c) for c in cameras])[:, :3, 3]])
+    towards = unit(places - target) @ axes.T
+    yaws, pitches = np.arctan2(towards[:, 1], towards[:, 0]), np.arcsin(towards[:, 2].clip(-1, 1))
+    is_object = bounds.kind == "object"
+    leeway = np.array([-1, 1]) * {"object": np.pi, "surround": 3 * LEEWAY}.get(bounds.kind, LEEWAY)
+    like = typical_camera(cameras, bounds, None, None)
+    return {
+        "axes": axes,
+        "target": target,
+        "distance": np.linalg.norm(position - target),
+        "pitch": pitches[0],
+        "pitches": np.clip(leeway + np.quantile(pitches, [0, 1]), -STEEPEST, STEEPEST),
+        "yaws": None if is_object or is_lap(towards) else leeway + np.quantile(yaws, [0, 1]),
+        "slopes": np.array([like.width, like.height]) / like.focal,
+        "fills": is_object,
+    }
+
+
+def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
+    scene, bounds = run.scene, run.scene.bounds
+    size = options.width, options.height
+    path = camera_path(scene.cameras, bounds, options.frames, *size, longest=TURNTABLE_SIDE)
+    near, far = depth_range(run, path)
+    turntable: dict[str, list[str]] = {"color": [], "depth": []}
+    for done, camera in enumerate(path, start=1):
+        seen = run.render(camera)
+        turntable["color"].append(as_jpeg(seen.rgb))
+        turntable["depth"].append(as_jpeg(color_depth(seen, near, far)))
+        if callback:
+            callback(done, len(path))
+
+    data = {
+        "title": f"{scene.name}, after {run.step:,} steps",
+        "background": to_hex(scene.background),
+        "frame": {"center": bounds.center, "columns": bounds.axes.T, "radius": bounds.radius},
+        "orbit": orbit_settings(run),
+        "turntable": turntable,
+        "field": None,
+    }
+    # With no "<" in it, no name can end the script element and be taken for markup.
+    text = json.dumps(data, default=lambda array: array.tolist()).replace("<", "\\u003c")
+    return Template(read("page.html")).substitute(
+        style=read("page.css"),
+        shader=read("field.frag"),
+        scripts="\n".join(map(read, SCRIPTS)),
+        data=text,
+    )
+
+
+def read(name: str) -> str:
+    return (WEB / name).read_text(encoding="utf-8")
