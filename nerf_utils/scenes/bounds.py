@@ -52,7 +52,9 @@ def find_bounds(
 def guess_distance(poses: Poses) -> float:
     """From the cameras to the scene."""
     center = subject(poses)
-    return 4 * spread(poses) or 1.0 if center is None else float(np.median(depths(poses, center)))
+    if center is None:
+        return 4 * spread(poses) or 1.0
+    return float(np.median(depths(poses, center)))
 
 
 def nearest_depth(poses: Poses, points: Points) -> float:
@@ -73,8 +75,8 @@ def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Bounds | None:
     center, axes, radius = poses[:, :3, 3].mean(axis=0), frame_around(back, poses), 0.8 * nearest
     extent = np.zeros(2)
     for camera in map(Bounds("forward", center, axes, radius).to_unit, cameras):
-        corners = np.array([[0, 0], [0, 1], [1, 0], [1, 1]]) * [camera.width, camera.height]
-        along = directions(camera, corners) @ camera.world_from_camera[:3, :3].T
+        rim = np.mgrid[:3, :3].reshape(2, -1).T / 2 * [camera.width, camera.height]
+        along = directions(camera, rim) @ camera.world_from_camera[:3, :3].T
         if abs(camera.position[2]) > 0.8 or not np.all(along[:, 2] < -0.2):
             return None
         # Along a ray, x / z moves steadily from its value at z = -1 to that at infinity.
@@ -111,13 +113,14 @@ def square_to_walls(points: Points) -> Float[np.ndarray, "3 3"]:
     def bunching(turn: Rotation) -> float:
         """Along the normal of a wall, all its points fall into one bin."""
         bins = (20 * (points @ turn.as_matrix() + 5)).astype(int)
-        return sum(np.sum(np.bincount(along_axis, weights) ** 2) for along_axis in bins.T)
+        return sum(float(np.linalg.norm(np.bincount(row, weights))) ** 2 for row in bins.T)
 
     best = Rotation.identity()
     for axis, limit in (("z", 45), ("x", 8), ("y", 8), ("z", 3)):
-        angles = sorted(np.arange(-limit, limit + 0.1, 0.5), key=abs)
-        best = max(
+        angles = np.arange(-limit, limit + 0.1, 0.5)
+        turn = max(
             (best * Rotation.from_euler(axis, a, degrees=True) for a in angles), key=bunching
         )
-    # Without walls, the best turn is only noise, and would tip the scene over a little.
-    return best.as_matrix() if bunching(best) > 1.05 * bunching(Rotation.identity()) else np.eye(3)
+        # A small gain is only noise, and would tip the scene over a little.
+        best = turn if bunching(turn) > 1.02 * bunching(best) else best
+    return best.as_matrix()

@@ -1,5 +1,7 @@
 """Picks the sharpest frame of each interval of a video."""
 
+import logging
+import os
 from collections.abc import Generator
 from contextlib import closing
 from pathlib import Path
@@ -17,7 +19,7 @@ JUDGED_AT = 640  # pixels on the long side
 # Phones record high dynamic range by default. Read as ordinary video, it looks washed out.
 HDR_CURVES = ("arib-std-b67", "smpte2084")
 TONE_MAP = (
-    "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,tonemap=mobius:desat=0,"
+    "zscale=t=linear:npl=203,format=gbrpf32le,zscale=p=bt709,tonemap=mobius:param=0.6:desat=0,"
     "zscale=t=iec61966-2-1"
 )
 
@@ -33,6 +35,10 @@ def fit_within(side: int) -> str:
 def decode(video: Path, filters: list[str], pixels: str, bits: int) -> Generator[Any, None, None]:
     """ffmpeg's description of the video, then its frames, upright, as bytes."""
     ffmpeg = import_extra("imageio_ffmpeg", "imageio-ffmpeg", "Reading a video")
+    logging.getLogger("imageio_ffmpeg").setLevel(logging.ERROR)  # it warns of every resize
+    os.environ.setdefault(
+        "IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1"
+    )  # or it forks, which JAX dislikes
     # Retimed to one frame a second, so that a varying frame rate neither drops nor repeats any.
     options = ["-vf", ",".join([*filters, "setpts=N/TB"]), "-r", "1"]
     try:

@@ -89,10 +89,23 @@ def solid_behind(walls: Float[np.ndarray, "n 4"]) -> Float[np.ndarray, "corners 
         return None
 
 
-def meets_box(camera: Camera, edge: Float[np.ndarray, "n 3"], half: Float[np.ndarray, "3"]) -> bool:
-    """Whether the rays around a silhouette all pass through the box from -half to half."""
+def box_around(corners: Float[np.ndarray, "n 3"], frame: Bounds) -> Bounds:
+    """The smallest footprint lines up with a boxy object, which suits a field made of planes."""
+    turns = [about_z(angle) for angle in np.radians(np.arange(0, 90, 0.25))]
+    turn = min(turns, key=lambda turn: np.ptp(corners @ turn[:, :2], axis=0).prod())
+    low, high = (corners @ turn).min(axis=0), (corners @ turn).max(axis=0)
+    half = (high - low + MARGIN * np.max(high - low)) / 2
+    x, y, z = (half / half.max()).tolist()
+    center = frame.from_unit(turn @ (low + high) / 2)
+    return Bounds("object", center, frame.axes @ turn, frame.radius * float(half.max()), (x, y, z))
+
+
+def explains(bounds: Bounds, camera: Camera, edge: Float[np.ndarray, "n 3"]) -> bool:
+    """Whether the rays around a silhouette all pass through the box, to within two pixels."""
+    camera = bounds.to_unit(camera)
     along = edge @ camera.world_from_camera[:3, :3].T
     along = np.where(np.abs(along) < 1e-12, 1e-12, along)
+    half = bounds.extent + 2 * np.linalg.norm(camera.position) / min(camera.focal)
     middle, reach = -camera.position / along, half / np.abs(along)
     return bool(np.all((middle - reach).max(axis=-1) <= (middle + reach).min(axis=-1)))
 
@@ -103,31 +116,20 @@ def object_bounds(views: Sequence[View], background: Color | None) -> Bounds | N
     if (middle := subject(poses)) is None:
         return None
     distance = float(np.linalg.norm(poses[:, :3, 3] - middle, axis=-1).max())
-    rough = Bounds("object", middle, frame_around(upward(poses), poses), distance)
+    frame = Bounds("object", middle, frame_around(upward(poses), poses), distance)
 
     views = at_most(VIEWS, views)
     edges = [(view.camera, outline(view.camera, silhouette(view, background))) for view in views]
     whole = [(camera, edge) for camera, edge in edges if edge is not None]
     if len(whole) < max(2, len(views) / 5):
         return None
-    corners = solid_behind(np.vstack([planes(rough.to_unit(c), edge) for c, edge in whole]))
-    if corners is None:
-        return None
-
-    # The smallest footprint lines up with a boxy object, which suits a field made of planes.
-    turns = [about_z(angle) for angle in np.radians(np.arange(0, 90, 0.25))]
-    turn = min(turns, key=lambda turn: np.ptp(corners @ turn[:, :2], axis=0).prod())
-    low, high = (corners @ turn).min(axis=0), (corners @ turn).max(axis=0)
-    half = (high - low) / 2 + MARGIN * np.max(high - low) / 2
-    center = rough.from_unit(turn @ (low + high) / 2)
-
-    # A part that has the background's colour in one view was cut off by that view. The others
-    # still see it, so the box grows until it explains nearly all of them.
-    turned = Bounds("object", center, rough.axes @ turn, distance)
-    whole = [(turned.to_unit(camera), edge) for camera, edge in whole]
-    while np.mean([meets_box(camera, edge, half) for camera, edge in whole]) < 0.9:
-        half = half + MARGIN * half.max()
-        if half.max() > 1:
-            return None
-    x, y, z = (half / half.max()).tolist()
-    return Bounds("object", center, turned.axes, distance * float(half.max()), (x, y, z))
+    walls = [planes(frame.to_unit(camera), edge) for camera, edge in whole]
+    # A part that has the background's colour in one view is cut off by that view, and the box then
+    # fails to explain the others. If so, groups carve apart, and what any of them keeps stays.
+    for groups in (1, 2, 4, 8, 16)[: max(1, (len(whole) // 5).bit_length())]:
+        solids = [solid_behind(np.vstack(walls[first::groups])) for first in range(groups)]
+        if corners := [solid for solid in solids if solid is not None]:
+            bounds = box_around(np.vstack(corners), frame)
+            if np.mean([explains(bounds, camera, edge) for camera, edge in whole]) >= 0.9:
+                return bounds
+    return None

@@ -240,7 +240,11 @@ def refine_lenses(colmap: ModuleType, model: Any) -> None:
     options = colmap.BundleAdjustmentOptions(refine_principal_point=True, print_summary=False)
     options.ceres.loss_function_type = colmap.LossFunctionType.SOFT_L1
     options.ceres.solver_options.max_num_iterations = 25
-    colmap.bundle_adjustment(model, options)
+    config = colmap.BundleAdjustmentConfig()
+    for number in model.reg_image_ids():
+        config.add_image(number)
+    config.fix_gauge(colmap.BundleAdjustmentGauge.TWO_CAMS_FROM_WORLD)
+    colmap.create_default_bundle_adjuster(options, config, model).solve()
     model.update_point_3d_errors()
 
 

@@ -65,7 +65,7 @@ def sweep(view: View, others: Sequence[View]) -> Float[np.ndarray, "n 3"]:
     before, peak, after = np.take_along_axis(score, best + np.array([-1, 0, 1])[:, None, None], 0)
     # An edge that runs along the baseline matches at every depth, and says nothing.
     sharp = np.sum(score > peak - 0.1, axis=0) < DEPTHS / 8
-    found = (peak > AGREEMENT) & (peak > np.maximum(before, after)) & sharp
+    found = (peak > AGREEMENT) & (peak > np.maximum(before, after)) & sharp & (grey > 0)
     before, peak, after = before[found], peak[found], after[found]
     top = best[found] + (after - before) / (4 * peak - 2 * before - 2 * after)  # of a parabola
     return camera.position + along[found] / (top * nearness[1])[:, None]

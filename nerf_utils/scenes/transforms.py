@@ -67,7 +67,7 @@ def read_json(path: Path) -> Json:
 
 
 def without_blanks(entries: Json) -> Json:
-    return {key: value for key, value in entries.items() if value not in (None, "")}
+    return {key: value for key, value in entries.items() if value is not None}
 
 
 def numbers(where: str, entries: Json, key: str) -> np.ndarray:
@@ -112,7 +112,7 @@ def to_lens(where: str, entries: Json) -> Lens:
     model = str(entries.get("camera_model", "OPENCV")).strip().upper()
     parameter_names(where, model)
     for key in OTHER_LENSES:
-        if is_set(entries.get(key)):
+        if entries.get(key, False) is not False:
             raise unsupported(where, key)
     if model == "FULL_OPENCV" and any(number(where, entries, k, 0) for k in ("k4", "k5", "k6")):
         raise unsupported(where, "FULL_OPENCV with k4, k5 or k6")

@@ -1,0 +1,161 @@
+"""`find_poses`, and how it prepares photos and video."""
+
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from PIL import ExifTags, Image, ImageFilter
+from scene_files import load, views_of
+from scipy.spatial.transform import Rotation
+
+import nerf_utils as nu
+from nerf_utils.bundled import bundled
+from nerf_utils.scenes.footage import copy_frames
+from nerf_utils.scenes.pairing import likely_pairs
+from nerf_utils.scenes.photos import copy_photos
+
+pytest.importorskip("pycolmap")
+PHOTOS = sorted((bundled("data") / "room" / "images").iterdir())
+
+
+def no_progress(stage, done, total):
+    assert 0 <= done <= total
+
+
+def small(i):
+    with Image.open(PHOTOS[i]) as image:
+        return image.reduce(4)
+
+
+def difference(path, image):
+    with Image.open(path) as saved:
+        return np.abs(np.asarray(saved, int) - np.asarray(image)).mean()
+
+
+@pytest.fixture
+def folders(tmp_path):
+    for name in ("in", "out"):
+        (tmp_path / name).mkdir()
+    return tmp_path / "in", tmp_path / "out"
+
+
+@pytest.mark.parametrize("name", ["a.JPG", "a.png", "a.HEIC"])
+def test_photos_come_out_upright_with_their_focal_length(name, folders):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    source, out = folders
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.FocalLengthIn35mmFilm] = 26
+    small(0).rotate(90, expand=True).save(source / name, exif=exif.tobytes(), quality=95)
+    (photo,), _ = copy_photos(source, out, no_progress)
+    assert difference(out / photo.name, small(0)) < 8
+    assert photo.device.focal == pytest.approx(26 * 150 / 43.27)
+    with Image.open(out / photo.name) as saved:
+        assert not saved.getexif()
+
+
+def test_clashing_names_clutter_and_a_broken_photo(folders):
+    source, out = folders
+    for i, name in enumerate(["a é.jpg", "a é.png", "a_é.jpg", "._a.jpg"]):
+        small(i).save(source / name)
+    Image.new("RGB", (4000, 3000)).save(source / "large.jpg")
+    (source / "broken.jpg").write_bytes(b"\xff\xd8")
+    photos, (problem,) = copy_photos(source, out, no_progress)
+    assert len(photos) == len(list(out.iterdir())) == 4
+    assert photos[-1].device.size == (1920, 1440)
+    assert "broken.jpg" in problem
+
+
+def encode(frames, path, *options):
+    """A portrait clip as a phone stores it: on its side, with a flag that says so."""
+    ffmpeg = [pytest.importorskip("imageio_ffmpeg").get_ffmpeg_exe(), "-v", "error"]
+    for i, frame in enumerate(frames):
+        frame.rotate(-90, expand=True).save(path.with_name(f"{i}.png"))
+    flat = path.with_name("flat.mov")
+    hevc = ["-c:v", "libx265", "-preset", "ultrafast", "-crf", "8", "-pix_fmt", "yuv420p10le"]
+    subprocess.run([*ffmpeg, "-i", path.with_name("%d.png"), *hevc, *options, flat], check=True)
+    subprocess.run([*ffmpeg, "-display_rotation", "90", "-i", flat, "-c", "copy", path], check=True)
+    return path
+
+
+def test_the_sharpest_frame_of_each_interval_is_kept_upright(folders):
+    source, out = folders
+    sharp = [1, 4, 11]
+    frames = [small(i).crop((30, 0, 94, 88)) for i in range(12)]
+    frames = [f if i in sharp else f.filter(ImageFilter.BoxBlur(1)) for i, f in enumerate(frames)]
+    photos = copy_frames(encode(frames, source / "my clip.MOV"), out, 3, no_progress)
+    assert [photo.name for photo in photos] == [f"frame_{i:05}.jpg" for i in sharp]
+    assert max(difference(out / f"frame_{i:05}.jpg", frames[i]) for i in sharp) < 10
+
+
+def test_a_pause_is_kept_once(folders):
+    source, out = folders
+    clip = encode([small(i // 3) for i in range(9)], source / "clip.mov")
+    assert len(copy_frames(clip, out, 80, no_progress)) == 3
+
+
+def test_high_dynamic_range_video_keeps_its_colours(folders):
+    source, out = folders
+    to_hlg = "zscale=tin=iec61966-2-1:pin=bt709:t=arib-std-b67:p=bt2020:m=bt2020nc:npl=203"
+    tags = ["-color_trc", "arib-std-b67", "-color_primaries", "bt2020", "-colorspace", "bt2020nc"]
+    clip = encode([small(0)], source / "clip.mov", "-vf", f"{to_hlg},format=yuv420p10le", *tags)
+    (photo,) = copy_frames(clip, out, 80, no_progress)
+    assert difference(out / photo.name, small(0)) < 13
+
+
+def test_lookalikes_are_paired_whatever_their_order():
+    rng = np.random.default_rng(0)
+    landmarks, place = rng.integers(0, 200, (40, 30, 128)), rng.permutation(40)
+    seen = [landmarks.take(range(at, at + 4), axis=0, mode="wrap").reshape(-1, 128) for at in place]
+    pairs, photo_at = likely_pairs(40, seen.__getitem__), np.argsort(place)
+    assert {tuple(sorted((photo_at[at - 1], photo_at[at]))) for at in range(40)} <= set(pairs)
+    assert len(pairs) <= 9 * 40
+
+
+@pytest.mark.parametrize(
+    ("count", "source", "message"),
+    [
+        (0, "nowhere", "no file or folder"),
+        (2, "in", "at least 3"),
+        (3, "in", "could be placed. Walk around"),
+        (0, "notes.mov", "as a video"),
+    ],
+)
+def test_a_failure_is_explained_and_leaves_nothing(count, source, message, tmp_path):
+    (tmp_path / "in").mkdir()
+    (tmp_path / "notes.mov").write_text("not a video")
+    for i in range(count):
+        Image.new("RGB", (64, 48), "grey").save(tmp_path / "in" / f"{i}.jpg")
+    with pytest.raises(nu.NerfError, match=message):
+        nu.find_poses(tmp_path / source, tmp_path / "scene")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "notes.mov"]
+
+
+def test_an_existing_folder_is_not_overwritten(folders):
+    source, out = folders
+    (out / "mine.txt").touch()
+    with pytest.raises(nu.NerfError, match="already there"):
+        nu.find_poses(source, out)
+
+
+@pytest.mark.parametrize("count", [6, pytest.param(48, marks=pytest.mark.slow)])
+def test_recovered_poses_match_the_true_ones(count, folders):
+    source, out = folders
+    order = np.random.default_rng(0).permutation(count)
+    for number, i in enumerate(order):
+        shutil.copy(PHOTOS[i], source / f"my é {number:02}.jpg")
+    Image.new("RGB", (480, 360)).save(source / "pocket.jpg")
+    placement = nu.find_poses(source, out, progress=no_progress)
+    assert len(placement.placed) == count
+    assert "Not placed: pocket.jpg.\n  Too little detail" in str(placement)
+
+    scene, truth = load(out), views_of(load("room"))
+    found = np.stack([view.camera.world_from_camera for view in views_of(scene)])
+    true = np.stack([truth[i].camera.world_from_camera for i in order])
+    turns = Rotation.from_matrix(true[:, :3, :3] @ found[:, :3, :3].transpose(0, 2, 1))
+    assert np.degrees((turns * turns.mean().inv()).magnitude()).max() < 0.5
+    assert scene.train[0].camera.focal == pytest.approx(truth[0].camera.focal, rel=0.03)
+    # Upright and centred: only a turn about z, and little scaling, is left.
+    assert turns.mean().apply([0, 0, 1])[2] > 0.99
+    assert np.abs(turns.mean().apply(found[:, :3, 3]) - true[:, :3, 3]).max() < 0.5
