@@ -6,6 +6,7 @@ from .geometry import show_shards as show_shards
 from .lessons import solution as solution
 from .machine import many_devices as many_devices
 from .machine import peak_memory as peak_memory
+from .parameters import read_parameters as read_parameters
 from .plots import plot_lines as plot_lines
 from .plots import show_images as show_images
 from .plots import show_table as show_table

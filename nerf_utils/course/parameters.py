@@ -1,0 +1,40 @@
+"""A notebook's parameters, which papermill passes on unchecked, mistyped names and all."""
+
+import ast
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+from ..errors import NerfError
+from ..training.config import Config
+from ..training.values import check_names, convert
+
+
+def read_parameters(
+    namespace: Mapping[str, Any], kinds: Mapping[str, Any], *, settings: bool = False
+) -> dict[str, Any]:
+    """The values in a notebook's `globals()`, each as its kind: `{"run": str | None, ...}`.
+
+    With `settings`, the result also has each setting of `Config` that isn't None. A name that is
+    neither is refused, if it is in the latest cell that starts with "# Parameters". Start the
+    notebook's own cell like that: the one that papermill adds after it does too.
+    """
+    optional = {spec.name: spec.type for spec in fields(Config) if settings}
+    optional.pop("preset_name", None)
+    check_names(names_given(namespace.get("In", [])), [*kinds, *optional], "parameter")
+    given = {name: kind for name, kind in optional.items() if namespace.get(name) is not None}
+    values = {}
+    for name, kind in {**given, **kinds}.items():
+        value = namespace.get(name)
+        # By now 007 has become 7, and 1e3 has become 1000.0. What was typed can't be recovered.
+        if kind in (str, str | None) and type(value) in (int, float):
+            raise NerfError(f"{name} must be text, not the number {value}. Pass it with -r, not -p")
+        values[name] = convert(name, value, kind)
+    return values
+
+
+def names_given(cells: list[str]) -> list[str]:
+    """The names that the latest cell of parameters assigns to."""
+    latest = next((cell for cell in reversed(cells) if cell.startswith("# Parameters")), "")
+    names = [node for node in ast.walk(ast.parse(latest)) if isinstance(node, ast.Name)]
+    return [name.id for name in names if isinstance(name.ctx, ast.Store)]
