@@ -33,10 +33,10 @@ def map_chunks(fn: Callable[[PyTree], PyTree], inputs: PyTree, chunk: int | None
     if rows <= chunk:
         return jax.checkpoint(fn)(inputs)
 
-    # Fill the last chunk with copies of a real row. Zeros could give NaN in `fn`, and a NaN
+    # Fill the last chunk with copies of real rows. Zeros could give NaN in `fn`, and a NaN
     # reaches the gradient even when its row is cut from the output.
     chunks = -(-rows // chunk)
-    index = jnp.minimum(jnp.arange(chunks * chunk), rows - 1).reshape(chunks, chunk)
-    stacked = jax.tree.map(lambda leaf: jnp.asarray(leaf)[index], inputs)
+    filled = jax.tree.map(lambda leaf: jnp.concatenate([leaf, leaf[: -rows % chunk]]), inputs)
+    stacked = jax.tree.map(lambda leaf: leaf.reshape(chunks, chunk, *leaf.shape[1:]), filled)
     outputs = jax.lax.map(jax.checkpoint(fn), stacked)
     return jax.tree.map(lambda leaf: leaf.reshape(chunks * chunk, *leaf.shape[2:])[:rows], outputs)

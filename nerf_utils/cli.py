@@ -1,6 +1,7 @@
 """Train, score and export neural radiance fields, and write out the course that explains them."""
 
 import argparse
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -38,6 +39,8 @@ def make_parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows log can't spell every file name
+        sys.stdout.reconfigure(errors="backslashreplace")
     args = make_parser().parse_args(arguments)
     show_others = warnings.showwarning
 

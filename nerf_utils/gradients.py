@@ -50,9 +50,10 @@ def average_gradients(
         rows = jax.tree.map(lambda leaf: leaf[jnp.minimum(index, size - 1)], batch)
         outputs = loss_fn(params, rows)
         losses = outputs[0] if has_weights or has_aux else outputs
-        if jnp.shape(losses) != (chunk,):
-            raise ValueError(f"loss_fn must give one loss per row, not shape {jnp.shape(losses)}")
         weights = jax.lax.stop_gradient(outputs[1]) if has_weights else jnp.ones_like(losses)
+        for name, shape in (("loss", jnp.shape(losses)), ("weight", jnp.shape(weights))):
+            if shape != (chunk,):
+                raise ValueError(f"loss_fn must give one {name} per row, not shape {shape}")
         weights = jnp.where(index < size, weights, 0)
         weighted = weights * losses
         return weighted.sum(), (weighted, weights, outputs[-1] if has_aux else None)

@@ -7,7 +7,7 @@ from dataclasses import fields
 
 from ..errors import NerfError
 from ..training.config import BUDGET, PRESETS, Config
-from ..training.values import convert, read_yaml_mapping
+from ..training.values import check_names, convert, read_yaml_mapping
 
 SETTINGS = [spec for spec in fields(Config) if spec.name != "preset_name"]
 HOST_TIMEOUT = 30  # seconds of silence after which a host counts as lost
@@ -39,32 +39,37 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def config_from(args: argparse.Namespace) -> Config:
     settings = read_yaml_mapping(args.config) if args.config is not None else {}
+    check_names(settings, ["preset", *(s.name for s in SETTINGS)], f"setting in {args.config}")
     flags = {s.name: getattr(args, s.name) for s in SETTINGS if getattr(args, s.name) is not None}
     if flags.keys() & BUDGET:
         settings = {key: value for key, value in settings.items() if key not in BUDGET}
     in_file = convert("preset", settings.pop("preset", "quick"), str)
-    return Config.preset(args.preset or in_file, **{str(k): v for k, v in settings.items()} | flags)
+    return Config.preset(args.preset or in_file, **settings | flags)
 
 
 def join_hosts(args: argparse.Namespace) -> None:
     import jax
 
     given = [value is not None for value in (args.coordinator, args.processes, args.process_id)]
-    options = {"heartbeat_timeout_seconds": HOST_TIMEOUT, "shutdown_timeout_seconds": HOST_TIMEOUT}
+    options: dict[str, typing.Any] = {
+        "heartbeat_timeout_seconds": HOST_TIMEOUT,
+        "shutdown_timeout_seconds": HOST_TIMEOUT,
+    }
     if any(given):
         if not all(given) or not 0 <= args.process_id < args.processes:
             raise NerfError("Give --coordinator, --processes N and --process-id from 0 to N - 1")
-        if not args.coordinator.rpartition(":")[2].isdecimal():
+        host, _, port = args.coordinator.rpartition(":")
+        if not (host and port.isdecimal() and 0 < int(port) < 2**16):
             raise NerfError(f"--coordinator must be HOST:PORT, not {args.coordinator!r}")
         # JAX's own default is to listen on every interface.
         options |= {"coordinator_bind_address": args.coordinator}
-        options |= {"cluster_detection_method": "deactivate"}  # type: ignore[dict-item]
+        options |= {"cluster_detection_method": "deactivate"}
     elif not args.distributed:
         return
     # JAX would keep SIGTERM to itself. Training needs it, in order to save.
     jax.config.update("jax_enable_preemption_service", False)
     try:
-        jax.distributed.initialize(args.coordinator, args.processes, args.process_id, **options)  # type: ignore[arg-type]
+        jax.distributed.initialize(args.coordinator, args.processes, args.process_id, **options)
     except (ValueError, RuntimeError) as error:
         raise NerfError(f"Can't join the other hosts: {error}") from error
 

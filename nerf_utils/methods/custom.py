@@ -1,21 +1,27 @@
 """A learner's own field: finding it, checking its shapes, and telling whether it has changed."""
 
+import dis
 import hashlib
 import importlib.util
 import inspect
 import re
 import sys
+from dataclasses import fields
+from functools import partial
 from pathlib import Path
 from types import CodeType, FunctionType
+from typing import Any
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from ..errors import NerfError
 from .uniform import SOME_POINTS
 
 Model = nn.Module | type[nn.Module] | str
+FLAX_MEMBERS = set(dir(nn.Module))
 
 
 def import_model(reference: str) -> object:
@@ -45,8 +51,10 @@ def checked_model(model: Model) -> nn.Module:
     try:
         module = found() if isinstance(found, type) else found
         assert isinstance(module, nn.Module)
-        key = jax.random.key(0)
-        outputs, variables = jax.eval_shape(module.init_with_output, key, points, points)
+        variables = jax.eval_shape(module.init, jax.random.key(0), points, points)
+        # As training calls it: with no random key, and with nothing mutable but the constants.
+        apply = partial(module.apply, mutable="constants")
+        outputs, _ = jax.eval_shape(apply, variables, points, points)
     except Exception as error:
         raise NerfError(f"The model must {promise}, but it raised {error!r}") from error
     shapes = [leaf.shape for leaf in jax.tree.leaves(outputs)]
@@ -60,40 +68,75 @@ def checked_model(model: Model) -> nn.Module:
     return module
 
 
-def own_code(module: nn.Module) -> list[CodeType]:
-    """The module's methods, and the functions and modules beside it that they call by name."""
-    home, pending, found = type(module).__module__, [type(module)], dict[object, None]()
-    code = []
+def globals_used(code: CodeType) -> list[str]:
+    """The global names that a function reads, also in its lambdas and comprehensions."""
+    names = [step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"]
+    inner = [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    return names + [name for nested in inner for name in globals_used(nested)]
+
+
+def is_constant(value: object) -> bool:
+    if isinstance(value, tuple | list):
+        return all(map(is_constant, value))
+    return isinstance(value, int | float | str | np.generic | np.ndarray | jax.Array)
+
+
+def ingredients(module: nn.Module) -> set[str]:
+    """The text of a module's methods, and of the functions, classes and constants that they name.
+
+    Only what is defined in the module's own file or notebook counts. Being a set of texts, the
+    result is the same under any version of Python or Flax, and after a move to another file.
+    """
+    home, texts, seen = type(module).__module__, set(), set()
+    pending: list[tuple[str, Any]] = [("", type(module)), *attributes(module).items()]
     while pending:
-        thing = pending.pop()
-        if thing in found:
+        name, thing = pending.pop()
+        if is_constant(thing):
+            texts.add(f"{name}={spelled(thing)}")
             continue
-        found[thing] = None
+        thing = type(thing) if isinstance(thing, nn.Module) else thing
+        thing = inspect.unwrap(thing) if callable(thing) else thing  # from jax.jit and the like
+        if not isinstance(thing, type | FunctionType) or thing.__module__ != home or thing in seen:
+            continue
+        seen.add(thing)
         if isinstance(thing, type):
-            members = [*thing.__bases__, *vars(thing).values()]
-        else:
-            code.append(thing.__code__)
-            members = [thing.__globals__.get(name) for name in thing.__code__.co_names]
-        for member in members:
-            if isinstance(member, FunctionType):
-                member = inspect.unwrap(member)
-            is_own = isinstance(member, type | FunctionType) and member.__module__ == home
-            # Dataclasses make their methods from text, and Flax copies some of its own.
-            if is_own and not getattr(member, "__name__", "").startswith(GENERATED):
-                pending.append(member)
-    return code
-
-
-GENERATED = ("__init__", "__repr__", "__eq__", "__hash__", "__replace__", "__annotate")
-
-
-def describe_model(module: nn.Module) -> dict[str, str]:
-    """What a run folder keeps of a model, so as to refuse a different one later."""
-    digest = hashlib.sha256()
-    for code in own_code(module):
+            members = [item for item in vars(thing).items() if is_written(*item)]
+            pending += [*members, *(("", base) for base in thing.__bases__)]
+            continue
+        pending += [(used, thing.__globals__.get(used)) for used in globals_used(thing.__code__)]
         try:
-            digest.update("".join(inspect.getsource(code).split()).encode())
+            texts.add("".join(inspect.getsource(thing).split()))
         except OSError:  # typed at a prompt, which keeps no source
-            digest.update(code.co_code)
-    attributes = re.sub(r" at 0x[0-9a-fA-F]+", "", " ".join(repr(module).split()))
-    return {"name": type(module).__name__, "attributes": attributes, "source": digest.hexdigest()}
+            texts.add(f"{thing.__code__.co_code.hex()} {thing.__code__.co_names}")
+    return texts
+
+
+def is_written(name: str, member: object) -> bool:
+    """Whether a member of a class is its author's, and not one that Python or Flax adds."""
+    hidden = name.startswith("__" if callable(member) else "_")
+    return name in ("__call__", "setup") or not (hidden or name in FLAX_MEMBERS)
+
+
+def attributes(module: nn.Module) -> dict[str, Any]:
+    names = [spec.name for spec in fields(module) if spec.name not in ("parent", "name")]
+    return {name: getattr(module, name) for name in names}
+
+
+def spelled(value: Any) -> str:
+    """Like `repr`, but the same in every process and under every version of Flax."""
+    if isinstance(value, nn.Module):
+        inside = ", ".join(f"{name}={spelled(item)}" for name, item in attributes(value).items())
+        return f"{type(value).__name__}({inside})"
+    if isinstance(value, tuple | list):
+        return f"({', '.join(map(spelled, value))})"
+    if isinstance(value, np.generic | np.ndarray | jax.Array):  # its last bits vary by machine
+        return f"array{value.shape} of norm {np.linalg.norm(np.ravel(value).astype(float)):.4g}"
+    return getattr(value, "__name__", None) or re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value))
+
+
+def describe_model(module: nn.Module | None) -> dict[str, str] | None:
+    """What a run folder keeps of a model, so as to refuse a different one later."""
+    if module is None:
+        return None
+    source = hashlib.sha256("\n".join(sorted(ingredients(module))).encode()).hexdigest()
+    return {"name": type(module).__name__, "attributes": spelled(module), "source": source}

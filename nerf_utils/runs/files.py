@@ -30,7 +30,12 @@ def write_atomically(path: Path, text: str) -> None:
 
 def foreign_files(folder: Path) -> list[str]:
     """What a folder holds, apart from what a trainer that never got started may have left."""
-    names = [path.name for path in folder.iterdir()] if folder.is_dir() else []
+    try:
+        names = os.listdir(folder)
+    except FileNotFoundError:
+        return []
+    except (OSError, ValueError) as error:
+        raise NerfError(f"Can't use {folder} as a run folder: {error}") from error
     return sorted(n for n in names if n not in {LOCK, *LITTER} and not n.endswith(UNFINISHED))
 
 

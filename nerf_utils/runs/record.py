@@ -19,6 +19,7 @@ from .files import write_atomically
 
 FORMAT = 1
 FILE = "run.json"
+MODEL_PARTS = ("name", "attributes", "source")
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def read_record(folder: Path) -> Record:
             raise ValueError(str(error)) from error
         model = content["model"] and {key: content["model"][key] for key in MODEL_PARTS}
         return Record(config, scene_from_json(content["scene"]), model)
-    except (OSError, ValueError, TypeError, KeyError, RecursionError) as error:
+    except (OSError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise NerfError(f"{path} is damaged: {error!r}") from error
 
 
@@ -92,6 +93,8 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
     b = scene["bounds"]
     if b["kind"] not in ("object", "surround", "forward"):
         raise ValueError(f"unknown kind of bounds: {b['kind']}")
+    if not 0 < float(b["radius"]) < np.inf:
+        raise ValueError(f"the radius is {b['radius']}")
     frame = numbers(b["center"], 3), numbers(b["axes"], 3, 3), float(b["radius"])
     return SceneRecord(
         str(scene["name"]),
@@ -102,9 +105,6 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
         Bounds(b["kind"], *frame, few(b["extent"], 3)),
         tuple(camera(c) for c in scene["cameras"]),
     )
-
-
-MODEL_PARTS = ("name", "attributes", "source")
 
 
 def model_difference(stored: dict[str, str] | None, given: dict[str, str] | None) -> str | None:

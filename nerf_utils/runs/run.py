@@ -18,7 +18,7 @@ from ..rendering import Rendered
 from ..training.memory import fast_chunk
 from ..training.schedule import Position
 from .checkpoints import latest_checkpoint, unflatten
-from .history import History, as_history, read_rows
+from .history import as_history, read_rows
 from .record import Record, model_difference, read_record
 from .renderer import Renderer
 
@@ -31,7 +31,9 @@ class Run:
     ) -> None:
         self.path, self.config, self.scene = path, record.config, record.scene
         self.step, self.seconds, self.device = position.step, position.seconds, position.device
-        self._method = method
+        # An array for each of step, seconds, loss and psnr, with an entry for each step.
+        self.history = as_history(read_rows(path, method.passes, position.step))
+        self._method = method  # for the web viewer
         self._variables = jax.device_put(variables, jax.local_devices()[0])
         chunk = min(self.config.chunk or 2**31, fast_chunk(method, jax.default_backend()))
         self._renderer = Renderer(method, self.scene, max(chunk // method.block, 1) * method.block)
@@ -39,11 +41,6 @@ class Run:
     @property
     def params(self) -> dict[str, Any]:
         return jax.tree.map(lambda array: array, self._variables["params"])  # in new dictionaries
-
-    @cached_property
-    def history(self) -> History:
-        """An array for each of step, seconds, loss and psnr, with an entry for each step."""
-        return as_history(read_rows(self.path, self._method.passes, self.step))
 
     @cached_property
     def _baked(self) -> Variables:
@@ -78,7 +75,7 @@ def load_run(path: str | os.PathLike[str], model: Model | None = None) -> Run:
             f'Give it again: model="FILE.py:{name}", or --model FILE.py:{name}'
         )
     module = None if model is None else checked_model(model)
-    if difference := model_difference(record.model, module and describe_model(module)):
+    if difference := model_difference(record.model, describe_model(module)):
         raise NerfError(f"{folder} can't be opened with this model: {difference}")
     checkpoint = latest_checkpoint(folder)
     if checkpoint is None:

@@ -9,7 +9,7 @@ from types import FrameType
 
 @contextmanager
 def deferred_signals() -> Iterator[list[int]]:
-    """Collect the signals in a list. A second Ctrl-C interrupts at once."""
+    """Collect signals in a list, and act on them at the end. A second Ctrl-C interrupts at once."""
     received: list[int] = []
 
     def note(number: int, _: FrameType | None) -> None:
@@ -25,6 +25,8 @@ def deferred_signals() -> Iterator[list[int]]:
     finally:
         for number, handler in before.items():
             signal.signal(number, signal.SIG_DFL if handler is None else handler)
+    if received:  # too late to stop training, but the caller may be about to start more
+        raise stop_for(max(received), "Stopped. The run is finished and saved")
 
 
 def stop_for(number: int, message: str) -> BaseException:

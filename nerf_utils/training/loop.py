@@ -64,7 +64,7 @@ class Loop:
                     callback(self.report())
             except KeyboardInterrupt:
                 signals.append(signal.SIGINT)
-            except Exception:
+            except BaseException:
                 self.save()
                 raise
             if is_finished(self.position, self.config):

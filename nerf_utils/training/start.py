@@ -2,8 +2,9 @@
 
 import os
 import time
-from collections.abc import Sequence
-from contextlib import nullcontext
+import zlib
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,6 +33,7 @@ from .step import Backdrop, Trainer
 
 HOLDOUT_EVERY = 8
 NOISY_FROM = 0.1
+LOST_HOST = ("Gloo", "NCCL", "UNAVAILABLE", "DEADLINE_EXCEEDED")  # in the messages of XLA
 
 
 def train(
@@ -61,26 +63,38 @@ def train(
     record_for(folder, scene, config, module)  # refuse before a lock file is put in the folder
     with claimed(folder) if is_leader() else nullcontext(), deferred_signals() as signals:
         record = record_for(folder, scene, config, module)
-        loop = prepare(folder, record, scene, module, began)
+        with explained_failures(None):
+            loop = prepare(folder, record, scene, module, began)
         if loop is None:
             return load_run(folder, module)
-        try:
+        with explained_failures(loop):
             loop.run(signals, callback)
-        except jax.errors.JaxRuntimeError as error:
-            if "RESOURCE_EXHAUSTED" not in str(error):
-                raise
-            advice = f"Set chunk below {loop.session.chunk}, or give memory. {loop.what_is_kept()}"
-            raise NerfError(f"Out of memory after step {loop.position.step}. {advice}") from error
     return Run(folder, record, loop.position, loop.session.method, loop.session.local_variables())
+
+
+@contextmanager
+def explained_failures(loop: Loop | None) -> Iterator[None]:
+    """Say what to do when memory runs out or a host is lost. Before training there is no loop."""
+    try:
+        yield
+    except (jax.errors.JaxRuntimeError, ValueError, MemoryError) as error:
+        when = f"after step {loop.position.step}" if loop else "before training"
+        kept = loop.what_is_kept() if loop else "The folder is unchanged"
+        if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
+            advice = f"Set chunk below {loop.session.chunk}" if loop else "Raise downscale"
+            raise NerfError(f"Out of memory {when}. {advice}, or give memory. {kept}") from error
+        if jax.process_count() > 1 and any(sign in str(error) for sign in LOST_HOST):
+            raise NerfError(f"Lost touch with another host {when}. {kept}") from error
+        raise
 
 
 def record_for(folder: Path, scene: Scene, config: Config, module: nn.Module | None) -> Record:
     """A new record, or the folder's own if it is of the same run."""
     config = replace(config, downscale=scene.downscale)
-    asked = Record(config, SceneRecord.of(scene), module and describe_model(module))
-    if (folder / FILE).exists():
+    asked = Record(config, SceneRecord.of(scene), describe_model(module))
+    if os.path.exists(folder / FILE):
         return resumed_record(folder, read_record(folder), asked, CHOSEN)
-    if others := [name for name in foreign_files(folder) if name != FILE]:
+    if others := foreign_files(folder):
         raise NerfError(f"{folder} is not a run, and holds {others[0]}. Choose another folder")
     platform = make_mesh(config.device).devices.flat[0].platform
     return replace(asked, config=with_sizes(config, scene, platform, module is not None))
@@ -94,11 +108,17 @@ def prepare(
     mesh = make_mesh(config.device)
     checkpoint = latest_checkpoint(folder)
     position = checkpoint.position if checkpoint else Position()
-    if np.ptp(from_every_host(position.step)):
+    job = zlib.crc32(repr((config, record.scene.fingerprint, record.model)).encode())
+    jobs_differ, steps_differ = np.ptp(from_every_host(job, position.step), axis=0)
+    if jobs_differ:
+        raise NerfError("The hosts have different settings or scenes: give all the same command")
+    if steps_differ:
         raise NerfError(f"The hosts find different checkpoints: they must all share {folder}")
     if is_finished(position, config):
         return None
 
+    # As they were stored: a later version might choose others.
+    scene = replace(scene, bounds=bounds, background=record.scene.background)
     trainer = Trainer(config, make_method(config, bounds, module), backdrop(scene), mesh)
     session = Session(trainer, split_views(scene, config)[0], bounds, checkpoint)
     began -= position.seconds

@@ -71,9 +71,10 @@ def as_text(name: str, value: Any) -> str:
 
 
 def as_list(name: str, value: Any) -> list[Any]:
-    """A list, from a list, from YAML text that holds one, or from a lone item."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        value = parse_yaml(name, value)
+    """A list, from a list, from text such as "[a, b]" or "a, b", or from a lone item."""
+    if isinstance(value, str):
+        is_yaml = value.lstrip().startswith(("[", "{"))
+        value = parse_yaml(name, value) if is_yaml else value.replace(",", " ").split()
     return list(value) if isinstance(value, list | tuple) else [value]
 
 
