@@ -26,10 +26,7 @@ def make_parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="nerf-utils", description=__doc__, allow_abbrev=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, file in COMMANDS.items():
-        try:
-            module = import_module(f".commands.{file}", __package__)
-        except ModuleNotFoundError:
-            continue
+        module = import_module(f".commands.{file}", __package__)
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
         )

@@ -1,6 +1,7 @@
 """Train a NeRF on a scene, or resume the run that is in the folder."""
 
 import argparse
+import os
 import shlex
 import typing
 from dataclasses import fields
@@ -17,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scene", help="a name such as toy, a folder, a file or a zip")
     parser.add_argument("--out", required=True, metavar="RUN", help="the run folder")
     parser.add_argument("--preset", help=f"one of {', '.join(PRESETS)}; the default is the first")
-    parser.add_argument("--config", metavar="FILE", help="settings in YAML; flags come before it")
+    parser.add_argument("--config", metavar="FILE", help="settings in YAML; flags override it")
     parser.add_argument("--model", metavar="FILE.py:NAME", help="a Flax module of your own")
 
     settings = parser.add_argument_group("settings", "Each replaces the preset's.")
@@ -31,7 +32,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         settings.add_argument(flag, metavar="X", help=meaning, **alone)  # type: ignore[arg-type]
 
     hosts = parser.add_argument_group("several hosts", "Run the same command on each.")
-    hosts.add_argument("--distributed", action="store_true", help="find a TPU pod or a Slurm job")
+    hosts.add_argument(
+        "--distributed",
+        action=argparse.BooleanOptionalAction,
+        help="let JAX find the others; the default under srun and on a TPU pod",
+    )
     hosts.add_argument("--coordinator", metavar="HOST:PORT", help="or: where process 0 listens")
     hosts.add_argument("--processes", type=int, metavar="N", help="how many there are")
     hosts.add_argument("--process-id", type=int, metavar="I", help="this one, from 0 to N - 1")
@@ -45,6 +50,12 @@ def config_from(args: argparse.Namespace) -> Config:
         settings = {key: value for key, value in settings.items() if key not in BUDGET}
     in_file = convert("preset", settings.pop("preset", "quick"), str)
     return Config.preset(args.preset or in_file, **settings | flags)
+
+
+def is_one_of_several() -> bool:
+    """Whether Slurm or a TPU pod has started others like this process."""
+    is_slurm_step = os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1"
+    return is_slurm_step or "," in os.environ.get("TPU_WORKER_HOSTNAMES", "")
 
 
 def join_hosts(args: argparse.Namespace) -> None:
@@ -64,7 +75,7 @@ def join_hosts(args: argparse.Namespace) -> None:
         # JAX's own default is to listen on every interface.
         options |= {"coordinator_bind_address": args.coordinator}
         options |= {"cluster_detection_method": "deactivate"}
-    elif not args.distributed:
+    elif not (is_one_of_several() if args.distributed is None else args.distributed):
         return
     # JAX would keep SIGTERM to itself. Training needs it, in order to save.
     jax.config.update("jax_enable_preemption_service", False)

@@ -65,12 +65,11 @@ def unflatten(arrays: Arrays, like: PyTree) -> PyTree:
     return jax.tree.map_with_path(stored, like)
 
 
-def checksum(arrays: Arrays, position: dict[str, Any]) -> int:
+def checksum(path: Path, files: list[str], position: dict[str, Any]) -> int:
+    """Of the files as they lie on disk, so that Orbax is never given damaged ones to read."""
     value = zlib.crc32(json.dumps(position, sort_keys=True).encode())
-    for name in sorted(arrays):
-        value = zlib.crc32(
-            arrays[name].ravel().view(np.uint8).data, zlib.crc32(name.encode(), value)
-        )
+    for name in files:
+        value = zlib.crc32((path / name).read_bytes(), value)
     return value
 
 
@@ -96,7 +95,9 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         draft.mkdir(parents=True)
         with checkpointer() as orbax:
             orbax.save(draft / "arrays", checkpoint.arrays)
-        content = {"position": position, "checksum": checksum(checkpoint.arrays, position)}
+        files = sorted(f.relative_to(draft).as_posix() for f in draft.rglob("*") if f.is_file())
+        check = checksum(draft, files, position)
+        content = {"position": position, "files": files, "checksum": check}
         write_atomically(draft / "state.json", json.dumps(content, indent=1) + "\n")
         draft.rename(path)
     finally:
@@ -107,11 +108,11 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
 
 def read_checkpoint(path: Path) -> Checkpoint:
     content = json.loads((path / "state.json").read_bytes())
+    position = content["position"]
+    if "files" in content and checksum(path, content["files"], position) != content["checksum"]:
+        raise ValueError("its checksum is wrong")
     with checkpointer() as orbax:
         arrays = {k: np.asarray(v) for k, v in orbax.restore(path.resolve() / "arrays").items()}
-    position = content["position"]
-    if checksum(arrays, position) != content["checksum"]:
-        raise ValueError("its checksum is wrong")
     return Checkpoint(arrays, Position(**position | {"anchor": Anchor(**position["anchor"])}))
 
 
@@ -124,7 +125,8 @@ def latest_checkpoint(folder: Path) -> Checkpoint | None:
         except MemoryError:
             raise
         except Exception as error:  # Orbax and TensorStore raise many kinds
-            damaged.append(f"{path} is damaged ({str(error)[:100] or type(error).__name__})")
+            reason = getattr(error, "strerror", None) or str(error)[:100] or type(error).__name__
+            damaged.append(f"{path} is damaged ({reason})")
             continue
         if damaged:
             message = f"{damaged[0]}. Using the checkpoint of step {checkpoint.position.step}"

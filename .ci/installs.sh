@@ -1,0 +1,30 @@
+#!/usr/bin/env bash
+# Install the last commit from a wheel and from a git URL, each into a clean environment outside the
+# checkout, and use it there. The argument is a Python that has `build`.
+set -euo pipefail
+python=$(cd "$(dirname "$1")" && pwd)/$(basename "$1")
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+git clone --quiet . "$work/source"
+cd "$work"
+"$python" -m build --outdir dist source
+wheel=$(echo "$work"/dist/*.whl)
+
+for address in "file://$wheel" "git+file://$work/source"; do (
+    cd "$(mktemp -d "$work/try.XXXXXX")"
+    "$python" -m venv venv
+    PATH="$PWD/venv/bin:$PATH"
+
+    # With no extras, to show that training and scoring need none.
+    python -m pip install --quiet "nerf-utils @ $address"
+    nerf-utils train toy --out run --downscale 8 --steps 100
+    nerf-utils eval run
+    test -s run/eval/metrics.json
+
+    python -m pip install --quiet "nerf-utils[course] @ $address"
+    nerf-utils course lessons
+    diff <(ls lessons) <(ls "$work/source/notebooks")
+    papermill lessons/07_training_run.ipynb executed.ipynb -p out job -p downscale 8 -p steps 100
+    test -s job/run.json
+    echo "Works when installed from $address"
+) done

@@ -1,0 +1,38 @@
+#!/usr/bin/env bash
+# Build .venv-NAME afresh, for NAME = colab, python311 or newest. uv finds or fetches each Python.
+set -euo pipefail
+venv=".venv-$1"
+everything=".[video,mesh,poses,course,dev]"
+
+create() { .venv/bin/uv venv --clear --seed --python "$1" "$venv"; }
+install() { .venv/bin/uv pip install --quiet --compile-bytecode --python "$venv" "$@"; }
+versions() { "$venv/bin/python" -m pip list --format freeze | sort; }
+
+case "$1" in
+colab)
+    create 3.13
+    install --requirement .ci/colab.txt
+    before=$(versions)
+    # With pip, as the lessons' first cell does it.
+    "$venv/bin/python" -m pip install --quiet --editable ".[video,mesh,poses]"
+    changed=$(comm -23 <(echo "$before") <(versions))
+    if [ -n "$changed" ]; then
+        echo "Installing replaced what Colab ships:" $changed >&2
+        exit 1
+    fi
+    install --constraint .ci/colab.txt --editable "$everything"
+    ;;
+python311)
+    create 3.11
+    install --requirement requirements.txt --editable .
+    ;;
+newest)
+    create 3.13
+    install --upgrade --editable "$everything"
+    ;;
+*)
+    echo "Unknown stack: $1" >&2
+    exit 1
+    ;;
+esac
+versions | grep -E '^(jax|flax|optax|orbax.checkpoint)=='

@@ -1,0 +1,74 @@
+# Each target builds .venv when it is missing or out of date. Only Python 3.11+ and make are needed.
+PYTHON ?= python3
+VENV ?= .venv
+PY = $(VENV)/bin/python
+READY = $(VENV)/.installed
+STACKS = colab python311 newest
+PYTEST = $(PY) -m pytest
+IN_PARALLEL = --numprocesses auto --maxprocesses 4 --dist worksteal
+PAPERMILL = $(PY) -m papermill --log-output --no-progress-bar
+
+# The kernel named python3 must be this environment's, and not one installed for the user.
+export JUPYTER_PREFER_ENV_PATH = 1
+
+.PHONY: help setup lab demo check test test-full test-stacks test-installs lint unit lessons
+.NOTPARALLEL:
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-14s %s\n", $$1, $$2}'
+
+setup: $(READY) ## Install everything into .venv. GPU=1 adds CUDA JAX, for an NVIDIA card on Linux
+ifeq ($(GPU),1)
+	$(PY) -m pip install --constraint requirements.txt "jax[cuda12]"
+endif
+
+lab: $(READY) ## Open lesson 1 in JupyterLab
+	$(PY) -m jupyterlab --ServerApp.root_dir=. notebooks/01_data_loading.ipynb
+
+demo: $(READY) ## Train and score the bundled scene, by running lessons 7 and 8
+	mkdir -p runs/demo-notebooks
+	$(PAPERMILL) notebooks/07_training_run.ipynb runs/demo-notebooks/07_training_run.ipynb -p out runs/demo
+	$(PAPERMILL) notebooks/08_evaluation.ipynb runs/demo-notebooks/08_evaluation.ipynb -p run runs/demo
+	@$(PY) tools/demo_summary.py runs/demo runs/demo-notebooks
+
+check: lint ## Lint, types and the quick tests
+	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py -m "not slow"
+
+test: lint unit lessons ## Lint, types, the tests and every lesson
+
+test-full: test ## All that, and the long tests in tests/full
+	$(PYTEST) tests/full
+
+test-stacks: ## The tests and every lesson, on Colab's versions, on Python 3.11 and on the newest
+	rm -f .venv-newest/.installed
+	for stack in $(STACKS); do $(MAKE) unit lessons VENV=.venv-$$stack || exit; done
+
+test-installs: $(READY) ## Install from a wheel and from git, outside the checkout, and train there
+	bash .ci/installs.sh $(PY)
+
+lint: $(READY)
+	$(PY) -m ruff check
+	$(PY) -m ruff format --check
+	$(PY) -m mypy
+
+unit: $(READY)
+	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py $(PYTEST_FLAGS)
+
+# Lessons write beside themselves, so fresh copies are run. One at a time: some train by the clock.
+lessons: $(READY)
+	rm -rf build/lessons
+	$(PY) -m nerf_utils course build/lessons
+	PYTHONSTARTUP="$(CURDIR)/tests/strict_kernel.py" $(PYTEST) --nbval-lax --nbval-current-env build/lessons
+	rm -rf build/lessons
+	$(PYTEST) tests/test_papermill.py
+
+.venv/.installed: requirements.txt pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "Python 3.11 or newer is needed. To name one: make PYTHON=python3.13"; exit 1; }
+	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
+	.venv/bin/python -m pip install --requirement requirements.txt --editable .
+	touch $@
+
+.venv-%/.installed: .ci/stack.sh .ci/colab.txt .venv/.installed
+	bash .ci/stack.sh $*
+	touch $@

@@ -1,0 +1,50 @@
+"""What all tests share: a compilation cache, seeded property tests, and one tiny run."""
+
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+# Many tests and subprocesses compile the same tiny steps. The cache lasts for one test session.
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    CACHE = tempfile.TemporaryDirectory(prefix="nerf-jax-cache-", ignore_cleanup_errors=True)
+    os.environ["JAX_COMPILATION_CACHE_DIR"] = CACHE.name
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+os.environ.setdefault("JAX_PLATFORMS", "cpu")  # exact repeatability is promised only there
+for name in ("SLURM_STEP_NUM_TASKS", "TPU_WORKER_HOSTNAMES"):  # never look for a real cluster
+    os.environ.pop(name, None)
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def tiny_scene():
+    """The bundled toy, at 12 x 12 pixels."""
+    import tiny
+
+    return tiny.scene()
+
+
+@pytest.fixture(scope="session")
+def tiny_run(tiny_scene, tmp_path_factory):
+    """Six steps of a tiny MLP, with checkpoints at steps 3 and 6. Never write to its folder."""
+    import tiny
+
+    import nerf_utils as nu
+
+    return nu.train(tiny_scene, tiny.config(), tmp_path_factory.mktemp("tiny") / "run")
+
+
+@pytest.fixture
+def tiny_folder(tiny_run, tmp_path):
+    """A copy of `tiny_run`'s folder, to change at will."""
+    return shutil.copytree(tiny_run.path, tmp_path / "run")

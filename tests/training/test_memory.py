@@ -1,0 +1,58 @@
+from types import SimpleNamespace
+
+import jax
+import pytest
+import tiny
+from hypothesis import given
+from hypothesis import strategies as st
+
+import nerf_utils as nu
+from nerf_utils.training import memory, session
+
+
+@given(blocks=st.integers(1, 500), most=st.integers(1, 5000), block=st.sampled_from([1, 32]))
+def test_a_chunk_is_whole_blocks_and_leaves_little_padding(blocks, most, block):
+    chunk = memory.even_chunk(blocks * block, most, block)
+    assert chunk % block == 0
+    assert block <= chunk <= max(most, block)
+    chunks = -(-blocks * block // chunk)
+    assert chunks * chunk - blocks * block < chunks * block
+
+
+def chunk_for(monkeypatch, bytes_for, **settings):
+    monkeypatch.setattr(memory, "bytes_needed", bytes_for)
+    method = SimpleNamespace(block=1, samples=1, cpu_samples=512)
+    return memory.compile_to_fit(int, nu.Config(**settings), method, 1024, jax.devices()[0])[1]
+
+
+def test_the_chunk_is_the_largest_useful_one_that_fits(monkeypatch):
+    def line(chunk):
+        return 10**6 * (100 + chunk)
+
+    assert chunk_for(monkeypatch, line, memory="1TB") == 512  # more would be slower
+    assert chunk_for(monkeypatch, line, memory="400MB") == 256
+    assert chunk_for(monkeypatch, line, memory="101MB") == 1
+    assert chunk_for(monkeypatch, lambda chunk: 1e6 * chunk**0.5, memory="8MB") <= 64
+    with pytest.raises(nu.NerfError, match=r"needs 101\.0 MB, and memory is 100MB\. Lower width"):
+        chunk_for(monkeypatch, line, memory="100MB")
+    with pytest.raises(nu.NerfError, match=r"A chunk of 512 needs 612\.0 MB.*Lower chunk"):
+        chunk_for(monkeypatch, line, memory="400MB", chunk=512)
+
+
+@pytest.mark.slow
+def test_less_memory_gives_a_step_that_fits_and_the_same_result(tiny_scene, tmp_path, monkeypatch):
+    found = []
+
+    def spy(*arguments):
+        step, chunk = memory.compile_to_fit(*arguments)
+        found.append((memory.bytes_needed(step), chunk))
+        return step, chunk
+
+    monkeypatch.setattr(session, "compile_to_fit", spy)
+    sizes = {"rays_per_step": 100, "samples": 16, "width": 32, "optimizer": "momentum"}
+    nu.train(tiny_scene, tiny.config(**sizes), tmp_path / "free")
+    limit = found[0][0] // 2
+    nu.train(tiny_scene, tiny.config(**sizes, memory=f"{limit}B"), tmp_path / "tight")
+    assert limit / 2 < found[1][0] <= limit
+    assert found[1][1] < found[0][1]
+    tiny.assert_same_state(tmp_path / "tight", tmp_path / "free", 1e-4)

@@ -1,0 +1,127 @@
+"""The step on eight simulated devices, and lowered for accelerators that aren't here."""
+
+import json
+import re
+import sys
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+import tiny
+from jax.sharding import Mesh
+
+import nerf_utils as nu
+from nerf_utils.methods.choice import make_method
+from nerf_utils.runs.record import SceneRecord
+from nerf_utils.runs.renderer import Renderer
+from nerf_utils.training.batches import DRAWS, draw_batch, gather_pixels, tile_shape
+from nerf_utils.training.config import PRESETS
+from nerf_utils.training.sizes import with_sizes
+from nerf_utils.training.start import backdrop
+from nerf_utils.training.step import Trainer
+
+pytestmark = pytest.mark.slow
+
+
+def trainer_for(config, platform="cpu"):
+    """On one device, with its training pixels and a function that gives its first state."""
+    scene = tiny.scene()
+    config = with_sizes(config, scene, platform, False)
+    mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
+    trainer = Trainer(config, make_method(config, scene.bounds), backdrop(scene), mesh)
+    tiles = tile_shape(scene.train, config.focus)
+    return trainer, gather_pixels(scene.train, scene.bounds), lambda: trainer.start(tiles)
+
+
+def compare_one_device_with_eight(preset, rays):
+    """Runs in a process of its own. Adam would hide a wrong factor, so these are raw gradients."""
+    one, pixels, start = trainer_for(tiny.config(preset, rays_per_step=rays))
+    mesh = Mesh(np.array(jax.devices()), ("rays",))
+    eight = replace(one, mesh=mesh, chunk=one.method.block * (50 if one.method.block == 1 else 1))
+    inputs = jax.device_get(jax.jit(start)()), pixels, np.int32(3), np.float32(0.5)
+    compiled = [jax.jit(trainer.gradient).lower(*inputs).compile() for trainer in (one, eight)]
+    (loss, gradient, _), (loss8, gradient8, found) = (step(*inputs) for step in compiled)
+    pairs = zip(*map(jax.tree.leaves, jax.device_get((gradient, gradient8))), strict=True)
+    text = compiled[1].as_text()
+    return {
+        "losses": [float(loss), float(loss8)],
+        "gradients": [[float(np.abs(x).max()) for x in (a, a - b)] for a, b in pairs],
+        "rays": [len(shard.data) for shard in found["errors"].addressable_shards],
+        "block": one.method.block,
+        "collectives": re.findall(r" (all-[a-z-]+|collective-[a-z-]+|reduce-scatter)\(", text),
+    }
+
+
+@pytest.mark.parametrize(
+    ("preset", "rays"), [("mlp", 1024), ("mlp", 1001), ("nerf", 3), ("quick", 1001)]
+)
+def test_eight_devices_give_the_gradient_of_one_from_their_own_rays(preset, rays):
+    found = tiny.run_script(__file__, preset, str(rays), JAX_NUM_CPU_DEVICES="8")
+    assert found["losses"][1] == pytest.approx(found["losses"][0], rel=1e-5)
+    sizes, differences = np.array(found["gradients"]).T
+    assert sizes.max() > 0
+    assert (differences <= 1e-4 * sizes).all()
+    assert found["rays"] == [-(-rays // (8 * found["block"])) * found["block"]] * 8
+    assert set(found["collectives"]) == {"all-reduce"}  # sums cross between devices, and no rays
+
+
+@pytest.mark.parametrize("preset", ["mlp", "quick"])
+def test_a_run_moves_between_one_device_and_eight(preset, tiny_scene, tmp_path):
+    settings = {"optimizer": "momentum", "rays_per_step": 301, "steps": 12, "checkpoint_every": 1}
+    whole = nu.train(tiny_scene, tiny.config(preset, **settings), tmp_path / "one")
+    moved = tmp_path / "moved"
+    with pytest.raises(KeyboardInterrupt):
+        nu.train(tiny_scene, whole.config, moved, callback=tiny.stop_at(2))
+    process = tiny.start(tiny.arguments(moved, preset, **settings), JAX_NUM_CPU_DEVICES="8")
+    status, output = tiny.finish(process)
+    assert status == 0, output
+    assert "Resuming from step 2 on 8 CPU devices" in output
+    tiny.assert_same_state(moved, whole.path, 1e-3)
+    assert nu.train(tiny_scene, replace(whole.config, steps=13), moved).device == "1 CPU device"
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize(("platform", "precision"), [("cuda", "float32"), ("tpu", "bfloat16")])
+def test_training_and_rendering_lower_for_accelerators(preset, platform, precision):
+    config = nu.Config.preset(preset, precision=precision)
+    trainer, pixels, start = trainer_for(config, platform.replace("cuda", "gpu"))
+    state, chunk = jax.eval_shape(start), 4 * trainer.method.block
+    renderer = Renderer(trainer.method, SceneRecord.of(tiny.scene()), chunk)
+    baked = jax.eval_shape(renderer.bake, state.variables)
+    rays = nu.Rays(*np.zeros((2, renderer.window, 3), np.float32))
+
+    def lowered(function, *inputs):
+        return jax.export.export(function, platforms=[platform])(*inputs).mlir_module()
+
+    step = jax.jit(replace(trainer, chunk=chunk).step)
+    training = lowered(step, state, pixels, np.int32(0), np.float32(0))
+    rendering = lowered(renderer.trace, baked, rays)
+    lowered(renderer.bake, state.variables)
+    lowered(renderer.may_hit, baked, rays)
+    lowered(jax.jit(trainer.grow), state, np.int32(1))
+    for text in (training, rendering):
+        assert "callback" not in text  # no round trip to the host
+        assert ("bf16" in text) == (precision == "bfloat16")
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_geometry_has_no_matrix_product_for_an_accelerator_to_round(platform):
+    _, pixels, start = trainer_for(tiny.config())
+
+    def encoded_rays(pixels, errors, noise):
+        rays = draw_batch(pixels, errors, 0.5, noise).rays
+
+        def field(points, _):
+            return nu.positional_encoding(points, 10).sum(axis=-1), points
+
+        return nu.render_rays(field, rays, 2.0, 6.0)
+
+    inputs = pixels, jax.eval_shape(start).errors, np.zeros((5, DRAWS), np.float32)
+    text = jax.export.export(jax.jit(encoded_rays), platforms=[platform])(*inputs).mlir_module()
+    assert "stablehlo.sine" in text
+    assert "dot_general" not in text
+
+
+if __name__ == "__main__":
+    print(json.dumps(compare_one_device_with_eight(sys.argv[1], int(sys.argv[2]))))
