@@ -26,7 +26,7 @@ def show_cameras(
     points: ArrayLike | None = None,
     colors: ArrayLike | None = None,
 ) -> None:
-    """Draw named groups of cameras in 3D, with z up, and optionally coloured points of the scene."""
+    """Draw named groups of cameras in 3D, with z up, and any coloured points of the scene."""
     positions = np.array([camera.position for group in cameras.values() for camera in group])
     size = 0.07 * (np.ptp(positions, axis=0).max() or 1.0)
     figure = plt.figure(figsize=(7.5, 4.8), layout="none")

@@ -82,10 +82,10 @@ EXERCISES = {
                 lambda matrix: matrix
             ),
             "It is inverted, but the camera still has y down and z forward.": np.linalg.inv,
-            "The axes are turned over, but it still maps the world to the camera. Invert it first.": (
+            "The axes are turned over, but it still maps world to camera. Invert it first.": (
                 lambda matrix: pose(ROTATION @ FLIP, POSITION)
             ),
-            "That turns the world over, not the camera. The camera's axes are the pose's columns.": (
+            "That turns the world over, not the camera, whose axes are the columns.": (
                 lambda matrix: pose(FLIP, np.zeros(3)) @ np.linalg.inv(matrix)
             ),
             "Transposing inverts the rotation, but the position must be inverted too.": (

@@ -58,7 +58,7 @@ def padded_map(fn: Any, rows: Array, chunk: int, mode: str = "edge") -> Array:
 
 # Exercise 3.3
 
-ALPHA = np.array([[0.1, 0.5, 1.0, 0.3], [0.0, 0.2, 0.4, 0.6]], np.float32)
+ALPHA = np.array([[0.1, 0.5, 1.0, 0.3], [0.2, 0.0, 0.4, 0.6]], np.float32)
 
 
 def in_front(clear: Array, first: float = 1.0) -> Array:

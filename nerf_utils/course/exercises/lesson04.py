@@ -111,7 +111,7 @@ EXERCISES = {
         right=lambda: make_optimizer(Config(learning_rate=0, groups=GROUPS), PARAMS),
         mistakes={
             "`optax.sgd` has no momentum unless you ask for it.": port(optax.sgd(0.01), FROZEN),
-            "The other layers get their raw gradient added. Freeze them: `optax.set_to_zero`.": port(
+            "The other layers get their raw gradient added. Use `optax.set_to_zero`.": port(
                 MOMENTUM, optax.identity()
             ),
             "Dense_10 moved too. Compare the layer's whole name, not a part of it.": port(

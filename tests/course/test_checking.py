@@ -1,0 +1,70 @@
+"""What a learner is told when an answer is none of the declared ones."""
+
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+from nerf_utils import NerfError, course
+from nerf_utils.course.checking import Exercise
+from nerf_utils.course.lessons import student_copy, without_solution
+
+DOUBLE = Exercise(right=lambda x: 2 * x, mistakes={}, observe=lambda f: f(jnp.arange(1.0, 4)))
+
+
+def misspelt(x):
+    return x.dubble()
+
+
+@pytest.mark.parametrize(
+    ("answer", "words"),
+    [
+        (lambda x: None, "`return` missing"),
+        (lambda x: x.sum(), "shape (), and should have (3,)"),
+        (lambda x: (x, x), "2 parts"),
+        (lambda x: x * np.nan, "NaN"),
+        (lambda x: np.array(["2", "4", "6"]), "should be numbers"),
+        (lambda x: 3 * x, "isn't it"),
+        (misspelt, "AttributeError at `return x.dubble()`"),
+        (7, "TypeError"),
+    ],
+)
+def test_an_unexpected_answer_is_explained(answer, words):
+    outcome, message = DOUBLE.judge(answer)
+    assert outcome == "wrong" and words in message
+
+
+def test_any_way_to_the_right_result_passes():
+    assert DOUBLE.judge(lambda x: np.float64(x) + np.float64(x)).outcome == "right"
+
+
+def test_a_wrong_answer_points_to_a_solution_that_passes(capsys):
+    course.check("1.1", lambda angle, width: 1.0)
+    assert 'course.solution("1.1")' in capsys.readouterr().out
+    course.solution("1.1")
+    code = capsys.readouterr().out
+    assert "SOLUTION" not in code
+    exec(code, {"np": np, "course": course})
+    assert "✓" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("number", ["1.9", "0.1", "weights", 3])
+def test_an_unknown_exercise_is_an_error(number):
+    for call in (lambda: course.check(number, 0), lambda: course.solution(number)):
+        with pytest.raises(NerfError, match="no exercise"):
+            call()
+
+
+def test_blanks_keep_the_code_around_them():
+    master = "def f():\n    a = 1\n    # BEGIN SOLUTION\n    b = 2\n\n    # END SOLUTION\n"
+    master += "c = 3  # SOLUTION"
+    lines = [line.split("  #")[0] for line in without_solution(master).splitlines()]
+    assert lines == ["def f():", "    a = 1", "    raise NotImplementedError", "c = ..."]
+
+
+def test_the_student_loses_spoilers_and_solutions_only():
+    def cell(*tags):
+        return {"cell_type": "code", "source": ["1"], "metadata": {"tags": tags}, "outputs": ["1"]}
+
+    master = {"cells": [cell(), cell("spoiler"), cell("solution")]}
+    assert [cell["outputs"] for cell in student_copy(master)["cells"]] == [["1"], []]
+    assert [cell["outputs"] for cell in master["cells"]] == [["1"]] * 3

@@ -1,0 +1,106 @@
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pytest
+
+from nerf_utils.cli import main
+from nerf_utils.commands.course import write_if_absent
+from nerf_utils.course.lessons import lesson_files, read_notebook, source, tags
+
+ROOT = Path(__file__).parents[2]
+NAMES = [path.name for path in lesson_files()]
+
+
+@pytest.mark.parametrize("student", [False, True])
+def test_it_writes_every_lesson(tmp_path, student):
+    folder = tmp_path / "my course é" / "lessons"
+    assert main(["course", str(folder), *["--student"] * student]) == 0
+    assert sorted(path.name for path in folder.iterdir()) == NAMES
+    for path in folder.iterdir():
+        nbformat.validate(nbformat.read(path, as_version=4))
+        text = path.read_text(encoding="utf-8")
+        assert ("SOLUTION" in text) != student
+        assert "](../" not in text
+
+
+def test_it_never_overwrites_edits_and_fills_gaps(tmp_path, capsys):
+    main(["course", str(tmp_path), "--student"])
+    (tmp_path / NAMES[0]).write_text("my work")
+    (tmp_path / NAMES[1]).unlink()
+    capsys.readouterr()
+
+    assert main(["course", str(tmp_path), "--student"]) == 0
+    assert (tmp_path / NAMES[0]).read_text() == "my work"
+    kept, written, same = capsys.readouterr().out.splitlines()[:3]
+    assert "kept" in kept and "written" in written and "already there" in same
+
+
+def test_a_file_in_place_of_the_folder_is_one_message(tmp_path, capsys):
+    (tmp_path / "taken").write_text("mine")
+    assert main(["course", str(tmp_path / "taken")]) == 1
+    assert "taken" in capsys.readouterr().err
+    assert (tmp_path / "taken").read_text() == "mine"
+
+
+def test_a_failed_write_leaves_no_half_file(tmp_path):
+    with pytest.raises(TypeError):
+        write_if_absent(tmp_path / "lesson.ipynb", "not bytes")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.fixture
+def checkout(tmp_path):
+    (tmp_path / "notebooks").mkdir()
+    for path in lesson_files():
+        shutil.copy(path, tmp_path / "notebooks")
+    rows = "".join(f"| [A lesson](notebooks/{name}) | 1 min |\n" for name in NAMES)
+    (tmp_path / "README.md").write_text(f"# The course\n\nAbout it.\n\n{rows}")
+    return tmp_path
+
+
+def stamp(root, *arguments):
+    command = [sys.executable, ROOT / "tools/stamp.py", *arguments, "--root", root]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def contents(root):
+    return {path.name: path.read_bytes() for path in root.rglob("*.*")}
+
+
+def test_stamping_reaches_every_lesson_and_the_readme(checkout):
+    assert stamp(checkout, "https://github.com/OWNER/NAME.git", "--ref", "v1").returncode == 0
+    readme = (checkout / "README.md").read_text()
+    assert "git clone https://github.com/OWNER/NAME.git" in readme
+    for path in lesson_files(checkout / "notebooks"):
+        link = (
+            f"(https://colab.research.google.com/github/OWNER/NAME/blob/v1/notebooks/{path.name})"
+        )
+        cells = read_notebook(path)["cells"]
+        assert link in readme and link in source(cells[0])
+        namespace = {}
+        exec(next(source(cell) for cell in cells if "setup" in tags(cell)), namespace)
+        assert namespace["REPOSITORY"] == "https://github.com/OWNER/NAME.git@v1"
+        assert cells[2:] == read_notebook(ROOT / "notebooks" / path.name)["cells"][2:]
+
+
+def test_stamping_again_replaces_the_old_stamp(checkout):
+    stamp(checkout, "https://github.com/OWNER/NAME")
+    once = contents(checkout)
+    stamp(checkout, "https://example.org/course")
+    assert not any(
+        b"OWNER" in data or b"colab-badge" in data for data in contents(checkout).values()
+    )
+    stamp(checkout, "https://github.com/OWNER/NAME/")
+    assert contents(checkout) == once
+    assert json.loads(once[NAMES[0]])["cells"][0]["source"][0].startswith("# Lesson 1")
+
+
+@pytest.mark.parametrize("address", ['https://a.org/"; print(1)', "https://me:secret@a.org/b", "x"])
+def test_an_odd_address_changes_nothing(checkout, address):
+    before = contents(checkout)
+    assert "address" in stamp(checkout, address).stderr
+    assert contents(checkout) == before

@@ -1,0 +1,72 @@
+import os
+import subprocess
+import sys
+import time
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+from nerf_utils import course
+
+
+@pytest.fixture(autouse=True)
+def no_window(monkeypatch):
+    plt.switch_backend("agg")
+    monkeypatch.setattr(plt, "show", lambda: None)
+    yield
+    plt.close("all")
+
+
+def test_images_of_every_kind_share_a_grid():
+    images = {
+        "$1 $x": np.full((4, 6, 3), 1.5),
+        "rgba": np.zeros((4, 6, 4), np.uint8),
+        "depth": np.eye(4),
+    }
+    course.show_images(images, columns=2, label={"depth": "metres"}, limits=(0, 5))
+    plt.gcf().canvas.draw()
+    bright, _, depth, spare = plt.gcf().axes
+    assert bright.get_title() == "$1 $x" and bright.images[0].get_array().max() == 1
+    assert depth.images[0].get_clim() == (0, 5)
+    assert depth.images[0].colorbar.ax.get_xlabel() == "metres"
+    assert not spare.images
+
+
+def test_lines_can_be_told_apart_without_colour():
+    ax = course.plot_lines({str(n): ([1, 10], [1, 1000]) for n in range(7)}, "rays", "MiB", "xy")
+    assert len({(line.get_linestyle(), line.get_marker()) for line in ax.lines}) == 7
+    assert (ax.get_xlabel(), ax.get_yscale()) == ("rays", "log")
+
+
+def test_text_in_a_table_stays_text(monkeypatch):
+    shown = {}
+    monkeypatch.setattr("IPython.display.display", lambda data, raw: shown.update(data))
+    course.show_table(["run", "dB"], [["<b>mine</b>", 21.5]])
+    assert "&lt;b&gt;mine" in shown["text/html"]
+    assert shown["text/plain"].splitlines() == ["run          dB", "<b>mine</b>  21.5"]
+
+
+def test_peak_memory_sees_an_array_that_has_already_gone():
+    def briefly():
+        array = np.ones(200 * 2**20, np.uint8)
+        time.sleep(0.2)
+        return int(array[0])
+
+    result, peak = course.peak_memory(briefly)
+    assert result == 1 and peak / 2**20 == pytest.approx(200, abs=40)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("before", "printed"),
+    [("course.many_devices(4)", "4"), ("jax.devices()", "Restart the kernel")],
+)
+def test_many_devices_can_be_run_again_but_not_late(before, printed):
+    code = (
+        f"import jax; from nerf_utils import course; {before}; print(len(course.many_devices(4)))"
+    )
+    env = {key: value for key, value in os.environ.items() if not key.startswith(("JAX", "XLA"))}
+    env["JAX_PLATFORMS"] = "cpu"
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=env)
+    assert printed in (done.stdout or done.stderr).splitlines()[-1]

@@ -1,0 +1,72 @@
+"""Whole lessons in a real kernel: as a student first gets them, and on a broken package."""
+
+import shutil
+from pathlib import Path
+
+import nbformat
+import pytest
+from nbclient import NotebookClient
+from nbclient.exceptions import CellExecutionError
+
+from nerf_utils.cli import main
+from nerf_utils.course.lessons import exercise_cells, lesson_files
+
+ROOT = Path(__file__).parents[2]
+
+# What to break: the file, the right code, the wrong code, and the lesson and assert that notice.
+FAULTS = {
+    "compositing": (
+        "rendering.py",
+        "jnp.cumsum(shifted, axis=-1)",
+        "jnp.cumsum(thickness, axis=-1)",  # each sample hides itself
+        "02_volume_rendering",
+        "getattr(theirs, name)",
+    ),
+    "remat": (
+        "chunking.py",
+        "jax.checkpoint(fn)",
+        "fn",
+        "03_batching_and_memory",
+        "assert needed < 100 * MiB",
+    ),
+    "averaging": (
+        "gradients.py",
+        "jnp.where(index < size, weights, 0)",
+        "jnp.where(index < size, weights, 0) / jnp.sum(index < size)",  # a mean of means
+        "04_gradients_and_optimizers",
+        "assert distance(gradient)",
+    ),
+}
+
+
+def execute(notebook, folder):
+    """Run the notebook in a new, empty folder, until it ends or a cell fails."""
+    folder.mkdir()
+    NotebookClient(notebook, kernel_name="python3", coalesce_streams=True).execute(cwd=folder)
+
+
+@pytest.mark.parametrize("name", [path.name for path in lesson_files()])
+def test_a_student_copy_runs_to_its_end(name, tmp_path):
+    assert main(["course", str(tmp_path), "--student"]) == 0
+    notebook = nbformat.read(tmp_path / name, as_version=4)
+    execute(notebook, tmp_path / "empty")
+    for number, cell in exercise_cells(notebook).items():
+        assert f"○ Exercise {number}" in cell.outputs[-1].text
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_broken_package_fails_a_lesson(fault, tmp_path, monkeypatch):
+    file, right, wrong, lesson, its_assert = FAULTS[fault]
+    for folder in ("nerf_utils", "data", "notebooks"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    broken = tmp_path / "nerf_utils" / file
+    code = broken.read_text(encoding="utf-8")
+    assert right in code
+    broken.write_text(code.replace(right, wrong), encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+    notebook = nbformat.read(ROOT / f"notebooks/{lesson}.ipynb", as_version=4)
+    with pytest.raises(CellExecutionError) as failure:
+        execute(notebook, tmp_path / "empty")
+    assert failure.value.ename == "AssertionError"
+    assert its_assert in str(failure.value)
