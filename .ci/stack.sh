@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
-# Build .venv-NAME afresh, for NAME = colab, python311 or newest. uv finds or fetches each Python.
+# stack.sh NAME [FOLDER]: build .venv-NAME, or FOLDER, afresh. NAME is colab, python311 or newest.
+# uv finds or fetches each Python.
 set -euo pipefail
-venv=".venv-$1"
+venv="${2:-.venv-$1}"
 everything=".[video,mesh,poses,course,dev]"
 
 create() { .venv/bin/uv venv --clear --seed --python "$1" "$venv"; }
