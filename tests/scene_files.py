@@ -174,3 +174,14 @@ def assert_is(scene, capture, present=None):
         np.testing.assert_allclose(rays.directions, capture.directions(i), atol=1e-5)
         np.testing.assert_allclose(rays.origins[-1, -1], capture.poses[i, :3, 3], atol=1e-5)
         np.testing.assert_array_equal(view.image[..., :3], capture.images[i])
+
+
+def pose_errors(views, truth):
+    """After the best turn, scale and shift: each camera's error in degrees, and in position, as a
+    share of the cameras' mean distance from their middle."""
+    found, true = (np.stack([v.camera.world_from_camera for v in vs]) for vs in (views, truth))
+    turns = Rotation.from_matrix(true[:, :3, :3] @ found[:, :3, :3].transpose(0, 2, 1))
+    ours, theirs = (poses[:, :3, 3] - poses[:, :3, 3].mean(axis=0) for poses in (found, true))
+    ours, theirs = (at / np.linalg.norm(at, axis=-1).mean() for at in (ours, theirs))
+    degrees = np.degrees((turns * turns.mean().inv()).magnitude())
+    return degrees, np.linalg.norm(turns.mean().apply(ours) - theirs, axis=-1)

@@ -4,6 +4,7 @@ Its poses are world-to-camera, and its cameras have x right, y down and z forwar
 """
 
 import os
+import re
 import struct
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -17,7 +18,7 @@ from ..cameras import Camera
 from ..errors import NerfError
 from ..lenses import Lens
 from . import limits
-from .files import Finder, children, natural_order, split_path
+from .files import Finder, children, in_any_case, natural_order, split_path
 from .listing import LARGEST_NUMBER, Frame, Listing, absent_images, checked_camera
 
 # In the order of their numbers in binary files, with their parameters if we support them.
@@ -41,6 +42,7 @@ MODELS = {
     "EUCM": None,
     "EQUIRECTANGULAR": None,
 }
+NUMBER = re.compile(r"[-+.\d]+(?:[eE][-+]?\d+)?")
 T = TypeVar("T")
 
 
@@ -122,11 +124,24 @@ def text_lines(path: Path) -> Iterator[str]:
     return (line for line in lines if not line.startswith("#"))
 
 
+def whole(text: str) -> int:
+    """Scripts that write these files often give 3 as 3.0."""
+    if not float(text).is_integer():
+        raise ValueError(f"{text} should be a whole number")
+    return int(float(text))
+
+
+def is_keypoints(line: str) -> bool:
+    """Triples of numbers. An image's line has ten entries, or more if its name has spaces."""
+    entries = line.split()
+    return len(entries) % 3 == 0 and all(map(NUMBER.fullmatch, entries[9:12] or entries))
+
+
 def read_calibrations(path: Path) -> Iterator[tuple[int, Calibration]]:
-    if path.suffix == ".txt":
+    if path.suffix.lower() == ".txt":
         for number, model, width, height, *rest in map(str.split, filter(None, text_lines(path))):
             size = int(float(width)), int(float(height))
-            yield int(number), Calibration(model.upper(), size, [float(value) for value in rest])
+            yield whole(number), Calibration(model.upper(), size, [float(value) for value in rest])
         return
     file = Binary(path)
     for _ in file.records():
@@ -137,14 +152,14 @@ def read_calibrations(path: Path) -> Iterator[tuple[int, Calibration]]:
 
 
 def read_shots(path: Path) -> Iterator[Shot]:
-    if path.suffix == ".txt":
+    if path.suffix.lower() == ".txt":
         # Each image has a second line, of keypoints, which may be empty or even have been removed.
         for line in filter(None, text_lines(path)):
-            if not line.rsplit(maxsplit=1)[-1].lstrip("-").isdigit():
+            if not is_keypoints(line):
                 _, *pose, calibration, name = line.split(maxsplit=9)
                 if len(pose) != 7:
                     raise ValueError(f"the line {line[:80]!r} should have 10 entries")
-                yield Shot(name, [float(value) for value in pose], int(calibration))
+                yield Shot(name, [float(value) for value in pose], whole(calibration))
         return
     file = Binary(path)
     for _ in file.records():
@@ -154,7 +169,7 @@ def read_shots(path: Path) -> Iterator[Shot]:
 
 
 def read_points(path: Path) -> Iterator[Sequence[float]]:
-    if path.suffix == ".txt":
+    if path.suffix.lower() == ".txt":
         for line in filter(None, text_lines(path)):
             _, x, y, z, *_ = line.split(maxsplit=4)
             yield float(x), float(y), float(z)
@@ -167,8 +182,8 @@ def read_points(path: Path) -> Iterator[Sequence[float]]:
 
 def model_file(model: Path, stem: str) -> Path:
     """Binary wins where there are both."""
-    binary = model / f"{stem}.bin"
-    return binary if os.path.isfile(binary) else model / f"{stem}.txt"
+    binary = in_any_case(model / f"{stem}.bin")
+    return binary if os.path.isfile(binary) else in_any_case(model / f"{stem}.txt")
 
 
 def read(reader: Callable[[Path], Iterator[T]], path: Path) -> list[T]:

@@ -23,9 +23,18 @@ def children(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(names) if not is_clutter(name)]
 
 
+def in_any_case(path: Path) -> Path:
+    """The path itself, unless it is absent and one that differs only in case is there."""
+    if os.path.exists(path) or not os.path.isdir(path.parent):
+        return path
+    alike = [name for name in os.listdir(path.parent) if name.lower() == path.name.lower()]
+    return path.with_name(min(alike, default=path.name))
+
+
 def natural_order(name: str) -> list[str]:
-    """A sort key that puts 2 before 10."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
+    """A sort key that puts 2 before 10, and is the same however a name was spelled."""
+    parts = re.split(r"(\d+)", loosely("/".join(split_path(name))))
+    return [part.zfill(20) if part.isdigit() else part for part in parts]
 
 
 def some(names: Sequence[object], count: int = 5) -> str:

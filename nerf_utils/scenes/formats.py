@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import NerfError
 from .arrays import read_llff, read_tiny
 from .colmap import models_in, read_colmap
-from .files import IMAGE_SUFFIXES, children, some
+from .files import IMAGE_SUFFIXES, children, in_any_case, some
 from .listing import Listing
 from .transforms import read_blender, read_transforms
 
@@ -22,8 +22,12 @@ KNOWN = f"{', '.join(MARKERS)}, a COLMAP model (sparse/0) or a tiny NeRF .npz"
 
 
 def from_file(path: Path) -> list[Found]:
-    training_file = path.with_name("transforms_train.json")
-    if path.name in ("transforms_train.json", "transforms_val.json", "transforms_test.json"):
+    training_file = in_any_case(path.with_name("transforms_train.json"))
+    if path.name.lower() in (
+        "transforms_train.json",
+        "transforms_val.json",
+        "transforms_test.json",
+    ):
         return [
             (read_blender, training_file) if training_file.exists() else (read_transforms, path)
         ]
@@ -35,8 +39,8 @@ def from_file(path: Path) -> list[Found]:
 
 def from_folder(folder: Path) -> list[Found]:
     for name, reader in MARKERS.items():
-        if (folder / name).is_file():
-            return [(reader, folder / name)]
+        if (file := in_any_case(folder / name)).is_file():
+            return [(reader, file)]
     if models_in(folder):
         return [(read_colmap, folder)]
     return [(read_tiny, path) for path in children(folder) if path.suffix.lower() == ".npz"]

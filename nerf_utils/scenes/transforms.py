@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import unicodedata
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, get_args
@@ -15,7 +16,7 @@ from ..errors import NerfError
 from ..lenses import Lens
 from . import limits
 from .colmap import parameter_names, unsupported
-from .files import Finder, natural_order, some, split_path, without_image_suffix
+from .files import Finder, in_any_case, natural_order, some, split_path, without_image_suffix
 from .images import image_size
 from .listing import Frame, Listing, Split, absent_images, checked_camera
 
@@ -163,7 +164,7 @@ def listed_splits(path: Path, top: Json) -> list[Split | None]:
     """Each frame's split by nerfstudio's lists. None is a frame that the lists leave out."""
 
     def plain(name: object) -> str:
-        return without_image_suffix("/".join(split_path(str(name))))
+        return without_image_suffix("/".join(split_path(unicodedata.normalize("NFC", str(name)))))
 
     names = [plain(frame["file_path"]) for frame in top["frames"]]
     splits: dict[str, Split | None] = dict.fromkeys(
@@ -200,7 +201,7 @@ def to_frame(
 def read_transforms(path: Path) -> Listing:
     """One file, whose frames are put in the order of their names."""
     top = read_json(path)
-    top["frames"].sort(key=lambda frame: natural_order("/".join(split_path(frame["file_path"]))))
+    top["frames"].sort(key=lambda frame: natural_order(frame["file_path"]))
     finder, shrunk = Finder(), 1
     names = [frame["file_path"] for frame in top["frames"]]
     if not any(images := finder.images(path.parent, names)):
@@ -220,7 +221,7 @@ def read_transforms(path: Path) -> Listing:
 def read_blender(training_file: Path) -> Listing:
     """One file for each split, whose frames keep their order. Only the first is needed."""
     folder, finder = training_file.parent, Finder()
-    paths = {split: folder / f"transforms_{split}.json" for split in SPLITS}
+    paths = {split: in_any_case(folder / f"transforms_{split}.json") for split in SPLITS}
     tops = {split: read_json(path) for split, path in paths.items() if path.exists()}
     listed = [(split, frame) for split, top in tops.items() for frame in top["frames"]]
     names = [frame["file_path"] for _, frame in listed]

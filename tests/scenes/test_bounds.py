@@ -1,6 +1,4 @@
-import os
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -152,14 +150,3 @@ def test_suspect_cameras_get_a_warning_and_finite_bounds(change, warning, tmp_pa
     (note,) = scene.notes
     assert warning in note
     assert np.isfinite(scene.bounds.to_unit(scene.train[0].camera).world_from_camera).all()
-
-
-@pytest.mark.slow
-@pytest.mark.skipif("NERF_SCENES" not in os.environ, reason="needs the real scenes")
-def test_real_scenes():
-    folder = Path(os.environ["NERF_SCENES"])
-    kinds = {"tiny_lego.npz": "object", "fox": "surround", "fox_colmap": "surround"}
-    assert {name: load(folder / name, 4).bounds.kind for name in kinds} == kinds
-    fern = load(folder / "fern")
-    assert fern.bounds.kind == "forward"
-    assert find_bounds(fern.train).radius == pytest.approx(fern.bounds.radius, rel=0.2)

@@ -74,6 +74,15 @@ def test_windows_text_without_keypoint_lines(tmp_path):
     assert_is(load(tmp_path), CAPTURE)
 
 
+@pytest.mark.parametrize("stem", ["{:04}", "my photo {}"])
+def test_names_that_end_in_a_number_and_ids_written_as_floats(stem, tmp_path):
+    capture = replace(CAPTURE, names=[f"{stem.format(i)}.png" for i in range(5)])
+    file = write_colmap_text(capture, tmp_path)
+    text = file.read_text().replace(".png", "").replace(" 3 ", " 3.0 ")
+    file.write_text(text.replace("2.5 -1", "2.5 -1.000e+00"))
+    assert_is(load(tmp_path), capture)
+
+
 def test_the_largest_model_is_used_and_named(tmp_path):
     write_colmap_text(Capture.make(2), tmp_path, model="sparse/0")
     write_colmap_text(CAPTURE, tmp_path, model="sparse/1")

@@ -34,6 +34,16 @@ def test_folder_file_and_zip_give_the_same_rays_and_pixels(write, tmp_path):
     assert snapshot(tmp_path) == before
 
 
+@every_format
+def test_upper_case_extensions_change_nothing(write, tmp_path):
+    write(CAPTURE, tmp_path)
+    for file in list(tmp_path.rglob("*.*")):
+        file.rename(file.with_suffix(file.suffix.upper()))
+    scene = load(tmp_path)
+    assert_is(scene, CAPTURE)
+    assert (len(scene.train), len(scene.test), scene.notes) == (4, 1, ())
+
+
 def damaged_bytes(data, rng):
     data, at = bytearray(data), rng.integers(min(len(data), rng.choice([150, 10**6])))
     match rng.integers(4):

@@ -7,7 +7,17 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from PIL import ExifTags, Image
-from scene_files import Capture, assert_is, edit_json, load, views_of, write_blender, write_ngp
+from scene_files import (
+    Capture,
+    assert_is,
+    edit_json,
+    load,
+    look_at,
+    ring,
+    views_of,
+    write_blender,
+    write_ngp,
+)
 from scipy.ndimage import binary_erosion, map_coordinates
 
 from nerf_utils import NerfError
@@ -77,17 +87,20 @@ def test_a_halved_pixel_is_the_mean_of_its_four_parents_in_colour_and_ray(tmp_pa
     np.testing.assert_allclose(ours, halve(on_image_plane(CAPTURE.directions(0))), atol=1e-5)
 
 
-def test_memory_is_four_bytes_a_pixel(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "THREADS", 2)
-    images = np.zeros((60, 400, 400, 4), np.uint8)
-    images[:, 150:250, 150:250] = 255
-    write_blender(replace(Capture.make(60), images=images, focal=400), tmp_path)
-    load(tmp_path, 8)  # imports are not the scene's memory
-    tracemalloc.start()
-    load(tmp_path)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert images.nbytes < peak < 1.2 * images.nbytes
+def test_memory_grows_by_four_bytes_a_pixel(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "THREADS", 1)
+    peaks = []
+    for count in (3, 10, 40):  # the first is for the imports
+        images = np.zeros((count, 300, 300, 4), np.uint8)
+        images[:, 140:160, 140:160] = 255
+        poses = [look_at(4 * pose[:3, 2]) for pose in ring(count)]
+        capture = replace(Capture.make(count), poses=poses, images=images, focal=300)
+        path = write_blender(capture, tmp_path / str(count))
+        tracemalloc.start()
+        load(path)
+        peaks.append(tracemalloc.get_traced_memory()[1])
+        tracemalloc.stop()
+    assert (peaks[2] - peaks[1]) / (30 * 300 * 300) == pytest.approx(4, rel=0.1)
 
 
 @pytest.mark.parametrize("size", [(50, 37), (51, 38)])

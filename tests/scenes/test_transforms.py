@@ -189,6 +189,15 @@ def test_every_8th_in_natural_order_is_held_out(path):
     assert (len(scene.train), len(scene.val)) == (14, 0)
 
 
+@pytest.mark.parametrize(
+    "lists", [{}, {"test_filenames": ["images/f.png"], "val_filenames": ["images/é.png"]}]
+)
+def test_the_encoding_of_accents_does_not_change_the_split(lists, path):
+    capture = replace(Capture.make(3), names=["é.png", "f.png", "g.png"])
+    write_json(capture, path, FULL | lists, lambda n: unicodedata.normalize("NFD", f"images/{n}"))
+    assert [view.name for view in load(path).test] == ["images/f.png"]
+
+
 def test_listed_splits_keep_test_views_to_themselves(path):
     lists = {"train": [0, 1], "val": [2, 3], "test": [3]}
     top = {f"{s}_filenames": [f"./images/v0{i}.png" for i in rows] for s, rows in lists.items()}
