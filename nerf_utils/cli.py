@@ -18,6 +18,7 @@ COMMANDS = {
     "inspect": "inspect",
     "poses": "poses",
     "course": "course",
+    "sweep": "sweep",
 }
 
 

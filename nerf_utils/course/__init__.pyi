@@ -6,12 +6,15 @@ from .geometry import show_shards as show_shards
 from .lessons import solution as solution
 from .machine import many_devices as many_devices
 from .machine import peak_memory as peak_memory
+from .naming import run_folder as run_folder
 from .parameters import read_parameters as read_parameters
 from .plots import plot_lines as plot_lines
 from .plots import show_images as show_images
 from .plots import show_table as show_table
 from .plots import use_style as use_style
+from .ranking import show_ranking as show_ranking
 from .report import show_mesh as show_mesh
 from .report import show_report as show_report
 from .viewer import show_video as show_video
 from .viewer import show_viewer as show_viewer
+from .watching import Watcher as Watcher

@@ -9,6 +9,8 @@ from ..errors import NerfError
 from ..training.config import Config
 from ..training.values import check_names, convert
 
+SETTINGS = {spec.name: spec.type for spec in fields(Config) if spec.name != "preset_name"}
+
 
 def read_parameters(
     namespace: Mapping[str, Any], kinds: Mapping[str, Any], *, settings: bool = False
@@ -19,18 +21,24 @@ def read_parameters(
     neither is refused, if it is in the latest cell that starts with "# Parameters". Start the
     notebook's own cell like that: the one that papermill adds after it does too.
     """
-    optional = {spec.name: spec.type for spec in fields(Config) if settings}
-    optional.pop("preset_name", None)
-    check_names(names_given(namespace.get("In", [])), [*kinds, *optional], "parameter")
-    given = {name: kind for name, kind in optional.items() if namespace.get(name) is not None}
-    values = {}
-    for name, kind in {**given, **kinds}.items():
-        value = namespace.get(name)
-        # By now 007 has become 7, and 1e3 has become 1000.0. What was typed can't be recovered.
-        if kind in (str, str | None) and type(value) in (int, float):
-            raise NerfError(f"{name} must be text, not the number {value}. Pass it with -r, not -p")
-        values[name] = convert(name, value, kind)
-    return values
+    known = [*kinds, *(SETTINGS if settings else ())]
+    check_names(names_given(namespace.get("In", [])), known, "parameter")
+    values = {name: read(name, namespace.get(name), kind) for name, kind in kinds.items()}
+    return (settings_in(namespace) if settings else {}) | values
+
+
+def settings_in(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of `Config` that are given. None, however it is spelled, is not giving one."""
+    given = [name for name in SETTINGS if namespace.get(name) is not None]
+    values = {name: read(name, namespace[name], SETTINGS[name]) for name in given}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def read(name: str, value: Any, kind: Any) -> Any:
+    # By now 007 has become 7, and 1e3 has become 1000.0. What was typed can't be recovered.
+    if kind in (str, str | None) and type(value) in (int, float):
+        raise NerfError(f"{name} must be text, not the number {value}. Pass it with -r, not -p")
+    return convert(name, value, kind)
 
 
 def names_given(cells: list[str]) -> list[str]:

@@ -126,7 +126,6 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     lines = [[str(entry) for entry in row] for row in (header, *rows)]
     columns = list(zip(*lines, strict=True))
-    widths = [max(map(len, column)) for column in columns]
     # Numbers line up on the right, and words on the left.
     sides = [
         "right" if any(entry.lstrip("+-")[:1].isdigit() for entry in column[1:]) else "left"
@@ -142,5 +141,9 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     body = "".join(html_row(line, "td") for line in lines[1:])
     table = f"<table><thead>{html_row(lines[0], 'th')}</thead><tbody>{body}</tbody></table>"
-    text = "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
-    display({"text/html": table, "text/plain": text}, raw=True)
+    display({"text/html": table, "text/plain": as_text(lines)}, raw=True)
+
+
+def as_text(lines: Sequence[Sequence[str]]) -> str:
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)

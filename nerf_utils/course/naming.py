@@ -1,0 +1,40 @@
+"""A folder for each run, named after its settings."""
+
+import hashlib
+import os
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from ..methods.custom import Model, checked_model, describe_model
+from ..scenes.scene import Scene
+from ..training.config import BUDGET, FREE_TO_CHANGE, PRESETS, Config
+
+MACHINE = set(FREE_TO_CHANGE) - set(BUDGET)  # these don't change what is learned
+LONGEST = 70  # characters before the digest; Windows allows a whole path only 260
+
+
+def run_folder(
+    scene: Scene,
+    config: Config,
+    model: Model | None = None,
+    parent: str | os.PathLike[str] = "runs",
+) -> Path:
+    """Such as runs/toy-quick-seed=1-5f0c2a. The same job always gets the same folder.
+
+    The last part is a digest of the settings, the scene's pictures and the model's source.
+    """
+    described = describe_model(None if model is None else checked_model(model))
+    settings = {key: value for key, value in asdict(config).items() if key not in MACHINE}
+    settings["downscale"] = scene.downscale  # the same, whether it was asked for or chosen
+    digest = hashlib.sha256(repr((settings, scene.fingerprint, described)).encode()).hexdigest()
+
+    preset = Config.preset(config.preset_name) if config.preset_name in PRESETS else Config()
+    usual = asdict(preset) | {"preset_name": config.preset_name, "downscale": 1}
+    words = [scene.name, config.preset_name, *([described["name"]] if described else [])]
+    for key, value in settings.items():
+        if value not in (usual[key], None):
+            short = f"{value:g}" if isinstance(value, float) else value
+            words.append(key if isinstance(value, tuple | bool) else f"{key}={short}")
+    name = re.sub(r"[^\w.=-]+", "_", "-".join(words), flags=re.ASCII)[:LONGEST].strip(".-")
+    return Path(parent) / f"{name}-{digest[:6]}"

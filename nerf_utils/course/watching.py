@@ -1,0 +1,91 @@
+"""A progress bar and a live preview for a notebook. They need no widgets, so they work anywhere."""
+
+import base64
+import io
+import time
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ..runs.history import History
+from ..scenes.scene import Scene
+from ..training.loop import Progress
+from .plots import plot_lines
+from .progress import greeting, summary
+
+BAR = 25  # characters
+PREVIEW_SIDE = 100  # pixels, at most
+PREVIEW_SHARE = 0.05  # of the time. The rest is for training
+SHORTEST_WAIT, LONGEST_WAIT = 2.0, 30.0  # seconds between two updates of the bar
+CURVE_POINTS = 150
+
+
+class Watcher:
+    """A callback for `train` that shows a bar, one view of `scene` as it is learned, and the loss.
+
+    The view is a validation view if there is one, and never a test view.
+    """
+
+    def __init__(self, scene: Scene) -> None:
+        view = (scene.val or scene.train)[0]
+        self.truth = view.rgb(scene.background)
+        self.title = "a validation view" if scene.val else "a training view"
+        width, height = view.camera.width, view.camera.height
+        scale = min(PREVIEW_SIDE / max(width, height), 1)
+        self.camera = view.camera.resized(*(max(round(n * scale), 1) for n in (width, height)))
+        self.started, self.next_bar, self.next_preview = False, 0.0, 0.0
+        self.previews = 0
+        self.output: Any = None
+
+    def __call__(self, progress: Progress) -> None:
+        now, is_last = progress.seconds, progress.fraction >= 1
+        if not self.started:
+            self.started, self.next_preview = True, now + SHORTEST_WAIT
+            print(greeting(progress), flush=True)
+            self.make_room()
+        if now >= self.next_bar or is_last:
+            self.next_bar = now + np.clip(now / 20, SHORTEST_WAIT, LONGEST_WAIT)
+            done = int(BAR * progress.fraction)
+            bar = f"{progress.fraction:4.0%} [{'#' * done:<{BAR}}] {summary(progress)}"
+            # A notebook draws this over the last bar. papermill's log gets a line for each.
+            print(f"\r{bar:<90}", end="\n" if is_last else "", flush=True)
+        if progress.step and (now >= self.next_preview or is_last):
+            began = time.monotonic()
+            self.preview(progress)
+            cost, self.previews = time.monotonic() - began, self.previews + 1
+            # The first preview's cost is mostly compiling, which the next won't repeat.
+            wait = cost if self.previews == 1 else cost / PREVIEW_SHARE
+            self.next_preview = now + cost + max(wait, SHORTEST_WAIT)
+
+    def make_room(self) -> None:
+        """Take a place in the cell's output, so that the preview doesn't cut the bar in two."""
+        from IPython.display import display
+
+        self.output = display({"text/plain": ""}, raw=True, display_id=True)
+
+    def preview(self, progress: Progress) -> None:
+        figure = Figure(figsize=(9, 2.8), layout="constrained")
+        left, middle, right = figure.subplots(1, 3, width_ratios=(1, 1, 1.6))
+        seen = progress.render(self.camera).rgb
+        for ax, image, title in ((left, self.truth, self.title), (middle, seen, "the model")):
+            ax.imshow(image)
+            ax.set_title(title)
+            ax.set_axis_off()
+        plot_lines({"": loss_curve(progress.history)}, "step", "loss", log="y", ax=right)
+        right.set_title(f"step {progress.step:,}, after {progress.seconds:.0f} s")
+
+        file = io.BytesIO()
+        figure.savefig(file, format="png")
+        if self.output is not None:  # outside IPython there is nowhere to show it
+            picture = base64.b64encode(file.getvalue()).decode()
+            self.output.update({"image/png": picture, "text/plain": summary(progress)}, raw=True)
+
+
+def loss_curve(history: History) -> tuple[list[float], list[float]]:
+    """Means over stretches of steps: one step's loss says more about its rays than the model."""
+    stretches = np.array_split(
+        np.column_stack([history["step"], history["loss"]]), min(CURVE_POINTS, len(history["step"]))
+    )
+    steps, losses = np.array([stretch.mean(axis=0) for stretch in stretches]).T
+    return steps.tolist(), losses.tolist()
