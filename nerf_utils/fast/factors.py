@@ -1,51 +1,85 @@
 """A 3D grid of features, stored as three planes times three lines (TensoRF, Chen et al., 2022).
 
-    feature(x, y, z) = [plane_x(y, z) line_x(x), plane_y(z, x) line_y(y), plane_z(x, y) line_z(z)]
+    features(x, y, z) = [line_x(x) plane_x(y, z), line_y(y) plane_y(z, x), line_z(z) plane_z(x, y)]
 
 That is 3 n^2 numbers a channel where a full grid has n^3, and the optimizer visits every number in
-every step. Positions here are in cells, from 0 to n - 1 along each axis.
+every step. Positions here are in cells, from 0 up to but not including n - 1 along each axis.
 """
 
+import math
 from collections.abc import Sequence
+from functools import partial
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from .packing import UNCHECKED, take
+from .packing import BLOCK, UNCHECKED, take
 
 Cells = Sequence[Float[Array, "n"]]  # an array for each axis, which vectorises better than (n, 3)
-Corners = Sequence[tuple[Int[Array, "n"], Float[Array, "n"]]]
+Table = Float[Array, "*grid channels"]
+Features = Float[Array, "n channels"]
 AXES = {"x": (0, 1, 2), "y": (1, 2, 0), "z": (2, 0, 1)}  # a line's axis, then its plane's two
 
 
-def interpolate(table: Float[Array, "*grid channels"], cells: Cells) -> Float[Array, "n channels"]:
-    """Blend the 2, 4 or 8 entries around each position of a line, a plane or a volume."""
-    corners = [(0, 1.0)]  # the row of each in the flat table, and its weight
-    for cell, size in zip(cells, table.shape[:-1], strict=True):
+def corners(shape: Sequence[int], cells: Cells) -> list[tuple[Int[Array, "n"], Float[Array, "n"]]]:
+    """The 2, 4 or 8 entries around each position: their rows in the flat table, and weights."""
+    found: list = [(0, 1.0)]
+    for cell, size in zip(cells, shape, strict=True):
         below = cell.astype(int)
         ends = (below, 1 - (cell - below)), (below + 1, cell - below)
-        corners = [(row * size + at, w * share) for row, w in corners for at, share in ends]
-    return blend(table.reshape(-1, table.shape[-1]), corners)
+        found = [(row * size + at, weight * share) for row, weight in found for at, share in ends]
+    return found
+
+
+def interpolate(table: Table, cells: Cells) -> Features:
+    """Blend the entries around each position of a line, a plane or a volume."""
+    flat = table.reshape(-1, table.shape[-1])
+    parts = [take(flat, row) * weight[:, None] for row, weight in corners(table.shape[:-1], cells)]
+    return sum(parts[1:], parts[0])
+
+
+def spread(like: Table, cells: Cells, gradient: Features, factor: Features, piece: int) -> Table:
+    """The transpose of `interpolate`: share `gradient * factor` out among the entries around."""
+
+    def add(flat: Array, part: tuple[Cells, Features, Features]) -> tuple[Array, None]:
+        cells, gradient, factor = part
+        rows, weights = map(jnp.stack, zip(*corners(like.shape[:-1], cells), strict=True))
+        return flat.at[rows].add(weights[..., None] * (gradient * factor), **UNCHECKED), None
+
+    pieces = jax.tree.map(lambda a: a.reshape(-1, piece, *a.shape[1:]), (cells, gradient, factor))
+    zeros = jnp.zeros_like(like).reshape(-1, like.shape[-1])
+    return jax.lax.scan(add, zeros, pieces)[0].reshape(like.shape)
 
 
 @jax.custom_vjp
-def blend(table: Float[Array, "rows channels"], corners: Corners) -> Float[Array, "n channels"]:
-    """Weighted sums of a table's rows. Only the table gets a gradient."""
-    return sum(take(table, row) * weight[:, None] for row, weight in corners)
+def product(line: Table, plane: Table, cells: Cells) -> Features:
+    """The line at the first of `cells`, times the plane at the other two. Cells get no gradient."""
+    return interpolate(line, cells[:1]) * interpolate(plane, cells[1:])
 
 
-def blend_backward(inputs: tuple[Array, Corners], gradient: Array) -> tuple[Array, None]:
+def product_forward(line: Table, plane: Table, cells: Cells) -> tuple[Features, tuple]:
+    on_line, on_plane = interpolate(line, cells[:1]), interpolate(plane, cells[1:])
+    return on_line * on_plane, (line, plane, cells, on_line, on_plane)
+
+
+def product_backward(kept: tuple, gradient: Features) -> tuple[Table, Table, None]:
     """JAX's own rule would fill a whole table for each corner, and then add the tables up."""
-    table, corners = inputs
-    total = jnp.zeros_like(table)
-    for row, weight in corners:
-        total = total.at[row].add(weight[:, None] * gradient, **UNCHECKED)
-    return total, None
+    line, plane, cells, on_line, on_plane = kept
+
+    def in_pieces_of(piece: int) -> tuple[Table, Table, None]:
+        for_line = spread(line, cells[:1], gradient, on_plane, piece)
+        return for_line, spread(plane, cells[1:], gradient, on_line, piece), None
+
+    # A CPU is fastest on pieces that stay in its cache, and an accelerator on all at once.
+    small, whole = (
+        partial(in_pieces_of, n) for n in (math.gcd(BLOCK, len(gradient)), len(gradient))
+    )
+    return jax.lax.platform_dependent(cpu=small, default=whole)
 
 
-blend.defvjp(lambda *inputs: (blend(*inputs), inputs), blend_backward)
+product.defvjp(product_forward, product_backward)
 
 
 class Factors(nn.Module):
@@ -63,20 +97,27 @@ class Factors(nn.Module):
             for name, (_, b, c) in AXES.items()
         ]
 
-    def __call__(self, cells: Cells, rank=None) -> list[Float[Array, "n rank"]]:
+    def __call__(self, cells: Cells, rank: int | None = None) -> list[Features]:
+        """The three products, in their first `rank` channels."""
         return [
-            interpolate(line[..., :rank], [cells[a]]) * interpolate(plane[..., :rank], [cells[b], cells[c]])
-            for line, plane, (a, b, c) in zip(self.lines, self.planes, AXES.values(), strict=True)
+            product(line[..., :rank], plane[..., :rank], [cells[axis] for axis in axes])
+            for line, plane, axes in zip(self.lines, self.planes, AXES.values(), strict=True)
         ]
 
-    def volume(self, rank) -> Float[Array, "x y z"]:
-        """The sum of all features, at every corner of the grid."""
-        products = "xr,yzr->xyz", "yr,zxr->xyz", "zr,xyr->xyz"
-        terms = [(s, l[..., :rank], p[..., :rank]) for s, l, p in zip(products, self.lines, self.planes, strict=True)]
-        return sum(jnp.einsum(*term, precision="highest") for term in terms)
+    def volume(self, rank: int) -> Float[Array, "x y z"]:
+        """The sum of those products and channels, at every corner of the grid."""
+        line_x, line_y, line_z = (line[..., :rank] for line in self.lines)
+        plane_x, plane_y, plane_z = (plane[..., :rank] for plane in self.planes)
+        dot = partial(jnp.matmul, precision="highest")
+
+        def slab(at_x: tuple[Array, Array, Array]) -> Float[Array, "y z"]:
+            return dot(plane_x, at_x[0]) + dot(line_y, at_x[1].T) + dot(at_x[2], line_z.T)
+
+        # One x at a time, so that there is never more than one volume in memory.
+        return jax.lax.map(slab, (line_x, plane_y.swapaxes(0, 1), plane_z))
 
 
-def magnify(table: Float[Array, "*grid channels"], factor: Array) -> Float[Array, "*grid channels"]:
+def magnify(table: Table, factor: Array) -> Table:
     """Stretch a table away from its first corner, keeping its shape."""
     for axis, size in enumerate(table.shape[:-1]):
         source = jnp.arange(size) / factor
@@ -89,4 +130,4 @@ def magnify(table: Float[Array, "*grid channels"], factor: Array) -> Float[Array
 
 def roughness(plane: Float[Array, "rows columns channels"]) -> Float[Array, ""]:
     """The mean squared difference between neighbours."""
-    return sum((jnp.diff(plane, axis=axis) ** 2).mean() for axis in (0, 1))
+    return (jnp.diff(plane, axis=0) ** 2).mean() + (jnp.diff(plane, axis=1) ** 2).mean()

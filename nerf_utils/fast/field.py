@@ -1,22 +1,33 @@
-"""The grid field: density straight from one factorised grid, and colour from another."""
+"""The grid field: features from a factorised grid, density from their sum, colour from a network.
 
+The network sees all the channels. Only the first `density_rank` add up to the density, so a sample
+that turns out to be empty or hidden never reads the rest.
+"""
+
+import math
 from typing import Any
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from ..model import positional_encoding
-from .factors import Cells, Factors, interpolate
+from .factors import Cells, Factors, Features, interpolate
+
+FOG = 0.75  # the density where the sum is zero, as it is at the start
+GAIN = 0.7
+KNEE = 0.75  # density grows exponentially up to this thickness a cell, and in a straight line after
 
 
 class GridField(nn.Module):
     shape: tuple[int, int, int]
+    cell: float  # the length of one, at full resolution
     density_rank: int
     color_rank: int
     depth: int
     width: int
-    octaves: int
+    octaves: int  # of the direction
     dtype: Any = jnp.float32
 
     def setup(self) -> None:
@@ -24,24 +35,39 @@ class GridField(nn.Module):
         self.hidden = [nn.Dense(self.width, dtype=self.dtype) for _ in range(self.depth)]
         self.output = nn.Dense(3)
 
-    def __call__(self, cells: Cells, directions: Array) -> tuple[Array, Array]:
-        return self.raw_density(cells), self.shade(jnp.concatenate(self.features(cells), -1), directions)
+    def __call__(
+        self, cells: Cells, directions: Float[Array, "n 3"]
+    ) -> tuple[Float[Array, "n"], Float[Array, "n 3"]]:
+        features = self.features(cells)
+        return self.density_of(features), self.shade(features, directions)
 
-    def bake(self) -> None:
-        """Multiply the density's factors out. A lookup then reads 8 numbers, and not 144."""
-        self.put_variable("constants", "volume", self.grid.volume(self.density_rank))
-
-    def raw_density(self, cells: Cells) -> Float[Array, "n"]:
-        # A plane's blend times a line's is the blend of their products: both ways give the same.
-        if self.has_variable("constants", "volume"):
-            return interpolate(self.get_variable("constants", "volume")[..., None], cells)[:, 0]
-        return sum(self.grid(cells, self.density_rank)) @ jnp.ones(self.density_rank)
-
-    def features(self, cells: Cells) -> Float[Array, "n features"]:
+    def features(self, cells: Cells) -> list[Features]:
         return self.grid(cells)
 
-    def shade(self, features: Array, directions: Array) -> Float[Array, "n 3"]:
-        x = jnp.concatenate([features, positional_encoding(directions, self.octaves)], axis=-1)
+    def density_of(self, features: list[Features]) -> Float[Array, "n"]:
+        counted = np.arange(features[0].shape[-1]) < self.density_rank
+        x, y, z = features
+        return self.activate(jnp.matmul(x + y + z, counted.astype("float32"), precision="highest"))
+
+    def activate(self, total: Float[Array, "n"]) -> Float[Array, "n"]:
+        knee = KNEE / self.cell
+        return knee * nn.softplus(GAIN * total + math.log(FOG / knee))
+
+    def bake(self) -> None:
+        """Multiply the density's factors out. A lookup then reads 8 numbers, not 18 a channel."""
+        self.put_variable("constants", "volume", self.grid.volume(self.density_rank))
+
+    def density(self, cells: Cells) -> Float[Array, "n"]:
+        # A plane's blend times a line's is the blend of their products: both ways give the same.
+        if self.has_variable("constants", "volume"):
+            volume = self.get_variable("constants", "volume")
+            return self.activate(interpolate(volume[..., None], cells)[:, 0])
+        return self.density_of(self.grid(cells, self.density_rank))
+
+    def shade(
+        self, features: list[Features], directions: Float[Array, "n 3"]
+    ) -> Float[Array, "n 3"]:
+        x = jnp.concatenate([*features, positional_encoding(directions, self.octaves)], axis=-1)
         for layer in self.hidden:
             x = nn.relu(layer(x))
         return nn.sigmoid(self.output(x))

@@ -1,257 +1,130 @@
-"""PROTOTYPE"""
+"""The grid field, as the trainer and the renderer see it."""
 
-import math
 import jax
 import jax.numpy as jnp
-import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ..cameras import Rays
-from ..methods.method import Method, Trace
-from ..methods.spans import Span, half_box, longest_span, to_box
-from ..rendering import Rendered, mean_depth
-from .factors import magnify, roughness
+from ..methods.method import Method, PyTree, Trace, Variables
+from ..methods.spans import longest_span
+from ..rendering import Field, Rendered, mean_depth
+from ..scenes.scene import Bounds
+from ..training.config import Config
+from . import occupancy
+from .factors import AXES, magnify, roughness
 from .field import GridField
-from .packing import in_front, pack, per_ray, take
+from .lattice import Lattice
+from .marching import THICKEST, Marcher, Samples, choose
+from .packing import BLOCK, in_front, per_ray, take
 
-K = dict(
-    seg=4,
-    stride=1.0,
-    segs=10,
-    slots=6,
-    tau=0.02,
-    cut=1e-3,
-    deferred=1,
-    act="exp",
-    gain=1.0,
-    fog=0.3,
-    first=0.25,
-    until=0.3,
-    keep=0.7,
-    hit=2e-3,
-    block=512,
-    occ=2,
-    warm=32,
-    zdepth=1.0,
-)
+FIRST_RESOLUTION = 32
+GROWN_BY = 0.4  # the share of the budget after which the grid has its full resolution
+ENDS_HERE = 0.02  # a sample that is worth more keeps its part of space occupied
+PICTURE_SAMPLES = 10  # shaded on an average ray. One ray's worth can't fill a block of these.
+CLEAR = 1e-3  # keeps the features of a ray that meets nothing from being 0 / 0
 
 
 class GridMethod(Method):
+    """Its variables: "params", "occupancy", and the "zoom" of the lattice."""
+
+    block = BLOCK
     draws = 2
-    cpu_samples = 1 << 20
+    cpu_samples = 2**16
 
-    def __init__(self, config, bounds):
-        self.config, self.bounds = config, bounds
-        self.block = K["block"]
-        self.samples = K["slots"]
-        self.half = half = np.array(half_box(bounds))
-        self.cell = 2 * half.prod() ** (1 / 3) / config.resolution
-        cells = np.full(3, self.cell)
-        if bounds.kind == "forward":
-            cells = 2 * np.sqrt(half[0] * half[1]) / config.resolution * np.ones(3)
-            cells[2] = self.cell = 1 / (config.resolution * K["zdepth"])
-        self.shape = tuple(int(n) + 2 for n in np.ceil(2 * half / cells))
-        self.cells = cells
-        self.model = GridField(
-            self.shape,
-            config.density_rank,
-            config.color_rank,
-            config.depth,
-            config.width,
-            config.octaves,
-            jnp.dtype(config.precision),
-        )
-        self.segments = math.ceil(longest_span(bounds) / self.cell / K["stride"] / K["seg"])
-        self.coarse = tuple(-(-n // K["occ"]) for n in self.shape)
+    def __init__(self, config: Config, bounds: Bounds) -> None:
+        assert config.resolution is not None and config.samples is not None
+        self.config, self.lattice = config, Lattice(bounds, config.resolution)
+        self.candidates, self.samples = config.samples, config.fine_samples
+        self.first_zoom = min(FIRST_RESOLUTION / config.resolution, 0.5)
+        ranks = config.density_rank, config.color_rank
+        network = config.depth, config.width, config.octaves, jnp.dtype(config.precision)
+        self.model = GridField(self.lattice.shape, self.lattice.stride, *ranks, *network)
 
-    def zoom(self, stage):
-        return (
-            K["first"] ** (1 - stage / (self.config.stages - 1))
-            if self.config.stages > 1
-            else 1.0 + 0 * stage
-        )
+    def init(self, key: PRNGKeyArray) -> Variables:
+        params = self.model.init(key, [jnp.zeros(1)] * 3, jnp.zeros((1, 3)))["params"]
+        space = occupancy.everywhere(self.lattice.shape)
+        return {"params": params, "occupancy": space, "zoom": self.zoom(jnp.zeros(()))}
 
-    def init(self, key):
-        v = self.model.init(key, [jnp.zeros(1)] * 3, jnp.zeros((1, 3)))
-        return v | {
-            "space": {
-                "zoom": jnp.float32(self.zoom(0)),
-                "visited": jnp.zeros(self.coarse, int),
-                "occupied": jnp.ones(self.coarse, bool),
-            }
-        }
+    def bound(self, variables: Variables) -> GridField:
+        return self.model.bind({k: variables[k] for k in ("params", "constants") if k in variables})
 
-    def stage(self, progress):
-        n = self.config.stages - 1
-        return min(n, int(n * (progress / K["until"]) ** 0.7))
-
-    def grow(self, variables, stage):
-        space, zoom = variables["space"], self.zoom(stage)
-        factor = zoom / space["zoom"]
-
-        def nearest(t):
-            for axis, n in enumerate(t.shape):
-                t = jnp.take(t, ((jnp.arange(n) + 0.5) / factor).astype(int), axis, mode="clip")
-            return t
-
-        params = variables["params"]
-        params = params | {"grid": jax.tree.map(lambda t: magnify(t, factor), params["grid"])}
-        return {
-            "params": params,
-            "space": {
-                "zoom": zoom,
-                "visited": nearest(space["visited"]),
-                "occupied": nearest(space["occupied"]),
-            },
-        }
-
-    def observe(self, variables, visits, step):
-        space = variables["space"]
-        visited = (
-            space["visited"]
-            .ravel()
-            .at[visits.ravel()]
-            .set(step + 1, mode="drop", wrap_negative_indices=False)
-            .reshape(self.coarse)
-        )
-
-        def refresh():
-            o = visited >= jnp.minimum(step * K["keep"], step - K["warm"])
-            for axis in range(3):
-                p = jnp.pad(o, [(1, 1) if a == axis else (0, 0) for a in range(3)])
-                n = o.shape[axis]
-                o = (
-                    o
-                    | jax.lax.slice_in_dim(p, 0, n, axis=axis)
-                    | jax.lax.slice_in_dim(p, 2, n + 2, axis=axis)
-                )
-            return o
-
-        occupied = jax.lax.cond(step % 16 == 15, refresh, lambda: space["occupied"])
-        return variables | {"space": space | {"visited": visited, "occupied": occupied}}
-
-    def regularizer(self, params):
-        s = self.config.smoothness
-        if not s:
-            return jnp.zeros(())
-        g = params["grid"]
-        return s * sum(
-            roughness(g[f"plane_{a}"])
-            for a in "xyz"
-        )
-
-    def bake(self, variables):
-        return variables | self.model.apply(variables, method="bake", mutable="constants")[1]
-
-    def to_cells(self, xyz, zoom):
-        box = to_box(self.bounds, *xyz)
-        return [
-            jnp.clip((p + np.float32(h)) / np.float32(c), 0, n - 1.001) * zoom
-            for p, h, c, n in zip(box, self.half, self.cells, self.shape)
-        ]
-
-    def locate(self, rays, span, along, zoom):
-        t = span.distance(along)
-        return t, self.to_cells(
-            [rays.origins[:, a, None] + t * rays.directions[:, a, None] for a in range(3)], zoom
-        )
-
-    def coarse_index(self, cells):
-        x, y, z = ((c / K["occ"]).astype(int) for c in cells)
-        return (x * self.coarse[1] + y) * self.coarse[2] + z
-
-    def wanted(self, variables, rays):
-        space = variables["space"]
-        length = self.cell * K["stride"] * K["seg"] / space["zoom"]
-        span = Span(self.bounds, rays)
-        k = jnp.arange(self.segments)
-        _, cells = self.locate(rays, span, (k[None] + 0.5) * length, space["zoom"])
-        return take(space["occupied"].ravel(), self.coarse_index(cells)) & (
-            k * length < span.length
-        )
-
-    def may_hit(self, variables, rays):
-        return self.wanted(variables, rays).any(axis=1)
-
-    def density(self, raw):
-        base = K["fog"] / 2
-        if K["act"] == "exp":
-            x = K["gain"] * raw
-            return base * jnp.exp(x - jax.lax.stop_gradient(jnp.maximum(x - 10, 0)))
-        return K["act"] * jax.nn.softplus(K["gain"] * raw + math.log(base / K["act"]))
-
-    def field(self, variables):
-        def field(points, directions):
-            raw, rgb = self.model.apply(
-                variables, self.to_cells(points.T, variables["space"]["zoom"]), directions
-            )
-            return self.density(raw), rgb
+    def field(self, variables: Variables) -> Field:
+        def field(points: Array, directions: Array) -> tuple[Array, Array]:
+            cells = self.lattice.cells(list(points.T), variables["zoom"])
+            return self.bound(variables)(cells, directions)
 
         return field
 
-    def trace(self, variables, rays, noise):
-        model = self.model.bind(variables)
-        frozen = self.model.bind(jax.lax.stop_gradient(variables))
-        zoom = variables["space"]["zoom"]
-        n = len(rays.origins)
-        blocks = n // self.block
-        seg = K["seg"]
-        step = self.cell * K["stride"] / zoom
-        segs = pack(self.wanted(variables, rays), blocks, K["segs"] * self.block)
-        ray, k = segs.index // self.segments, segs.index % self.segments
-        own = Rays(take(rays.origins, ray), take(rays.directions, ray))
-        span = Span(self.bounds, own)
-        count = k[:, None] * seg + jnp.arange(seg)
-        along = (count + (0.5 if noise is None else take(noise[:, 0], ray)[:, None])) * step
-        t, cells = self.locate(own, span, along, zoom)
-        cells = [c.ravel() for c in cells]
-        thick = self.density(frozen.raw_density(cells)).reshape(along.shape) * step
-        thick = jnp.where(segs.filled[:, None] & (along < span.length), jnp.minimum(thick, 8), 0)
-        worth = jnp.exp(-in_front(thick, ray, blocks, n)) * thick
-        if noise is None:
-            keep = worth > K["cut"]
-        else:
-            keep = worth > K["tau"] * (
-                (take(noise[:, 1], ray)[:, None] + count * 0.618034) % 1 + 1e-3
-            )
-        kept = pack(keep, blocks, K["slots"] * self.block)
-        complete = segs.whole & (per_ray((~kept.whole & segs.filled).astype(int), ray, n) == 0)
-        ray = take(ray, kept.index // seg)
-        cells = [take(c, kept.index) for c in cells]
-        t, worth, along = (take(a.ravel(), kept.index) for a in (t, worth, along))
+    def trace(
+        self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
+    ) -> Trace:
+        model, frozen = self.bound(variables), self.bound(jax.lax.stop_gradient(variables))
+        marcher, count = Marcher(self.lattice, variables["zoom"], rays), len(rays.origins)
+        offset, luck = (jnp.full(count, 0.5), None) if noise is None else noise.T
+        budget = PICTURE_SAMPLES if noise is None else self.samples
+
+        candidates = marcher.march(variables["occupancy"], offset, self.candidates)
+        seen, worth, chance = choose(
+            candidates, marcher.worth(candidates, frozen.density), budget, luck
+        )
+        distance, cells = marcher.locate(seen.along, seen.ray)
         features = model.features(cells)
-        if noise is None:
-            thick = take(thick.ravel(), kept.index)
-        else:
-            thick = (
-                self.density(model.raw_density(cells))
-                * step
-                * K["tau"]
-                / jnp.clip(worth, 1e-9, K["tau"])
-            )
-        thick = jnp.where(kept.filled, jnp.minimum(thick, 8), 0)
-        weights = jnp.exp(-in_front(thick[:, None], ray, blocks, n)[:, 0]) * -jnp.expm1(-thick)
-        opacity = per_ray(weights, ray, n)
-        if K["deferred"]:
-            mixed = jnp.concatenate([per_ray(weights[:, None] * f, ray, n) for f in features], -1) / (opacity[:, None] + 1e-3)
-            rgb = opacity[:, None] * model.shade(mixed, rays.directions)
-        else:
-            rgb = per_ray(
-                weights[:, None] * model.shade(jnp.concatenate(features, -1), take(rays.directions, ray)), ray, n
-            )
-        depth = mean_depth(per_ray(weights * t, ray, n), opacity)
-        penalty = 0.0
-        if self.config.compactness and noise is not None:
-            middle = jax.lax.stop_gradient(mean_depth(per_ray(weights * along, ray, n), opacity))
-            penalty = (
-                self.config.compactness
-                * jax.lax.stop_gradient(opacity)
-                * per_ray(weights * jnp.abs(along - take(middle, ray)), ray, n)
-                / longest_span(self.bounds)
-            )
-        visits = jnp.where(
-            kept.filled & (worth > K["hit"] * jnp.minimum(1, K["fog"] * step * 100)),
-            self.coarse_index(cells),
-            -1,
-        ).reshape(n, -1)
-        self.stats = segs.filled.mean(), kept.filled.mean()
-        return Trace((Rendered(rgb, depth, opacity),), complete, penalty, visits)
+        # A sample that is drawn one time in ten stands for ten.
+        thickness = model.density_of(features) * marcher.stride / chance
+        thickness = jnp.where(seen.filled, jnp.minimum(thickness, THICKEST), 0)
+        weights = jnp.exp(-in_front(thickness, seen.ray, count // BLOCK)) * -jnp.expm1(-thickness)
+
+        # Blend the features and then shade: the network runs once a ray, and not once a sample.
+        opacity = per_ray(weights, seen.ray, count)
+        sums = [per_ray(weights[:, None] * part, seen.ray, count) for part in features]
+        rgb = model.shade([part / (opacity[:, None] + CLEAR) for part in sums], rays.directions)
+        depth = mean_depth(per_ray(weights * distance, seen.ray, count), opacity)
+
+        box = occupancy.box_of(variables["occupancy"], cells)
+        visits = jnp.where(seen.filled & (worth > ENDS_HERE), box, -1).reshape(count, -1)
+        rendered = Rendered(opacity[:, None] * rgb, depth, opacity)
+        return Trace((rendered,), seen.complete, self.penalty(seen, weights, opacity), visits)
+
+    def penalty(
+        self, seen: Samples, weights: Float[Array, "slots"], opacity: Float[Array, "rays"]
+    ) -> Float[Array, "rays"] | float:
+        """How widely each ray's ending is spread. A surface ends a ray at once; fog doesn't."""
+        if not self.config.compactness:
+            return 0.0
+        along, count = seen.along / longest_span(self.lattice.bounds), len(opacity)
+        middle = mean_depth(per_ray(weights * along, seen.ray, count), opacity)
+        away = jnp.abs(along - take(jax.lax.stop_gradient(middle), seen.ray))
+        return self.config.compactness * per_ray(weights * away, seen.ray, count)
+
+    def regularizer(self, params: PyTree) -> Float[Array, ""]:
+        if not self.config.smoothness:
+            return jnp.zeros(())
+        planes = [roughness(params["grid"][f"plane_{axis}"]) for axis in AXES]
+        return self.config.smoothness * jnp.stack(planes).sum()
+
+    def bake(self, variables: Variables) -> Variables:
+        params = {"params": variables["params"]}
+        return variables | dict(self.model.apply(params, method="bake", mutable="constants")[1])
+
+    def may_hit(self, variables: Variables, rays: Rays) -> Bool[Array, "rays"]:
+        marcher = Marcher(self.lattice, variables["zoom"], rays)
+        return marcher.segments(variables["occupancy"]).any(axis=0)
+
+    def observe(self, variables: Variables, visits: Array | None, step: Array) -> Variables:
+        assert visits is not None
+        return variables | {"occupancy": occupancy.observe(variables["occupancy"], visits, step)}
+
+    def stage(self, progress: float) -> int:
+        last = self.config.stages - 1
+        return min(int(last * (progress / GROWN_BY) ** 0.7), last)  # the coarse ones are shortest
+
+    def zoom(self, stage: Array) -> Float[Array, ""]:
+        """Each stage is finer than the one before by the same factor, and the last has zoom 1."""
+        last = self.config.stages - 1
+        return jnp.float32(self.first_zoom) ** ((last - stage) / max(last, 1))
+
+    def grow(self, variables: Variables, stage: Array) -> Variables:
+        params, factor = variables["params"], self.zoom(stage) / variables["zoom"]
+        grid = jax.tree.map(lambda table: magnify(table, factor), params["grid"])
+        space = jax.tree.map(lambda a: occupancy.magnify_boxes(a, factor), variables["occupancy"])
+        return {"params": params | {"grid": grid}, "occupancy": space, "zoom": self.zoom(stage)}

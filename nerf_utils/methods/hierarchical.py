@@ -17,7 +17,7 @@ from ..model import activate_density, positional_encoding
 from ..rendering import Field, composite, query_field, sample_weights
 from ..scenes.scene import Bounds
 from .method import Method, Trace, Variables
-from .spans import Span
+from .spans import column_of_spans
 from .uniform import SOME_POINTS, in_box, stratified
 
 DIRECTION_OCTAVES = 4
@@ -85,7 +85,7 @@ class HierarchicalMethod(Method):
     def trace(
         self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
     ) -> Trace:
-        span = Span(self.bounds, rays)
+        span = column_of_spans(self.bounds, rays)
         if noise is None:
             noise = jnp.full((len(span.length), self.draws), 0.5)
         coarse_noise, fine_noise = jnp.split(noise, [self.coarse_samples], axis=-1)

@@ -1,5 +1,8 @@
 """The stretch of each ray that can meet the scene, and how to spread samples over it."""
 
+from dataclasses import dataclass
+
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
@@ -22,6 +25,7 @@ def unsquash(s: Float[Array, "*n"]) -> Float[Array, "*n"]:
     return jnp.where(jnp.abs(s) < 1, s, jnp.sign(s) / jnp.maximum(2 - jnp.abs(s), 1 / FARTHEST))
 
 
+@dataclass(frozen=True)
 class Span:
     """Each ray's stretch, measured so that equal parts of it deserve equal numbers of samples.
 
@@ -29,38 +33,49 @@ class Span:
     as they get fewer pixels: it follows 1 / distance.
     """
 
-    length: Float[Array, "rays 1"]
+    kind: str
+    start: Float[Array, "*rays"]
+    length: Float[Array, "*rays"]
+    # The distance from the camera is offset + scale * warp(start + along). A box needs neither.
+    offset: Float[Array, "*rays"] | None = None
+    scale: Float[Array, "*rays"] | None = None
 
-    def __init__(self, bounds: Bounds, rays: Rays) -> None:
-        self.kind = bounds.kind
-        origin = [rays.origins[:, axis, None] for axis in range(3)]
-        direction = [rays.directions[:, axis, None] for axis in range(3)]
-        if self.kind == "object":
-            self.start, end = jnp.zeros_like(origin[0]), jnp.full_like(origin[0], jnp.inf)
+    @staticmethod
+    def of(bounds: Bounds, rays: Rays) -> "Span":
+        origin, direction = ([part[..., axis] for axis in range(3)] for part in rays)
+        zero = jnp.zeros_like(origin[0])
+        if bounds.kind == "object":
+            start, end = zero, zero + jnp.inf
             for o, d, half in zip(origin, direction, bounds.extent, strict=True):
                 d = jnp.where(jnp.abs(d) < 1e-9, 1e-9, d)
                 middle, reach = -o / d, half / jnp.abs(d)
-                self.start = jnp.maximum(self.start, middle - reach)
-                end = jnp.minimum(end, middle + reach)
-            self.length = jnp.maximum(end - self.start, 0)
-            self.start = jnp.where(self.length > 0, self.start, 0)
-        elif self.kind == "forward":
-            self.height, self.descent = origin[2], jnp.maximum(-direction[2], 1e-3)
-            self.length = jnp.where(direction[2] < -1e-3, 1.0, 0.0)
-        else:
-            away = jnp.sqrt(sum(o * o for o in origin))
-            self.closest = -sum(o * d for o, d in zip(origin, direction, strict=True))
-            self.scale = jnp.sqrt(jnp.maximum(away**2 - self.closest**2, 1))
-            self.start = squash((NEAREST * away - self.closest) / self.scale)
-            self.length = 2 - self.start
+                start, end = jnp.maximum(start, middle - reach), jnp.minimum(end, middle + reach)
+            return Span("object", jnp.where(end > start, start, 0), jnp.maximum(end - start, 0))
+        if bounds.kind == "forward":
+            scale, length = 1 / jnp.maximum(-direction[2], 1e-3), 1.0 * (direction[2] < -1e-3)
+            return Span("forward", zero, length, origin[2] * scale, scale)
+        away = jnp.sqrt(sum(o * o for o in origin))
+        closest = zero - sum(o * d for o, d in zip(origin, direction, strict=True))
+        scale = jnp.sqrt(jnp.maximum(away**2 - closest**2, 1))
+        start = squash((NEAREST * away - closest) / scale)
+        return Span("surround", start, 2 - start, closest, scale)
 
-    def distance(self, along: Float[Array, "rays n"]) -> Float[Array, "rays n"]:
+    def distance(self, along: Float[Array, "..."]) -> Float[Array, "..."]:
         """The distance from the camera of places that are `along` the span, from 0 to `length`."""
-        if self.kind == "object":
-            return self.start + along
+        place = self.start + along
+        if self.offset is None or self.scale is None:
+            return place
         if self.kind == "forward":
-            return (self.height + 1 / jnp.maximum(1 - along, 1 / FARTHEST)) / self.descent
-        return self.closest + self.scale * unsquash(self.start + along)
+            return self.offset + self.scale / jnp.maximum(1 - place, 1 / FARTHEST)
+        return self.offset + self.scale * unsquash(place)
+
+
+jax.tree_util.register_dataclass(Span, ["start", "length", "offset", "scale"], ["kind"])
+
+
+def column_of_spans(bounds: Bounds, rays: Rays) -> Span:
+    """With arrays of shape (rays, 1), to go with those of shape (rays, samples)."""
+    return Span.of(bounds, Rays(rays.origins[:, None], rays.directions[:, None]))
 
 
 def longest_span(bounds: Bounds) -> float:

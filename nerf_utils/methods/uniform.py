@@ -10,7 +10,7 @@ from ..cameras import Rays
 from ..rendering import Field, composite, query_field, sample_weights
 from ..scenes.scene import Bounds
 from .method import Method, Trace, Variables
-from .spans import Span, to_box
+from .spans import column_of_spans, to_box
 
 # What a field is tried on, to make its variables. Seven, so that no other axis is as long.
 SOME_POINTS = (7, 3)
@@ -61,7 +61,7 @@ class UniformMethod(Method):
     def trace(
         self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
     ) -> Trace:
-        span = Span(self.bounds, rays)
+        span = column_of_spans(self.bounds, rays)
         distances = span.distance(span.length * stratified(noise, self.samples))
         density, rgb = query_field(self.field(variables), rays, distances)
         weights = sample_weights(density, span.length / self.samples)

@@ -13,6 +13,7 @@ from .values import as_bytes, check_names, convert
 Optimizer = Literal[
     "sgd", "momentum", "nesterov", "rmsprop", "rmsprop-centered", "adam", "adamw", "adagrad", "lamb"
 ]
+EVEN_SAMPLES = 64
 LIMITS = {
     "at_least": operator.ge,
     "at_most": operator.le,
@@ -84,8 +85,12 @@ class Config:
     depth: int = setting(8, "Hidden layers of the network.", at_least=1, at_most=64)
     width: int = setting(256, "Units in each hidden layer.", at_least=2, at_most=8192)
     octaves: int = setting(6, "Frequencies of the positional encoding.", at_least=0, at_most=20)
-    samples: int = setting(64, "Samples on each ray (mlp, nerf).", at_least=2, at_most=4096)
-    fine_samples: int = setting(128, "More for the fine pass (nerf).", at_least=1, at_most=4096)
+    samples: int | None = setting(
+        EVEN_SAMPLES, "Samples a ray. For a grid, the mean it may test.", at_least=2, at_most=4096
+    )
+    fine_samples: int = setting(
+        128, "More for the fine pass (nerf), or those kept (grid).", at_least=1, at_most=4096
+    )
     output_init: Literal["lecun", "normal"] = setting("lecun", "How the last layer starts (mlp).")
     precision: Literal["float32", "bfloat16"] = setting("float32", "Of the hidden layers.")
     resolution: int | None = setting(None, "Cells along a side (grid).", at_least=8, at_most=1024)
@@ -137,9 +142,11 @@ GRID = {
     "depth": 2,
     "width": 64,
     "octaves": 2,
+    "samples": None,
+    "fine_samples": 6,
     "focus": 0.75,
-    "learning_rate": 6e-3,
-    "grid_learning_rate": 0.06,
+    "learning_rate": 0.012,
+    "grid_learning_rate": 0.048,
     "beta2": 0.99,
     "eps": 1e-12,
     "decay": "cosine",

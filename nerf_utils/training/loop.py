@@ -21,6 +21,7 @@ from .devices import from_every_host, is_leader
 from .interrupts import stop_for
 from .schedule import Position, is_finished, progress_at
 from .session import Session
+from .step import LONGEST_BURST
 
 BURST_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
 CHECKPOINT_SECONDS = 30.0
@@ -84,7 +85,7 @@ class Loop:
     def burst_length(self) -> int:
         config, at = self.config, self.position
         seconds = min(BURST_SECONDS, config.seconds - at.seconds if config.seconds else np.inf)
-        limits = [max(round(seconds / self.pace), 1)]
+        limits = [max(round(seconds / self.pace), 1), LONGEST_BURST]
         if config.steps:
             limits.append(config.steps - at.step)
         if config.checkpoint_every:

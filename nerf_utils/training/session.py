@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import jax
@@ -16,7 +17,7 @@ from ..runs.checkpoints import Checkpoint, unflatten
 from ..scenes.scene import Bounds, View
 from .batches import gather_pixels, tile_shape
 from .memory import compile_to_fit
-from .step import State, Trainer
+from .step import LONGEST_BURST, State, Trainer
 
 PyTree = Any
 
@@ -24,6 +25,12 @@ PyTree = Any
 def on_every_device(tree: PyTree, sharding: NamedSharding) -> PyTree:
     """Each host has the same NumPy arrays, and fills its own devices."""
     return jax.tree.map(lambda a: jax.make_array_from_process_local_data(sharding, a), tree)
+
+
+def burst_arguments(first: int, progress: Sequence[float]) -> tuple[np.int32, np.ndarray, np.int32]:
+    """Of one shape for any number of steps, so that `Trainer.burst` is compiled once."""
+    padded = np.pad(np.array(progress, np.float32), (0, LONGEST_BURST - len(progress)))
+    return np.int32(first), padded, np.int32(len(progress))
 
 
 class Session:
@@ -44,8 +51,8 @@ class Session:
 
         def compile_step(chunk: int) -> Compiled:
             # Donation lets each step write the new state over the old one.
-            step = jit(replace(trainer, chunk=chunk).step, donate_argnums=0)
-            return step.lower(like, self.pixels, np.int32(0), np.float32(0)).compile()
+            burst = jit(replace(trainer, chunk=chunk).burst, donate_argnums=0)
+            return burst.lower(like, self.pixels, *burst_arguments(0, [])).compile()
 
         def compile_grow() -> Compiled:
             return jit(trainer.grow, donate_argnums=0).lower(like, np.int32(0)).compile()
@@ -55,7 +62,7 @@ class Session:
             starting = None if checkpoint else pool.submit(lambda: start.lower().compile())
             growing = pool.submit(compile_grow) if self.method.stage(1.0) > self.stage else None
             rays, device = trainer.padded_rays // trainer.mesh.size, trainer.mesh.local_devices[0]
-            self.step, self.chunk = compile_to_fit(
+            self.burst, self.chunk = compile_to_fit(
                 compile_step, trainer.config, self.method, rays, device
             )
         self.grow = growing and growing.result()
@@ -67,15 +74,16 @@ class Session:
             self.state = starting.result()()
 
     def advance(self, first: int, progress: Sequence[float]) -> Float[np.ndarray, "steps figures"]:
-        """Take a step for each entry of `progress`. The host waits only once, at the end."""
-        figures = []
-        for step, share in enumerate(progress, first):
-            if self.grow and self.method.stage(share) > self.stage:
-                self.stage = self.method.stage(share)
-                self.state = self.grow(self.state, np.int32(self.stage))
-            self.state, row = self.step(self.state, self.pixels, np.int32(step), np.float32(share))
-            figures.append(row)
-        return np.array([np.asarray(row.addressable_data(0)) for row in figures], np.float64)
+        """Take a step for each entry of `progress`, of which there are LONGEST_BURST at most."""
+        figures: list[np.ndarray] = []
+        for stage, group in groupby(progress, self.method.stage):
+            if self.grow and stage > self.stage:
+                self.state, self.stage = self.grow(self.state, np.int32(stage)), stage
+            shares = list(group)
+            arguments = burst_arguments(first + len(figures), shares)
+            self.state, rows = self.burst(self.state, self.pixels, *arguments)
+            figures.extend(np.asarray(rows.addressable_data(0))[: len(shares)])
+        return np.array(figures, np.float64)
 
     def local_variables(self) -> PyTree:
         """On this host's first device. They are good until the next step."""

@@ -6,10 +6,10 @@ import numpy as np
 
 from ..methods.spans import half_box
 from ..scenes.scene import Scene
-from .config import Config
+from .config import EVEN_SAMPLES, Config
 
 # Stored with the run, and reused when it resumes.
-CHOSEN = ("downscale", "rays_per_step", "resolution", "smoothness", "compactness")
+CHOSEN = ("downscale", "rays_per_step", "resolution", "samples", "smoothness", "compactness")
 # Round figures, and not measurements, so that the same command always makes the same model.
 RAYS_PER_SECOND = {"cpu": 1.5e5, "gpu": 3e6, "tpu": 1e6}
 
@@ -26,6 +26,7 @@ def pixels_across(scene: Scene) -> float:
 
 def with_sizes(config: Config, scene: Scene, platform: str, own_model: bool) -> Config:
     sizes: dict[str, float] = {"downscale": scene.downscale, "rays_per_step": 1024}
+    sizes["samples"] = EVEN_SAMPLES
     if config.field == "grid" and not own_model:
         batch = config.rays_per_step or (4096 if platform == "cpu" else 16384)
         rays = (config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6)
@@ -36,7 +37,8 @@ def with_sizes(config: Config, scene: Scene, platform: str, own_model: bool) -> 
         sizes |= {
             "rays_per_step": batch,
             "resolution": int(np.clip(resolution, 16, 512)),
-            "smoothness": 0.03 if is_capture else 0.0,
+            "samples": 48,
+            "smoothness": 0.03 if is_capture else 0.001,
             "compactness": 0.01 if is_capture else 0.0,
         }
     return replace(config, **{k: v for k, v in sizes.items() if getattr(config, k) is None})  # type: ignore[arg-type]

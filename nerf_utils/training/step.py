@@ -18,6 +18,7 @@ from .config import Config
 from .optimizers import grouped_optimizer, rate_factor
 
 PyTree = Any
+LONGEST_BURST = 512
 
 
 class State(NamedTuple):
@@ -101,7 +102,8 @@ class Trainer:
                 current = state._replace(variables=state.variables | {"params": params})
                 return self.ray_losses(current, pixels, step, progress, ids)
 
-            options: dict[str, Any] = {"has_weights": True, "has_aux": True, "axis_name": "rays"}
+            options: dict[str, Any] = {"has_weights": True, "has_aux": True}
+            options["axis_name"] = "rays" if self.mesh.size > 1 else None  # even alone, it copies
             params = state.variables["params"]
             (loss, found), gradient = average_gradients(loss_fn, params, ids, self.chunk, **options)
             return loss, gradient, found
@@ -150,3 +152,15 @@ class Trainer:
         psnr = -10 * jnp.log10((share * found["errors"]).sum(axis=0) + 1e-10)
         contrast = (share * jnp.abs(found["rgb"] - (share * found["rgb"]).sum(axis=0))).sum()
         return State(variables, optimizer, errors), jnp.hstack([contrast, loss, psnr[::-1]])
+
+    def burst(
+        self, state: State, pixels: Pixels, first: Array, progress: Float[Array, "most"], n: Array
+    ) -> tuple[State, Float[Array, "most figures"]]:
+        """`n` steps in one call, which then asks the system for its working memory only once."""
+
+        def step(index: Array, carry: tuple[State, Array]) -> tuple[State, Array]:
+            state, row = self.step(carry[0], pixels, first + index, progress[index])
+            return state, carry[1].at[index].set(row)
+
+        figures = jnp.zeros((len(progress), 2 + self.method.passes))
+        return jax.lax.fori_loop(0, n, step, (state, figures))
