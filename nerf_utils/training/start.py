@@ -150,5 +150,6 @@ def backdrop(scene: Scene) -> Backdrop:
         return Backdrop(scene.background, 0.0 if scene.has_alpha else np.inf)
     # A photo shows no background, so every ray must end somewhere. But noise from the first step
     # would paint a wall in front of each camera before any surface is found.
-    means = [view.image[::8, ::8, :3].mean(axis=(0, 1)) / 255 for view in scene.train]
-    return Backdrop(tuple(np.mean(means, axis=0).tolist()), NOISY_FROM)
+    used = (v.image.reshape(-1, 4) if v.mask is None else v.image[v.mask] for v in scene.train)
+    means = [pixels[::61, :3].mean(axis=0) / 255 for pixels in used if len(pixels)]
+    return Backdrop(tuple(np.mean(means or [scene.background], axis=0).tolist()), NOISY_FROM)
