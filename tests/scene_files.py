@@ -2,7 +2,7 @@
 
 import json
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
@@ -11,6 +11,35 @@ from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
+
+TURN = Rotation.from_rotvec([0.7, -1.9, 0.4]).as_matrix()
+MOVES = {  # a scale, a turn and a shift of the whole world
+    "shrunk": (0.01, np.eye(3), 0),
+    "enlarged": (100, np.eye(3), 0),
+    "turned": (1, TURN, 0),
+    "shifted": (1, np.eye(3), 1000),
+    "all": (0.01, TURN, 1000),
+}
+
+
+def moved_pose(pose, move):
+    (scale, turn, shift), pose = MOVES[move], pose.copy()
+    pose[:3] = turn @ pose[:3]
+    pose[:3, 3] = scale * pose[:3, 3] + shift
+    return pose
+
+
+def moved_views(views, move):
+    poses = [moved_pose(view.camera.world_from_camera, move) for view in views]
+    return [
+        replace(view, camera=replace(view.camera, world_from_camera=pose))
+        for view, pose in zip(views, poses, strict=True)
+    ]
+
+
+def unit_rays(views, bounds):
+    """What training sees: every ray's origin and direction, in the unit frame."""
+    return np.array([bounds.to_unit(view.camera.resized(4, 3)).rays() for view in views])
 
 
 def look_at(eye, target=(0, 0, 0), up=(0, 0, 1)):

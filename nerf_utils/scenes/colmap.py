@@ -60,8 +60,8 @@ class Shot(NamedTuple):
 
 def unsupported(where: object, model: str) -> NerfError:
     return NerfError(
-        f"{where}: the lens model {model} is not supported. Pinhole, radial, OPENCV and "
-        "OPENCV_FISHEYE lenses are: undistort the images, or run `nerf-utils poses` on them."
+        f"{where}: the lens model {model} is not supported. Convert the images to a pinhole, "
+        "radial, OPENCV or OPENCV_FISHEYE lens, or run `nerf-utils poses` on them."
     )
 
 

@@ -2,9 +2,20 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene_files import Capture, load, look_at, ring, write_llff, write_ngp
+from scene_files import (
+    MOVES,
+    WRITERS,
+    Capture,
+    load,
+    look_at,
+    moved_pose,
+    moved_views,
+    ring,
+    unit_rays,
+    write_llff,
+    write_ngp,
+)
 from scipy.ndimage import gaussian_filter, map_coordinates
-from scipy.spatial.transform import Rotation
 
 from nerf_utils import Camera, View
 from nerf_utils.scenes.bounds import find_bounds
@@ -109,25 +120,29 @@ def test_parallel_cameras_find_their_depth_from_the_pictures(captures):
 
 
 @pytest.mark.parametrize("kind", ["object", "surround", "forward"])
-@pytest.mark.parametrize(("scale", "shift"), [(0.01, 1000), (100, 0)])
-def test_bounds_follow_the_scene_when_it_is_scaled_turned_and_moved(kind, scale, shift, captures):
-    turn = Rotation.from_rotvec([0.7, -1.9, 0.4]).as_matrix()
-
-    def moved(view):
-        pose = view.camera.world_from_camera.copy()
-        pose[:3] = turn @ pose[:3]
-        pose[:3, 3] = scale * pose[:3, 3] + shift
-        return replace(view, camera=replace(view.camera, world_from_camera=pose))
-
+@pytest.mark.parametrize(
+    "moves", [["all"], pytest.param(list(MOVES)[:-1], marks=pytest.mark.slow)], ids=["all", "each"]
+)
+def test_bounds_follow_the_scene_when_it_is_scaled_turned_and_moved(kind, moves, captures):
     views = captures[kind]
-    before, after = find_bounds(views), find_bounds([moved(view) for view in views])
-    assert before.kind == after.kind == kind
-    np.testing.assert_allclose(after.extent, before.extent, atol=1e-4)
-    np.testing.assert_allclose(
-        after.to_unit(moved(views[0]).camera).world_from_camera,
-        before.to_unit(views[0].camera).world_from_camera,
-        atol=1e-4,
-    )
+    before = find_bounds(views)
+    for moved in (moved_views(views, move) for move in moves):
+        after = find_bounds(moved)
+        assert before.kind == after.kind == kind
+        np.testing.assert_allclose(after.extent, before.extent, atol=1e-4)
+        np.testing.assert_allclose(unit_rays(moved, after), unit_rays(views, before), atol=1e-4)
+
+
+@pytest.mark.parametrize("write", WRITERS)
+def test_training_gets_the_same_rays_from_any_format_in_any_frame(write, tmp_path):
+    capture = Capture.make()
+    plain = load(write_ngp(capture, tmp_path / "plain"))
+    for move in MOVES:
+        poses = np.stack([moved_pose(pose, move) for pose in capture.poses])
+        scene = load(write(replace(capture, poses=poses), tmp_path / move))
+        np.testing.assert_allclose(
+            unit_rays(scene.train, scene.bounds), unit_rays(plain.train, plain.bounds), atol=1e-5
+        )
 
 
 def test_a_ring_in_llff_format_is_not_forward_facing(tmp_path):

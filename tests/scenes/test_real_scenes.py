@@ -7,8 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from scene_files import load, pose_errors, views_of
-from scipy.spatial.transform import Rotation
+from scene_files import TURN, load, pose_errors, views_of
 
 from nerf_utils.scenes.bounds import find_bounds
 
@@ -17,7 +16,6 @@ pytestmark = [
     pytest.mark.skipif("NERF_SCENES" not in os.environ, reason="needs the real scenes"),
 ]
 SCENES = Path(os.environ.get("NERF_SCENES", ""))
-TURN = Rotation.from_rotvec([0.7, -1.9, 0.4]).as_matrix()
 
 
 @pytest.mark.parametrize(
