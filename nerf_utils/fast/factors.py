@@ -20,6 +20,7 @@ from .packing import BLOCK, UNCHECKED, take
 Cells = Sequence[Float[Array, "n"]]  # an array for each axis, which vectorises better than (n, 3)
 Table = Float[Array, "*grid channels"]
 Features = Float[Array, "n channels"]
+DEVIATION = 0.1  # of the entries at the start
 AXES = {"x": (0, 1, 2), "y": (1, 2, 0), "z": (2, 0, 1)}  # a line's axis, then its plane's two
 
 
@@ -87,7 +88,7 @@ class Factors(nn.Module):
     rank: int
 
     def setup(self) -> None:
-        start = nn.initializers.normal(0.1)
+        start = nn.initializers.normal(DEVIATION)
         self.lines = [
             self.param(f"line_{name}", start, (self.shape[a], self.rank))
             for name, (a, _, _) in AXES.items()

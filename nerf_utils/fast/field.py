@@ -8,12 +8,14 @@ import math
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jax.flatten_util import ravel_pytree
+from jaxtyping import Array, Float, PRNGKeyArray
 
 from ..model import positional_encoding
-from .factors import Cells, Factors, Features, interpolate
+from .factors import DEVIATION, Cells, Factors, Features, interpolate
 
 FOG = 0.75  # the density where the sum is zero, as it is at the start
 GAIN = 0.7
@@ -71,3 +73,16 @@ class GridField(nn.Module):
         for layer in self.hidden:
             x = nn.relu(layer(x))
         return nn.sigmoid(self.output(x))
+
+
+def first_params(model: GridField, key: PRNGKeyArray) -> dict[str, Any]:
+    """Like `model.init`, from one draw. A draw for each array would take seconds to compile."""
+    shapes = jax.eval_shape(model.init, key, [jnp.zeros(1)] * 3, jnp.zeros((1, 3)))["params"]
+    flat, unravel = ravel_pytree(jax.tree.map(jnp.zeros_like, shapes))
+    noise = unravel(jax.random.uniform(key, flat.shape, minval=-(3**0.5), maxval=3**0.5))
+
+    def scaled(path: jax.tree_util.KeyPath, values: Array) -> Array:
+        deviations = {"kernel": len(values) ** -0.5, "bias": 0.0}
+        return values * deviations.get(jax.tree_util.keystr(path[-1:], simple=True), DEVIATION)
+
+    return jax.tree.map_with_path(scaled, noise)

@@ -12,7 +12,7 @@ from ..scenes.scene import Bounds
 from ..training.config import Config
 from . import occupancy
 from .factors import AXES, magnify, roughness
-from .field import GridField
+from .field import GridField, first_params
 from .lattice import Lattice
 from .marching import THICKEST, Marcher, Samples, choose
 from .packing import BLOCK, in_front, per_ray, take
@@ -41,8 +41,7 @@ class GridMethod(Method):
         self.model = GridField(self.lattice.shape, self.lattice.stride, *ranks, *network)
 
     def init(self, key: PRNGKeyArray) -> Variables:
-        params = self.model.init(key, [jnp.zeros(1)] * 3, jnp.zeros((1, 3)))["params"]
-        space = occupancy.everywhere(self.lattice.shape)
+        params, space = first_params(self.model, key), occupancy.everywhere(self.lattice.shape)
         return {"params": params, "occupancy": space, "zoom": self.zoom(jnp.zeros(()))}
 
     def bound(self, variables: Variables) -> GridField:
