@@ -15,6 +15,7 @@ os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
 os.environ.setdefault("JAX_PLATFORMS", "cpu")  # exact repeatability is promised only there
 for name in ("SLURM_STEP_NUM_TASKS", "TPU_WORKER_HOSTNAMES"):  # never look for a real cluster
     os.environ.pop(name, None)
+os.environ["TPU_SKIP_MDS_QUERY"] = "1"
 
 settings.register_profile(
     "seeded",

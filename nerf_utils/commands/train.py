@@ -5,6 +5,7 @@ import os
 import shlex
 import typing
 from dataclasses import fields
+from importlib.util import find_spec
 
 from ..errors import NerfError
 from ..training.config import BUDGET, PRESETS, Config
@@ -12,6 +13,7 @@ from ..training.values import check_names, convert, read_yaml_mapping
 
 SETTINGS = [spec for spec in fields(Config) if spec.name != "preset_name"]
 HOST_TIMEOUT = 30  # seconds of silence after which a host counts as lost
+TPU_FILES = ("/dev/accel0", "/dev/vfio/0")  # by generation
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,9 +55,17 @@ def config_from(args: argparse.Namespace) -> Config:
 
 
 def is_one_of_several() -> bool:
-    """Whether Slurm or a TPU pod has started others like this process."""
+    """Whether Slurm or a TPU pod may have started others like this process."""
     is_slurm_step = os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1"
-    return is_slurm_step or "," in os.environ.get("TPU_WORKER_HOSTNAMES", "")
+    if is_slurm_step or "TPU_WORKER_HOSTNAMES" in os.environ:
+        return is_slurm_step or "," in os.environ["TPU_WORKER_HOSTNAMES"]
+    # A Cloud TPU machine has no such variable. JAX asks it for its peers, and may find none.
+    return "TPU_SKIP_MDS_QUERY" not in os.environ and has_tpu()
+
+
+def has_tpu() -> bool:
+    """Told without starting JAX's backend, after which it would be too late to join the others."""
+    return find_spec("libtpu") is not None and any(map(os.path.exists, TPU_FILES))
 
 
 def join_hosts(args: argparse.Namespace) -> None:

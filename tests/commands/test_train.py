@@ -102,6 +102,15 @@ def test_srun_and_a_tpu_pod_need_no_flag(name, alone, several, initialize, monke
     assert initialize.call_args.args == (None, None, None)
 
 
+def test_a_cloud_tpu_machine_needs_no_flag_either(initialize, monkeypatch):
+    monkeypatch.setattr(train, "has_tpu", lambda: True)
+    train.join_hosts(parsed())  # with TPU_SKIP_MDS_QUERY set, so JAX would find nothing
+    initialize.assert_not_called()
+    monkeypatch.delenv("TPU_SKIP_MDS_QUERY")
+    train.join_hosts(parsed())
+    assert initialize.call_args.args == (None, None, None)
+
+
 def test_a_coordinator_listens_only_where_it_is_told(initialize):
     train.join_hosts(parsed("--coordinator=127.0.0.1:9", "--processes=2", "--process-id=1"))
     assert initialize.call_args.args == ("127.0.0.1:9", 2, 1)
