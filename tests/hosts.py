@@ -1,11 +1,15 @@
-"""Two trainers on loopback. As a script, this file is one of them."""
+"""Runs on several devices, and two trainers on loopback. As a script, this file is one of them."""
 
 import socket
 import sys
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 
+import pytest
 import tiny
+
+import nerf_utils as nu
 
 # Adam would hide a gradient that is twice too large, and would magnify rounding.
 SETTINGS = {"optimizer": "momentum", "rays_per_step": 301}
@@ -32,17 +36,26 @@ def finish_both(processes):
 
 
 def assert_two_hosts_match_one(folder, preset):
-    import nerf_utils as nu
-
     with two_hosts(folder / "two", preset, steps=12) as processes:
         nu.train(tiny.scene(), tiny.config(preset, **SETTINGS, steps=12), folder / "one")
         finish_both(processes)
     tiny.assert_same_state(folder / "two", folder / "one", 1e-3)
 
 
-def assert_a_lost_host_stops_the_other_and_the_run_resumes(out, victim):
-    import nerf_utils as nu
+def assert_a_run_moves_between_one_device_and_eight(folder, preset):
+    moved, settings = folder / "moved", SETTINGS | {"steps": 12, "checkpoint_every": 1}
+    whole = nu.train(tiny.scene(), tiny.config(preset, **settings), folder / "one")
+    with pytest.raises(KeyboardInterrupt):
+        nu.train(tiny.scene(), whole.config, moved, callback=tiny.stop_at(2))
+    process = tiny.start(tiny.arguments(moved, preset, **settings), JAX_NUM_CPU_DEVICES="8")
+    status, output = tiny.finish(process)
+    assert status == 0, output
+    assert "Resuming from step 2 on 8 CPU devices" in output
+    tiny.assert_same_state(moved, whole.path, 1e-3)
+    assert nu.train(tiny.scene(), replace(whole.config, steps=13), moved).device == "1 CPU device"
 
+
+def assert_a_lost_host_stops_the_other_and_the_run_resumes(out, victim):
     with two_hosts(out, steps=10**8, checkpoint_every=50) as processes:
         tiny.wait_until(lambda: tiny.saved_steps(out), processes[0])
         processes[victim].kill()

@@ -109,7 +109,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
 def read_checkpoint(path: Path) -> Checkpoint:
     content = json.loads((path / "state.json").read_bytes())
     position = content["position"]
-    if "files" in content and checksum(path, content["files"], position) != content["checksum"]:
+    if checksum(path, content["files"], position) != content["checksum"]:
         raise ValueError("its checksum is wrong")
     with checkpointer() as orbax:
         arrays = {k: np.asarray(v) for k, v in orbax.restore(path.resolve() / "arrays").items()}

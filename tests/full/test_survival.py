@@ -18,6 +18,10 @@ def test_twenty_kills_end_in_the_bits_of_an_uninterrupted_run(preset, tmp_path):
     crashing.assert_kills_change_nothing(tmp_path, preset, kills=20)
 
 
+def test_a_grid_moves_between_one_device_and_eight(tmp_path):
+    hosts.assert_a_run_moves_between_one_device_and_eight(tmp_path, "quick")
+
+
 @on_linux
 def test_two_processes_match_one_on_the_grid(tmp_path):
     hosts.assert_two_hosts_match_one(tmp_path, "quick")

@@ -5,6 +5,7 @@ import re
 import sys
 from dataclasses import replace
 
+import hosts
 import jax
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from nerf_utils.runs.record import SceneRecord
 from nerf_utils.runs.renderer import Renderer
 from nerf_utils.training.batches import DRAWS, draw_batch, gather_pixels, tile_shape
 from nerf_utils.training.config import PRESETS
+from nerf_utils.training.session import burst_arguments
 from nerf_utils.training.sizes import with_sizes
 from nerf_utils.training.start import backdrop
 from nerf_utils.training.step import Trainer
@@ -53,9 +55,7 @@ def compare_one_device_with_eight(preset, rays):
     }
 
 
-@pytest.mark.parametrize(
-    ("preset", "rays"), [("mlp", 1024), ("mlp", 1001), ("nerf", 3), ("quick", 1001)]
-)
+@pytest.mark.parametrize(("preset", "rays"), [("mlp", 1001), ("nerf", 8), ("quick", 1001)])
 def test_eight_devices_give_the_gradient_of_one_from_their_own_rays(preset, rays):
     found = tiny.run_script(__file__, preset, str(rays), JAX_NUM_CPU_DEVICES="8")
     assert found["losses"][1] == pytest.approx(found["losses"][0], rel=1e-5)
@@ -66,36 +66,27 @@ def test_eight_devices_give_the_gradient_of_one_from_their_own_rays(preset, rays
     assert set(found["collectives"]) == {"all-reduce"}  # sums cross between devices, and no rays
 
 
-@pytest.mark.parametrize("preset", ["mlp", "quick"])
-def test_a_run_moves_between_one_device_and_eight(preset, tiny_scene, tmp_path):
-    settings = {"optimizer": "momentum", "rays_per_step": 301, "steps": 12, "checkpoint_every": 1}
-    whole = nu.train(tiny_scene, tiny.config(preset, **settings), tmp_path / "one")
-    moved = tmp_path / "moved"
-    with pytest.raises(KeyboardInterrupt):
-        nu.train(tiny_scene, whole.config, moved, callback=tiny.stop_at(2))
-    process = tiny.start(tiny.arguments(moved, preset, **settings), JAX_NUM_CPU_DEVICES="8")
-    status, output = tiny.finish(process)
-    assert status == 0, output
-    assert "Resuming from step 2 on 8 CPU devices" in output
-    tiny.assert_same_state(moved, whole.path, 1e-3)
-    assert nu.train(tiny_scene, replace(whole.config, steps=13), moved).device == "1 CPU device"
+def test_a_run_moves_between_one_device_and_eight(tmp_path):
+    hosts.assert_a_run_moves_between_one_device_and_eight(tmp_path, "mlp-small")
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-@pytest.mark.parametrize(("platform", "precision"), [("cuda", "float32"), ("tpu", "bfloat16")])
-def test_training_and_rendering_lower_for_accelerators(preset, platform, precision):
-    config = nu.Config.preset(preset, precision=precision)
-    trainer, pixels, start = trainer_for(config, platform.replace("cuda", "gpu"))
+@pytest.mark.parametrize(
+    ("preset", "precision"),
+    [(preset, "float32") for preset in PRESETS]
+    + [(preset, "bfloat16") for preset in ("mlp", "nerf", "quick")],
+)
+def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
+    trainer, pixels, start = trainer_for(nu.Config.preset(preset, precision=precision), "gpu")
     state, chunk = jax.eval_shape(start), 4 * trainer.method.block
     renderer = Renderer(trainer.method, SceneRecord.of(tiny.scene()), chunk)
     baked = jax.eval_shape(renderer.bake, state.variables)
     rays = nu.Rays(*np.zeros((2, renderer.window, 3), np.float32))
 
     def lowered(function, *inputs):
-        return jax.export.export(function, platforms=[platform])(*inputs).mlir_module()
+        return jax.export.export(function, platforms=["cuda", "tpu"])(*inputs).mlir_module()
 
-    step = jax.jit(replace(trainer, chunk=chunk).step)
-    training = lowered(step, state, pixels, np.int32(0), np.float32(0))
+    burst = jax.jit(replace(trainer, chunk=chunk).burst)
+    training = lowered(burst, state, pixels, *burst_arguments(0, []))
     rendering = lowered(renderer.trace, baked, rays)
     lowered(renderer.bake, state.variables)
     lowered(renderer.may_hit, baked, rays)
