@@ -14,8 +14,9 @@ colab)
     create 3.13
     install --requirement .ci/colab.txt
     before=$(versions)
-    # With pip, as the lessons' first cell does it.
-    "$venv/bin/python" -m pip install --quiet --editable ".[video,mesh,poses]"
+    # With pip, as on Colab. Only pillow-heif would upgrade anything, so the lessons hold Pillow.
+    "$venv/bin/python" -m pip install --quiet --editable ".[video,mesh]"
+    "$venv/bin/python" -m pip install --quiet --editable ".[poses]" "$(grep ^pillow .ci/colab.txt)"
     changed=$(comm -23 <(echo "$before") <(versions))
     if [ -n "$changed" ]; then
         echo "Installing replaced what Colab ships:" $changed >&2
