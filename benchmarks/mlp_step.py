@@ -1,0 +1,57 @@
+"""The `mlp` preset's step, against this machine's rate for matrix products.
+
+    python benchmarks/mlp_step.py [CHUNK]
+
+The two are timed in turn, so that a busy machine slows both alike.
+"""
+
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+
+import jax
+import jax.numpy as jnp
+
+import nerf_utils as nu
+from nerf_utils.methods.choice import make_method
+from nerf_utils.training.devices import make_mesh
+from nerf_utils.training.session import Session
+from nerf_utils.training.start import backdrop
+from nerf_utils.training.step import Trainer
+
+SIDE, ROUNDS = 2048, 7
+
+
+def seconds(call: Callable[[], object]) -> float:
+    began = time.perf_counter()
+    jax.block_until_ready(call())
+    return time.perf_counter() - began
+
+
+def operations_per_sample(params: dict) -> int:
+    """Three products a layer: forward, and back to its weights and to its input."""
+    weights = {name: layer["kernel"].size for name, layer in params.items()}
+    return 2 * (3 * sum(weights.values()) - weights["Dense_0"])  # the first input needs no gradient
+
+
+if __name__ == "__main__":
+    scene = nu.load_scene("toy", 4)
+    config = nu.Config.preset("mlp", chunk=sys.argv[1] if sys.argv[1:] else None)
+    trainer = Trainer(config, make_method(config, scene.bounds), backdrop(scene), make_mesh(None))
+    session = Session(trainer, scene.train, scene.bounds, None)
+    samples = config.rays_per_step * config.samples
+    in_step = samples * operations_per_sample(session.state.variables["params"])
+    matrix, square = jax.random.normal(jax.random.key(0), (SIDE, SIDE)), jax.jit(jnp.matmul)
+
+    rounds = [
+        (
+            4 * 2 * SIDE**3 / seconds(lambda: [square(matrix, matrix) for _ in range(4)]),
+            in_step / seconds(lambda step=step: session.advance(step, [0.0])),
+        )
+        for step in range(1 + ROUNDS)
+    ][1:]
+    peak, ours = (median(rates) / 1e9 for rates in zip(*rounds, strict=True))
+    share = median(step / product for product, step in rounds)
+    print(f"matrix products {peak:.0f} GFLOP/s, step {ours:.0f} GFLOP/s: {share:.0%}")
+    print(f"in chunks of {session.chunk} rays")
