@@ -100,6 +100,7 @@ def run(args: argparse.Namespace) -> None:
     join_hosts(args)
 
     from ..course.progress import ProgressBar
+    from ..scenes.summary import describe_bounds
     from ..training.devices import is_leader
     from ..training.start import train
 
@@ -108,5 +109,6 @@ def run(args: argparse.Namespace) -> None:
     if is_leader():
         state = "Trained" if bar.started else "Nothing to do without more steps or seconds: trained"
         print(f"{state} to step {done.step} in {done.seconds:.1f} s, on {done.device}")
+        print("Bounds:", describe_bounds(done.scene.bounds)["Bounds"])
         model = ["--model", args.model] if args.model else []
         print("To score it:", shlex.join(["nerf-utils", "eval", args.out, *model]))

@@ -34,13 +34,16 @@ def describe_bounds(bounds: Bounds) -> dict[str, str]:
     center, (_, y, z) = triple(bounds.center, bounds.radius), bounds.axes.T
     if bounds.kind == "forward":
         return {
-            "Bounds": f"forward: all is more than {bounds.radius:.4g} ahead of {center}",
+            "Bounds": f"forward, with everything more than {bounds.radius:.4g} ahead of {center}",
             "Ahead": triple(-z),
             "Up": triple(y),
         }
     sides = " x ".join(f"{2 * bounds.radius * half:.3g}" for half in bounds.extent)
-    what = "all is" if bounds.kind == "object" else "the subject is"
-    return {"Bounds": f"{bounds.kind}: {what} in a box of {sides} around {center}", "Up": triple(z)}
+    what = "everything" if bounds.kind == "object" else "the subject"
+    return {
+        "Bounds": f"{bounds.kind}, with {what} in a box of {sides} around {center}",
+        "Up": triple(z),
+    }
 
 
 def summary(scene: Scene) -> str:

@@ -17,6 +17,7 @@ def test_it_trains_says_where_and_then_has_nothing_to_do(tiny_run, tmp_path, cap
     assert main(tiny.arguments(tmp_path / "a run")) == 0
     output = capsys.readouterr().out
     assert "Training on 1 CPU device" in output
+    assert "Bounds: object, with everything in a box of " in output
     assert f"nerf-utils eval '{tmp_path / 'a run'}'" in output
     tiny.assert_same_state(tmp_path / "a run", tiny_run.path)
     assert main(tiny.arguments(tmp_path / "a run")) == 0
