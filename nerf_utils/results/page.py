@@ -19,10 +19,12 @@ from .files import OnFrame
 from .metrics import to_8_bit
 from .options import Html
 from .paths import camera_path, is_lap, make_track, typical_camera
+from .textures import pack_field
 
 WEB = Path(__file__).with_name("web")
 SCRIPTS = ("controls.js", "orbit.js", "turntable.js", "field.js", "live.js", "main.js")
 TURNTABLE_SIDE = 400
+QUICK_PAGE = 9.9e6  # bytes for the field and the turntable of a quick run, so that it can be mailed
 STEEPEST = np.radians(88)
 LEEWAY = np.radians(3)  # how far the camera may go beyond the outermost photo
 
@@ -38,9 +40,8 @@ def orbit_settings(run: Run) -> dict[str, Any]:
     cameras, bounds = run.scene.cameras, run.scene.bounds
     position, target, up = (part[0] for part in make_track(cameras, bounds, 1))
     right = unit(np.cross(up, position - target))
-    axes = np.stack(
-        [np.cross(right, unit(up)), right, unit(up)]
-    )  # a yaw of zero is along the first
+    # A yaw of zero is along the first.
+    axes = np.stack([np.cross(right, unit(up)), right, unit(up)])
 
     places = np.vstack([position, poses_of([bounds.to_unit(c) for c in cameras])[:, :3, 3]])
     towards = unit(places - target) @ axes.T
@@ -73,13 +74,15 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
         if callback:
             callback(done, len(path))
 
+    taken = sum(len(frame) for frames in turntable.values() for frame in frames)
+    room = QUICK_PAGE - taken if run.config.preset_name == "quick" else np.inf
     data = {
         "title": f"{scene.name}, after {run.step:,} steps",
         "background": to_hex(scene.background),
         "frame": {"center": bounds.center, "columns": bounds.axes.T, "radius": bounds.radius},
         "orbit": orbit_settings(run),
         "turntable": turntable,
-        "field": None,
+        "field": pack_field(run, near, far, room),
     }
     # With no "<" in it, no name can end the script element and be taken for markup.
     text = json.dumps(data, default=lambda array: array.tolist()).replace("<", "\\u003c")

@@ -1,11 +1,13 @@
 """Run folders of analytic fields. They need no training, so no training step is compiled."""
 
 from dataclasses import replace
+from functools import cache
 
 import jax
 import numpy as np
 import pytest
 from results.balls import Ball
+from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
@@ -15,17 +17,22 @@ from nerf_utils.runs.checkpoints import Checkpoint, flatten, save_checkpoint
 from nerf_utils.runs.record import Record, SceneRecord, write_record
 from nerf_utils.scenes.scene import Bounds
 from nerf_utils.training.schedule import Position
+from nerf_utils.training.sizes import with_sizes
+
+
+def saved(folder, scene, config, variables, model=None):
+    write_record(folder, Record(config, SceneRecord.of(scene), describe_model(model)))
+    arrays = flatten({"variables": jax.device_put(variables)})
+    save_checkpoint(folder, Checkpoint(arrays, Position(step=7)))
+    return nu.load_run(folder, model)
 
 
 @pytest.fixture(scope="session")
 def write_run(tmp_path_factory):
     def write(scene, model, samples=64):
-        folder = tmp_path_factory.mktemp("run")
         config = nu.Config.preset("mlp-small", samples=samples, downscale=scene.downscale)
         variables = make_method(config, scene.bounds, model).init(jax.random.key(0))
-        write_record(folder, Record(config, SceneRecord.of(scene), describe_model(model)))
-        save_checkpoint(folder, Checkpoint(flatten({"variables": variables}), Position(step=7)))
-        return nu.load_run(folder, model)
+        return saved(tmp_path_factory.mktemp("run"), scene, config, variables, model)
 
     return write
 
@@ -58,3 +65,43 @@ def odd_scene(small_toy):
 @pytest.fixture(scope="session")
 def ball(write_run, odd_scene):
     return write_run(odd_scene, Ball(), samples=128)
+
+
+def scene_of_kind(scene, kind):
+    """With a box that is no cube, and cameras that suit the kind."""
+    bounds = replace(scene.bounds, kind=kind, extent=(1.0, 0.8, 0.6))
+    views = list(scene.train)
+    for index, view in enumerate(views if kind == "forward" else []):
+        pose = np.eye(4)
+        pose[:3, :3] = bounds.axes
+        pose[:3, 3] = bounds.from_unit([0.2 * (index % 6 - 2.5), 0.2 * (index // 6 - 1.5), 0.1])
+        views[index] = replace(view, camera=replace(view.camera, world_from_camera=pose))
+    return replace(scene, train=views, bounds=bounds, background=(1.0, 0.8, 0.6))
+
+
+@pytest.fixture(scope="session")
+def grid_run(odd_scene, tmp_path_factory):
+    """Random clouds, whose colour depends on the view as much as on the place.
+
+    No size is a multiple of four, the grid is still growing, and some dense space is unoccupied.
+    """
+
+    @cache
+    def make(kind):
+        scene, rng = scene_of_kind(odd_scene, kind), np.random.default_rng(0)
+        sizes = {"resolution": 24, "density_rank": 5, "color_rank": 2, "width": 10, "downscale": 8}
+        config = with_sizes(nu.Config.preset("quick", **sizes), scene, "cpu", False)
+        like = jax.eval_shape(make_method(config, scene.bounds).init, jax.random.key(0))
+
+        def smooth(table):
+            noise = gaussian_filter(rng.normal(size=table.shape), 1.2, axes=range(table.ndim - 1))
+            return np.float32(1.1 * noise / noise.std())
+
+        params = jax.tree.map(lambda a: np.float32(rng.normal(0, 0.4, a.shape)), like["params"])
+        params["grid"] = jax.tree.map(smooth, params["grid"])
+        space = jax.tree.map(lambda a: np.zeros(a.shape, a.dtype), like["occupancy"])
+        space["occupied"] = gaussian_filter(rng.normal(size=space["occupied"].shape), 1) > -0.05
+        variables = {"params": params, "occupancy": space, "zoom": np.float32(0.9)}
+        return saved(tmp_path_factory.mktemp(kind), scene, config, variables)
+
+    return make

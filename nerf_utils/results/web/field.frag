@@ -1,0 +1,183 @@
+// The grid field along one ray: what nerf_utils/fast does for a picture, in the unit frame.
+// field.js puts the version and the constants, whose names are in capitals, in front of this.
+
+precision highp sampler2DArray;
+precision highp sampler3D;
+
+// Each layer of a table holds four channels.
+uniform sampler2DArray line_x, line_y, line_z, plane_x, plane_y, plane_z;
+uniform sampler2DArray network;
+uniform sampler3D occupied;
+
+uniform mat3 axes; // the camera's right, up and back
+uniform vec3 origin;
+uniform vec2 focal, size; // in pixels
+uniform bool showDepth;
+uniform vec3 palette[DEPTH_COLORS];
+out vec4 pixel;
+
+const float PI = 3.14159265;
+
+// The stretch of the ray that can meet the scene, as in methods/spans.py.
+
+struct Span {
+  float start, extent, offset, scale;
+};
+
+float largest(vec3 v) {
+  return max(v.x, max(v.y, v.z));
+}
+
+float squash(float x, float rim) {
+  float outside = max(abs(x), 1.0);
+  return x / outside * (1.0 + rim * (1.0 - 1.0 / outside));
+}
+
+Span spanOf(vec3 direction) {
+  if (IS_OBJECT) {
+    vec3 d = mix(direction, vec3(1e-9), lessThan(abs(direction), vec3(1e-9)));
+    vec3 middle = -origin / d, reach = HALF_BOX / abs(d);
+    float start = max(largest(middle - reach), 0.0), end = -largest(-middle - reach);
+    return Span(start, end - start, 0.0, 1.0);
+  }
+  if (IS_FORWARD) {
+    float scale = 1.0 / max(-direction.z, 1e-3);
+    return Span(0.0, float(direction.z < -1e-3), origin.z * scale, scale);
+  }
+  float away = length(origin), closest = -dot(origin, direction);
+  float scale = sqrt(max(away * away - closest * closest, 1.0));
+  float start = squash((NEAREST * away - closest) / scale, 1.0);
+  return Span(start, 2.0 - start, closest, scale);
+}
+
+float distanceAlong(Span span, float along) {
+  float place = span.start + along;
+  if (IS_FORWARD) place = 1.0 / max(1.0 - place, 1.0 / FARTHEST);
+  else if (!IS_OBJECT && abs(place) >= 1.0) place = sign(place) / max(2.0 - abs(place), 1.0 / FARTHEST);
+  return span.offset + span.scale * place;
+}
+
+// The grid, as in fast/lattice.py, fast/factors.py and fast/field.py.
+
+vec3 toBox(vec3 point) {
+  if (IS_OBJECT) return point;
+  if (IS_FORWARD) return vec3(point.xy, 1.0) / max(-point.z, 1e-3) - vec3(0.0, 0.0, HALF_BOX.z);
+  float outside = max(largest(abs(point)), 1.0);
+  return point * squash(outside, RIM) / outside;
+}
+
+vec3 cellOf(vec3 point) {
+  return ZOOM * clamp((toBox(point) + HALF_BOX) / CELL, vec3(0.0), SHAPE - 1.001);
+}
+
+vec4 product(sampler2DArray line, sampler2DArray plane, vec3 at, int group) {
+  return textureLod(line, vec3(at.x, 0.5, group), 0.0) * textureLod(plane, vec3(at.zy, group), 0.0);
+}
+
+// Four channels of each of the three products. The graphics card does the interpolation.
+mat3x4 featuresAt(vec3 cell, int group) {
+  vec3 at = (cell + 0.5) / SHAPE;
+  return mat3x4(
+    product(line_x, plane_x, at.xyz, group),
+    product(line_y, plane_y, at.yzx, group),
+    product(line_z, plane_z, at.zxy, group)
+  );
+}
+
+float densityAt(vec3 cell) {
+  float total = 0.0;
+  for (int group = 0; 4 * group < DENSITY_RANK; group++) {
+    bvec4 counted = lessThan(4 * group + ivec4(0, 1, 2, 3), ivec4(DENSITY_RANK));
+    total += dot(featuresAt(cell, group) * vec3(1.0), vec4(counted));
+  }
+  float knee = KNEE / STRIDE, x = GAIN * total + log(FOG / knee);
+  return knee * (max(x, 0.0) + log(1.0 + exp(-abs(x)))); // a softplus that can't overflow
+}
+
+// The network's input and then each layer's output, four numbers at a time.
+vec4 units[MOST_GROUPS];
+
+vec4 weightsAt(int column, int group, int layer) {
+  return texelFetch(network, ivec3(column, group, layer), 0);
+}
+
+vec4 dense(int layer, int group) {
+  vec4 sum = weightsAt(0, group, layer); // the bias
+  for (int i = 0; i < (layer == 0 ? INPUT_GROUPS : HIDDEN_GROUPS); i++) {
+    mat4 kernel = mat4(
+      weightsAt(4 * i + 1, group, layer),
+      weightsAt(4 * i + 2, group, layer),
+      weightsAt(4 * i + 3, group, layer),
+      weightsAt(4 * i + 4, group, layer)
+    );
+    sum += kernel * units[i];
+  }
+  return sum;
+}
+
+// The colour of the features that are in `units`.
+vec3 shade(vec3 direction) {
+  units[3 * GROUPS] = vec4(direction, 0.0);
+  for (int octave = 0; octave < OCTAVES; octave++) {
+    vec3 angles = PI * exp2(float(octave)) * direction;
+    units[3 * GROUPS + 1 + octave] = vec4(sin(angles), 0.0);
+    units[3 * GROUPS + 1 + OCTAVES + octave] = vec4(cos(angles), 0.0);
+  }
+  for (int layer = 0; layer < HIDDEN_LAYERS; layer++) {
+    vec4 next[HIDDEN_GROUPS];
+    for (int group = 0; group < HIDDEN_GROUPS; group++) next[group] = dense(layer, group);
+    for (int group = 0; group < HIDDEN_GROUPS; group++) units[group] = max(next[group], 0.0);
+  }
+  return 1.0 / (1.0 + exp(-clamp(dense(HIDDEN_LAYERS, 0).rgb, -20.0, 20.0)));
+}
+
+// The march, as in fast/marching.py. It leaves the ray's mean features in `units`.
+void march(vec3 direction, out float opacity, out float depth) {
+  Span span = spanOf(direction);
+  float stride = STRIDE / ZOOM;
+  float light = 1.0; // what gets this far, counting the samples that are too faint to draw
+  opacity = depth = 0.0;
+  for (int i = 0; i < 3 * GROUPS; i++) units[i] = vec4(0.0);
+
+  for (int first = 0; stride * float(first) < span.extent; first += SEGMENT) {
+    float middle = distanceAlong(span, stride * (float(first) + float(SEGMENT) / 2.0));
+    ivec3 box = ivec3(cellOf(origin + middle * direction)) / BOX_SIDE;
+    if (texelFetch(occupied, box.zyx, 0).r == 0.0) continue;
+
+    for (int count = first; count < first + SEGMENT; count++) {
+      float along = stride * (float(count) + 0.5), t = distanceAlong(span, along);
+      vec3 cell = cellOf(origin + t * direction);
+      float thickness = along < span.extent ? min(stride * densityAt(cell), THICKEST) : 0.0;
+      if (light * thickness > FAINTEST) {
+        float weight = (1.0 - opacity) * (1.0 - exp(-thickness));
+        opacity += weight;
+        depth += weight * t;
+        for (int group = 0; group < GROUPS; group++) {
+          mat3x4 features = featuresAt(cell, group);
+          for (int axis = 0; axis < 3; axis++) units[axis * GROUPS + group] += weight * features[axis];
+        }
+      }
+      light *= exp(-thickness);
+    }
+    if (light * THICKEST < FAINTEST) break;
+  }
+  for (int i = 0; i < 3 * GROUPS; i++) units[i] /= opacity + CLEAR;
+  depth /= max(opacity, 1e-8);
+}
+
+// As `color_depth` in results/depth.py.
+vec3 colorOfDepth(float depth) {
+  float nearness = (1.0 / clamp(depth, NEAR, FAR) - 1.0 / FAR) / (1.0 / NEAR - 1.0 / FAR);
+  float place = nearness * float(DEPTH_COLORS - 1);
+  int below = clamp(int(place), 0, DEPTH_COLORS - 2);
+  return mix(palette[below], palette[below + 1], place - float(below));
+}
+
+void main() {
+  vec3 direction = normalize(axes * vec3((gl_FragCoord.xy - size / 2.0) / focal, -1.0));
+  float opacity, depth;
+  march(direction, opacity, depth);
+  vec3 color = showDepth ? vec3(0.0) : BACKGROUND;
+  if (opacity > 0.0) color = mix(color, showDepth ? colorOfDepth(depth) : shade(direction), opacity);
+  pixel = vec4(color, 1.0);
+}
