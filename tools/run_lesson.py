@@ -12,6 +12,7 @@ import re
 import sys
 import tempfile
 import time
+from datetime import datetime
 from pathlib import Path
 
 import jupytext
@@ -73,6 +74,11 @@ def figures(cell: NotebookNode) -> list[tuple[str, str]]:
     return [(k, data[f"image/{k}"]) for data in shown for k in kinds if f"image/{k}" in data]
 
 
+def seconds(cell: NotebookNode) -> float:
+    times = [datetime.fromisoformat(at) for at in cell.metadata.get("execution", {}).values()]
+    return (max(times) - min(times)).total_seconds() if times else 0.0
+
+
 def fill_preview(notebook: NotebookNode) -> None:
     """Copy the last figure of the cell tagged `preview` into the opening's `![...](preview)`."""
     for cell in notebook.cells:
@@ -103,6 +109,7 @@ def main() -> None:
             client.execute(cwd=folder)
         except CellExecutionError as error:
             failure = str(error)
+        slow = {i: took for i, cell in enumerate(notebook.cells) if (took := seconds(cell)) >= 5}
         clean(notebook, str(Path(folder).resolve()))
 
     for index, cell in enumerate(notebook.cells):
@@ -112,6 +119,7 @@ def main() -> None:
         for count, (kind, encoded) in enumerate(figures(cell) if args.figures else []):
             args.figures.mkdir(parents=True, exist_ok=True)
             (args.figures / f"{index:02}-{count}.{kind}").write_bytes(base64.b64decode(encoded))
+    print("Slow cells:", ", ".join(f"{index} ({took:.0f} s)" for index, took in slow.items()))
     if failure:
         sys.exit(failure)
 

@@ -39,7 +39,7 @@ class Watcher:
         self.output: Any = None
 
     def __call__(self, progress: Progress) -> None:
-        now, is_last = progress.seconds, progress.fraction >= 1
+        now, is_last = progress.seconds, progress.fraction >= 1 and progress.step > 0
         if not self.started:
             self.started, self.next_preview = True, now + SHORTEST_WAIT
             print(greeting(progress), flush=True)

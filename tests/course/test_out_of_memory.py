@@ -69,7 +69,7 @@ def test_both_remedies_give_the_plain_loss_and_gradient(view, params):
     wanted = ravel_pytree(gradient)[0]
     averaged = jax.jit(page["loss_and_gradient"])(params, *view, key)
     for its_loss, its_gradient in (through(page["render_image"], key), averaged):
-        assert its_loss == pytest.approx(loss, rel=1e-4)
+        np.testing.assert_allclose(its_loss, loss, rtol=1e-4)
         error = np.linalg.norm(ravel_pytree(its_gradient)[0] - wanted)
         assert error < 2e-3 * np.linalg.norm(wanted)
 
@@ -78,7 +78,7 @@ def test_the_loop_learns_the_same_before_and_after(view):
     before, after = run(BEFORE)["train"], run(BEFORE, AFTER)["train"]
     first, last = (after([view], steps)[1] for steps in (1, 4))
     assert last < 0.9 * first
-    assert before([view], 4)[1] == pytest.approx(last, rel=0.05)
+    np.testing.assert_allclose(before([view], 4)[1], last, rtol=0.05)
 
 
 def test_the_packages_renderer_draws_the_same_picture(view, params):
