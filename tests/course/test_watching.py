@@ -14,7 +14,7 @@ from nerf_utils.course.watching import loss_curve
 
 @pytest.fixture
 def watch(monkeypatch):
-    """Reports to a Watcher four times a second, of a run in which a preview takes `cost` seconds."""
+    """Reports to a Watcher four times a second. A preview takes `cost` seconds."""
 
     def watch(scene, seconds, cost):
         clock, cameras, shown = [0.0], [], []
