@@ -42,7 +42,7 @@ def report(folder: Path, memory: float) -> float:
         frames.append(time.perf_counter() - began)
     config, camera, seconds = run.config, scores.views[0].camera, run.history["seconds"]
     print(
-        f"seed {config.seed}: {scores.psnr:.2f} dB and SSIM {scores.ssim:.3f} on {len(scores.views)}"
+        f"seed {config.seed}: {scores.psnr:.2f} dB, SSIM {scores.ssim:.3f} on {len(scores.views)}"
         f" views of {camera.width} x {camera.height}, {median(frames):.2f} s a frame\n"
         f"  {run.step} steps of {config.rays_per_step} rays in {run.seconds:.1f} s on {run.device}:"
         f" {seconds[0]:.1f} s to the first, then {1e3 * np.median(np.diff(seconds)):.1f} ms each\n"

@@ -129,6 +129,17 @@ def magnify(table: Table, factor: Array) -> Table:
     return table
 
 
+@jax.custom_jvp
 def roughness(plane: Float[Array, "rows columns channels"]) -> Float[Array, ""]:
-    """The mean squared difference between neighbours."""
-    return (jnp.diff(plane, axis=0) ** 2).mean() + (jnp.diff(plane, axis=1) ** 2).mean()
+    """The squared differences between neighbours, for each entry. Beyond the edge lie zeros."""
+    padded = jnp.pad(plane, ((1, 1), (1, 1), (0, 0)))
+    steps = jnp.diff(padded, axis=0), jnp.diff(padded, axis=1)
+    return ((steps[0] ** 2).sum() + (steps[1] ** 2).sum()) / plane.size
+
+
+@roughness.defjvp
+def roughness_derivative(inputs: tuple[Array], changes: tuple[Array]) -> tuple[Array, Array]:
+    """A Laplacian, which is one pass over the plane. JAX's own rule makes ten."""
+    [plane], padded = inputs, jnp.pad(inputs[0], ((1, 1), (1, 1), (0, 0)))
+    around = padded[2:, 1:-1] + padded[:-2, 1:-1] + padded[1:-1, 2:] + padded[1:-1, :-2]
+    return roughness(plane), (2 * (4 * plane - around) * changes[0]).mean()

@@ -7,7 +7,7 @@ import pytest
 from scipy.ndimage import binary_dilation, map_coordinates
 
 from nerf_utils.fast import occupancy
-from nerf_utils.fast.factors import Factors, interpolate, magnify, product
+from nerf_utils.fast.factors import Factors, interpolate, magnify, product, roughness
 
 SHAPE, RANK = (5, 7, 4), 3
 
@@ -49,6 +49,12 @@ def test_the_hand_written_gradient_is_the_one_that_jax_derives(grid, count):
 
     for ours, theirs in zip(gradient(product), gradient(product.fun), strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-3, rtol=1e-4)
+
+
+def test_the_hand_written_derivative_of_roughness_is_too(grid):
+    plane = grid[1]["params"]["plane_y"]
+    ours, theirs = (jax.jit(jax.grad(function))(plane) for function in (roughness, roughness.fun))
+    np.testing.assert_allclose(ours, theirs, atol=1e-6)
 
 
 def test_a_table_magnified_twice_holds_the_same_picture_at_twice_the_position():

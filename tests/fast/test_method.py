@@ -27,7 +27,7 @@ def camera_at(x, y, z):
 
 
 CAMERAS = {
-    "object": camera_at(0.1, 0.2, 3),
+    "object": camera_at(0.1, 0.2, 2),
     "surround": camera_at(0.1, 0.2, 2),
     "forward": camera_at(0.1, 0.05, 0),
 }
@@ -82,7 +82,7 @@ def test_a_picture_is_that_of_every_sample_even_when_most_rays_overflow(kind):
     method, variables = blobs(kind, samples=4)
     rays = rays_of(kind)
     rgb, opacity, depth = jax.jit(lambda: every_sample(method, variables, rays))()
-    assert 0.2 < opacity.mean() and rgb.std() > 0.02
+    assert opacity.mean() > 0.2 and rgb.std() > 0.02
     wanted = (column_of_spans(method.lattice.bounds, rays).length / method.lattice.stride).mean()
     assert wanted > 1.25 * method.candidates
     found = render(method, method.bake(variables), kind)
