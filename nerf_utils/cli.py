@@ -2,13 +2,14 @@
 
 import argparse
 import io
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from .errors import NerfError, NerfWarning
+from .errors import LostHost, NerfError, NerfWarning
 
 # Each command's module in `commands`.
 COMMANDS = {
@@ -53,7 +54,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             args.command(args)
         except NerfError as error:
-            print(f"Error: {error}", file=sys.stderr)
+            print(f"Error: {error}", file=sys.stderr, flush=True)
+            if isinstance(error, LostHost):
+                os._exit(1)  # at a normal exit, JAX would wait for that host and then abort
             return 1
         except (KeyboardInterrupt, SystemExit) as stop:
             print(*getattr(stop, "__notes__", ["Stopped"]), file=sys.stderr)

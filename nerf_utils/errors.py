@@ -8,6 +8,10 @@ class NerfError(Exception):
     """Bad input or a bad set-up. The message names the file or the setting at fault."""
 
 
+class LostHost(NerfError):
+    """Another process of a run on several hosts has died."""
+
+
 class NerfWarning(UserWarning):
     """Something that the user should know about, but that doesn't stop the work."""
 

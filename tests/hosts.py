@@ -62,7 +62,10 @@ def assert_a_lost_host_stops_the_other_and_the_run_resumes(out, victim):
         status, output = tiny.finish(processes[1 - victim])
     print(output)
     assert status != 0
-    assert "Lost touch with another host" in output or victim == 0  # then JAX may abort first
+    if victim != 0:  # without the leader, JAX may abort first
+        assert status == 1
+        assert "Lost touch with another host" in output
+        assert f"holds step {tiny.saved_steps(out)[-1]}," in output
 
     # By the clock, which differs between hosts. One that took a step more would wait, and fail.
     before = nu.load_run(out)

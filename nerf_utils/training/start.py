@@ -12,7 +12,7 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from ..errors import NerfError
+from ..errors import LostHost, NerfError
 from ..methods.choice import make_method
 from ..methods.custom import Model, checked_model, describe_model
 from ..runs import history
@@ -84,7 +84,7 @@ def explained_failures(loop: Loop | None) -> Iterator[None]:
             advice = f"Set chunk below {loop.session.chunk}" if loop else "Raise downscale"
             raise NerfError(f"Out of memory {when}. {advice}, or give memory. {kept}") from error
         if jax.process_count() > 1 and any(sign in str(error) for sign in LOST_HOST):
-            raise NerfError(f"Lost touch with another host {when}. {kept}") from error
+            raise LostHost(f"Lost touch with another host {when}. {kept}") from error
         raise
 
 
