@@ -14,7 +14,7 @@ from jaxtyping import Array, Float
 from ..methods.spans import half_box, longest_span, to_box
 from ..scenes.scene import Bounds
 
-LAYERS = 1 / 3  # cameras that all face one way tell depth apart less well than left from right
+LAYERS = 1 / 5  # cameras that all face one way tell depth apart less well than left from right
 
 
 class Lattice:

@@ -1,9 +1,13 @@
 """The settings that are left at None, chosen from the images, the budget and the device."""
 
+import math
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from ..fast.lattice import Lattice
+from ..fast.marching import SEGMENT
 from ..methods.spans import half_box
 from ..scenes.scene import Scene
 from .config import EVEN_SAMPLES, Config
@@ -11,7 +15,11 @@ from .config import EVEN_SAMPLES, Config
 # Stored with the run, and reused when it resumes.
 CHOSEN = ("downscale", "rays_per_step", "resolution", "samples", "smoothness", "compactness")
 # Round figures, and not measurements, so that the same command always makes the same model.
-RAYS_PER_SECOND = {"cpu": 1.5e5, "gpu": 3e6, "tpu": 1e6}
+RAYS_PER_SECOND = {"cpu": 8e4, "gpu": 3e6, "tpu": 1e6}
+# The resolution that a budget can afford, over the cube root of its rays. An object fills its box,
+# while a capture's cameras each see only a part of theirs.
+DETAIL = {"object": 0.75, "surround": 1.2, "forward": 1.7}
+FINEST = {"object": 512, "surround": 512, "forward": 1024}  # the baked volume is then under 1 GB
 
 
 def pixels_across(scene: Scene) -> float:
@@ -24,21 +32,31 @@ def pixels_across(scene: Scene) -> float:
     return 2 * np.cbrt(x * y * z) * np.median(per_unit)
 
 
+def grid_sizes(config: Config, scene: Scene, platform: str) -> dict[str, Any]:
+    kind, in_time = scene.bounds.kind, (config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6)
+    # About as many rays in a step as there are steps. Larger steps share out Adam's cost.
+    batch = 2 ** round(math.log2(config.steps or max(math.sqrt(in_time), 1)))
+    least, most = (2048, 8192) if platform == "cpu" else (8192, 32768)
+    batch = config.rays_per_step or min(max(batch, least), most)
+
+    # Cells finer than half a pixel can't be seen, and each cell of a plane needs its rays.
+    affordable = DETAIL[kind] * np.cbrt(in_time or (config.steps or 0) * batch)
+    resolution = int(np.clip(min(2 * pixels_across(scene), affordable), 16, FINEST[kind]))
+    # A finer grid has more samples on a ray, but it also knows better where they aren't needed.
+    longest = Lattice(scene.bounds, config.resolution or resolution).most_samples
+    return {
+        "rays_per_step": batch,
+        "resolution": resolution,
+        "samples": SEGMENT * math.ceil((0.48 if kind == "object" else 0.62) * math.sqrt(longest)),
+        # Photos have no outline to say where space is empty, so they need more persuading.
+        "smoothness": 0.001 if kind == "object" else 0.03,
+        "compactness": 0.0 if kind == "object" else 0.01,
+    }
+
+
 def with_sizes(config: Config, scene: Scene, platform: str, own_model: bool) -> Config:
-    sizes: dict[str, float] = {"downscale": scene.downscale, "rays_per_step": 1024}
-    sizes["samples"] = EVEN_SAMPLES
+    sizes = {"downscale": scene.downscale, "rays_per_step": 1024, "samples": EVEN_SAMPLES}
     if config.field == "grid" and not own_model:
-        batch = config.rays_per_step or (4096 if platform == "cpu" else 16384)
-        rays = (config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6)
-        rays += (config.steps or 0) * batch
-        # Cells finer than half a pixel can't be seen, and each cell of a plane needs its rays.
-        resolution = min(2 * pixels_across(scene), 0.7 * np.cbrt(rays))
-        is_capture = scene.bounds.kind != "object"
-        sizes |= {
-            "rays_per_step": batch,
-            "resolution": int(np.clip(resolution, 16, 512)),
-            "samples": 48,
-            "smoothness": 0.03 if is_capture else 0.001,
-            "compactness": 0.01 if is_capture else 0.0,
-        }
-    return replace(config, **{k: v for k, v in sizes.items() if getattr(config, k) is None})  # type: ignore[arg-type]
+        sizes |= grid_sizes(config, scene, platform)
+    chosen: dict[str, Any] = {k: v for k, v in sizes.items() if getattr(config, k) is None}
+    return replace(config, **chosen)
