@@ -1,0 +1,108 @@
+"""Lesson 9: judging poses, photos and coverage."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.ndimage import gaussian_filter
+
+from ...cameras import Camera
+from ..checking import Exercise, Wrong
+
+CAMERA = Camera(np.eye(4), 60, 40, focal=(70.0, 70.0), center=(30.0, 20.0))
+POINTS = np.array([[0.0, 0.0, -2.0], [1.0, 0.5, -7.0], [-2.0, 1.0, -10.0]])
+SEEN = np.array([[33.0, 24.0], [39.0, 15.0], [11.0, 25.0]])
+# The widest gap is across the back of the first, and between neighbours in the second.
+AZIMUTHS = np.radians([[40, -110, 100, 0, -50], [170, -20, -160, 80, -90]])
+POSITIONS = np.stack([4 * np.cos(AZIMUTHS), 4 * np.sin(AZIMUTHS), np.ones_like(AZIMUTHS)], axis=-1)
+
+BLURRED_WINS = "A blurred photo must score less than a sharp one."
+BRIGHTNESS = "Adding a constant to every pixel changed the score. Use differences between pixels."
+SHADING = "A smooth ramp from dark to light scores as detail. Take differences of differences."
+ONE_WAY = "That misses detail in one direction. Take differences along both axes."
+
+
+def offsets(camera: Camera, points: np.ndarray, seen: np.ndarray) -> np.ndarray:
+    return camera.project(points) - seen
+
+
+def curvature(grey: np.ndarray, axis: int) -> float:
+    return float(np.mean(np.diff(grey, 2, axis) ** 2))
+
+
+def ranks_photos(sharpness: Callable[[np.ndarray], Any]) -> bool:
+    """There are many good measures of sharpness, so this asks only for what all of them do."""
+    sharp = gaussian_filter(np.random.default_rng(0).random((32, 32)), 0.6)
+    ramp = np.tile(np.linspace(0, 1, 32), (32, 1))
+    stripes = np.tile(sharp[0], (32, 1))
+    score = float(sharpness(sharp))
+    if not score > sharpness(gaussian_filter(sharp, 1.5)):
+        raise Wrong(BLURRED_WINS)
+    if not np.isclose(sharpness(sharp + 0.25), score, rtol=1e-2):
+        raise Wrong(BRIGHTNESS)
+    if sharpness(ramp) > 0.01 * score:
+        raise Wrong(SHADING)
+    if not np.isclose(sharpness(stripes), sharpness(stripes.T), rtol=0.2):
+        raise Wrong(ONE_WAY)
+    return True
+
+
+def azimuths(positions: np.ndarray) -> np.ndarray:
+    return np.degrees(np.arctan2(positions[:, 1], positions[:, 0]))
+
+
+def gaps(angles: np.ndarray) -> np.ndarray:
+    return np.diff(angles, append=angles[0] + 360)
+
+
+EXERCISES = {
+    "9.1": Exercise(
+        observe=lambda error: error(CAMERA, POINTS, SEEN),
+        right=lambda *given: np.linalg.norm(offsets(*given), axis=-1).mean(),
+        mistakes={
+            "Errors in opposite directions cancel there. Take each point's distance first.": (
+                lambda *given: offsets(*given).mean()
+            ),
+            "That is one length for all the points together. Give the norm `axis=-1`.": (
+                lambda *given: np.linalg.norm(offsets(*given))
+            ),
+            "That is in pixels squared. Take each point's root before the mean.": (
+                lambda *given: np.sum(offsets(*given) ** 2, axis=-1).mean()
+            ),
+            "That averages x and y apart. A point's error is the length of (x, y).": (
+                lambda *given: np.abs(offsets(*given)).mean()
+            ),
+            "That is the sum over the points. Take their mean.": (
+                lambda *given: np.linalg.norm(offsets(*given), axis=-1).sum()
+            ),
+        },
+    ),
+    "9.2": Exercise(
+        observe=ranks_photos,
+        right=lambda grey: curvature(grey, 0) + curvature(grey, 1),
+        mistakes={
+            BLURRED_WINS: lambda grey: -curvature(grey, 0) - curvature(grey, 1),
+            BRIGHTNESS: lambda grey: np.mean(grey**2),
+            SHADING: np.var,
+            ONE_WAY: lambda grey: curvature(grey, 1),
+        },
+    ),
+    "9.3": Exercise(
+        observe=lambda widest_gap: [widest_gap(positions) for positions in POSITIONS],
+        right=lambda positions: gaps(np.sort(azimuths(positions))).max(),
+        mistakes={
+            "One gap is missing: from the last camera, on round the circle, to the first.": (
+                lambda positions: np.diff(np.sort(azimuths(positions))).max()
+            ),
+            "The photos may be in any order. Sort the angles first.": (
+                lambda positions: gaps(azimuths(positions)).max()
+            ),
+            "That is in radians. Give degrees.": (
+                lambda positions: np.radians(gaps(np.sort(azimuths(positions))).max())
+            ),
+            "`np.arctan` can't tell opposite sides apart. Use `np.arctan2(y, x)`.": (
+                lambda at: gaps(np.sort(np.degrees(np.arctan(at[:, 1] / at[:, 0])))).max()
+            ),
+        },
+    ),
+}
