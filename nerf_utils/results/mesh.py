@@ -10,6 +10,7 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..errors import NerfError, import_extra
+from ..fast.method import GridMethod
 from ..runs.run import Run
 from ..scenes.geometry import at_most, unit
 from .depth import DepthMap, survey
@@ -69,14 +70,16 @@ def make_mesh(
 ) -> "Trimesh":
     measure = import_extra("skimage.measure", "scikit-image", "A mesh")
     trimesh = import_extra("trimesh", "trimesh", "A mesh")
-    bounds, is_grid = run.scene.bounds, "grid" in run.params
+    bounds, is_grid = run.scene.bounds, isinstance(run._method, GridMethod)
     maps = survey(run, at_most(24, run.scene.cameras), 64 if is_grid else 32)
     if box is None:
         frame = subject_box(run, maps)
     else:
         low, high = np.reshape(box, (2, 3))
         frame = (low + high) / 2, np.eye(3), (high - low) / 2
-    lattice = Lattice.filling(*frame, resolution or (256 if is_grid else 128))
+    # Much finer than the grid would add triangles and no detail. An MLP is slow to ask.
+    enough = min(2 * (run.config.resolution or 128), 256) if is_grid else 128
+    lattice = Lattice.filling(*frame, resolution or enough)
 
     volume = log_density(run, lattice)
     level = np.log(threshold * bounds.radius) if threshold else choose_level(volume, lattice, maps)

@@ -24,7 +24,8 @@ from .textures import pack_field
 WEB = Path(__file__).with_name("web")
 SCRIPTS = ("controls.js", "orbit.js", "turntable.js", "field.js", "live.js", "main.js")
 TURNTABLE_SIDE = 400
-QUICK_PAGE = 9.9e6  # bytes for the field and the turntable of a quick run, so that it can be mailed
+QUICK_PAGE = 10e6  # bytes, at most, so that a quick run's page can be mailed
+SETTINGS = 4000  # bytes for the title, the orbit and the field's constants
 STEEPEST = np.radians(88)
 LEEWAY = np.radians(3)  # how far the camera may go beyond the outermost photo
 
@@ -74,7 +75,7 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
         if callback:
             callback(done, len(path))
 
-    taken = sum(len(frame) for frames in turntable.values() for frame in frames)
+    taken = len(json.dumps(turntable)) + SETTINGS + sum(f.stat().st_size for f in WEB.iterdir())
     room = QUICK_PAGE - taken if run.config.preset_name == "quick" else np.inf
     data = {
         "title": f"{scene.name}, after {run.step:,} steps",
