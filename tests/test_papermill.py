@@ -88,7 +88,7 @@ def test_a_slip_fails_before_any_training(tmp_path, lesson, parameters, words):
 
 def test_a_sweep_passes_a_diverged_run_and_skips_what_is_done(tmp_path, capsys):
     # The room has no validation views, so some must be kept back from training.
-    shared = tiny.settings(scene="room", preset="mlp-small", downscale=tiny.DOWNSCALE)
+    shared = tiny.settings(scene="room", downscale=tiny.DOWNSCALE) | {"preset": "mlp-small"}
     file, out = tmp_path / "sweep.yaml", tmp_path / "my {sweep} é"
     file.write_text(json.dumps(shared | {"seeds": [3], "vary": {"learning_rate": [1e30, 0.01]}}))
     command = ["sweep", str(file), "--out", str(out)]

@@ -17,7 +17,7 @@ from ..training.config import Config
 from ..training.start import split_views
 from ..training.values import check_names, convert, read_yaml_mapping
 from .lessons import read_notebook
-from .naming import run_folder
+from .naming import MACHINE, job_name
 from .parameters import SETTINGS, settings_in
 
 LESSON = "07_training_run.ipynb"
@@ -27,7 +27,7 @@ NOT_TO_SET = {
     "seed": "list them, as in `seeds: [0, 1, 2]`",
     "holdout": "a sweep always keeps views back if the scene has no validation views",
 }
-NOT_TO_VARY = {
+NOT_TO_VARY = dict.fromkeys(MACHINE, "it doesn't change what is learned") | {
     "steps": "runs are compared at equal steps",
     "scene": "scores on different pictures can't be compared",
     "downscale": "scores on different pictures can't be compared",
@@ -81,18 +81,22 @@ def plan(file: Path, out: Path) -> list[Trial]:
     shared, vary, seeds = read_sweep(file)
     source = convert("scene", shared.pop("scene", "toy"), str)
     scene = load_scene(source, convert("downscale", shared.get("downscale"), int | None))
-    trials: dict[Path, Trial] = {}
+    trials: dict[str, Trial] = {}
     for seed, *values in itertools.product(seeds, *vary.values()):
         choice = dict(zip(vary, values, strict=True))
         given = shared | choice | {"seed": convert("each of seeds", seed, int), "holdout": True}
         given["preset"] = convert("preset", given.get("preset", "quick"), str)
         config = Config.preset(given["preset"], **settings_in(given))
-        folder = run_folder(scene, config, convert("model", given.get("model"), str | None), out)
         label = ", ".join(f"{key}={value}" for key, value in choice.items()) or "as given"
-        if folder in trials:
+        model = convert("model", given.get("model"), str | None)
+        name = job_name(f"seed={config.seed}-{label.replace(', ', '-')}", scene, config, model)
+        digest = name.rpartition("-")[2]
+        if digest in trials:
             raise NerfError(f"{file} asks for the same run twice: {label}, seed {seed}")
+        # The digest is the job. An earlier form of the file may have had other words for it.
+        folder = min(out.glob(f"*-{digest}"), default=out / name)
         parameters = given | {"scene": source, "out": str(folder), "train_only": True}
-        trials[folder] = Trial(label, config, parameters, folder)
+        trials[digest] = Trial(label, config, parameters, folder)
     if not split_views(scene, config)[1]:
         raise NerfError(f"{scene.name} has too few views to keep any back for validation")
     return list(trials.values())

@@ -15,7 +15,7 @@ from .plots import plot_lines
 from .progress import greeting, summary
 
 BAR = 25  # characters
-PREVIEW_SIDE = 100  # pixels, at most
+SIDE, LAST_SIDE = 100, 200  # pixels, at most. The last preview holds no training up
 PREVIEW_SHARE = 0.05  # of the time. The rest is for training
 SHORTEST_WAIT, LONGEST_WAIT = 2.0, 30.0  # seconds between two updates of the bar
 CURVE_POINTS = 150
@@ -29,11 +29,8 @@ class Watcher:
 
     def __init__(self, scene: Scene) -> None:
         view = (scene.val or scene.train)[0]
-        self.truth = view.rgb(scene.background)
+        self.camera, self.truth = view.camera, view.rgb(scene.background)
         self.title = "a validation view" if scene.val else "a training view"
-        width, height = view.camera.width, view.camera.height
-        scale = min(PREVIEW_SIDE / max(width, height), 1)
-        self.camera = view.camera.resized(*(max(round(n * scale), 1) for n in (width, height)))
         self.started, self.next_bar, self.next_preview = False, 0.0, 0.0
         self.previews = 0
         self.output: Any = None
@@ -52,7 +49,7 @@ class Watcher:
             print(f"\r{bar:<90}", end="\n" if is_last else "", flush=True)
         if progress.step and (now >= self.next_preview or is_last):
             began = time.monotonic()
-            self.preview(progress)
+            self.preview(progress, LAST_SIDE if is_last else SIDE)
             cost, self.previews = time.monotonic() - began, self.previews + 1
             # The first preview's cost is mostly compiling, which the next won't repeat.
             wait = cost if self.previews == 1 else cost / PREVIEW_SHARE
@@ -64,10 +61,13 @@ class Watcher:
 
         self.output = display({"text/plain": ""}, raw=True, display_id=True)
 
-    def preview(self, progress: Progress) -> None:
+    def preview(self, progress: Progress, side: int) -> None:
+        size = self.camera.width, self.camera.height
+        scale = min(side / max(size), 1)
+        seen = progress.render(self.camera.resized(*(max(round(n * scale), 1) for n in size))).rgb
+
         figure = Figure(figsize=(9, 2.8), layout="constrained")
         left, middle, right = figure.subplots(1, 3, width_ratios=(1, 1, 1.6))
-        seen = progress.render(self.camera).rgb
         for ax, image, title in ((left, self.truth, self.title), (middle, seen, "the model")):
             ax.imshow(image)
             ax.set_title(title)

@@ -42,7 +42,9 @@ def test_more_values_keep_the_old_runs_and_other_steps_dont(file, tmp_path, quic
         return {trial.folder for trial in plan(file, tmp_path)}
 
     first = folders("steps: 9\nvary: {width: [8, 16]}")
-    assert len(first) == 6
+    assert len(first) == 6 and min(first).name.startswith("seed=0-width=16-")
+    for folder in first:
+        folder.mkdir()
     assert first < folders("steps: 9\nseeds: [0, 1, 2, 3]\nvary: {width: [4, 8, 16], depth: [4]}")
     assert not first & folders("steps: 10\nvary: {width: [8, 16]}")
 
@@ -55,6 +57,7 @@ def test_more_values_keep_the_old_runs_and_other_steps_dont(file, tmp_path, quic
         ("vary: {steps: [5, 6]}", "equal steps"),
         ("steps: 5\nvary: {scene: [toy, room]}", "different pictures"),
         ("steps: 5\nvary: {seed: [0, 1]}", "seeds: [0, 1, 2]"),
+        ("steps: 5\nvary: {chunk: [8, 16]}", "what is learned"),
         ("steps: 5\nseeds: 3", "seeds must be a list"),
         ("steps: 5\nseeds: [null]", "each of seeds"),
         ("steps: 5\nvary: [width]", "vary must hold"),
