@@ -47,6 +47,7 @@ def test_the_page_draws_what_python_renders(browser, grid_run, tmp_path, kind):
         assert viewer.agreement(run, partial(color_depth, near=near, far=far)) > 30
 
 
+@pytest.mark.slow
 def test_keys_wheel_pinch_and_reset(browser, grid_run, live_page):
     with opened(browser, live_page, has_touch=True) as viewer:
         page, first, start = viewer.frame, viewer.picture(), viewer.camera()
@@ -126,6 +127,7 @@ def test_without_webgl2_it_says_so_and_turns_through_frames(browser, grid_run, l
         assert frame_shown() == 3
 
 
+@pytest.mark.slow
 def test_a_lost_context_falls_back_to_the_turntable(browser, live_page):
     with opened(browser, live_page) as viewer:
         first = viewer.picture()
