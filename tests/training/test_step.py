@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import pytest
 import tiny
+from jax import export
 from jax.sharding import Mesh
 
 import nerf_utils as nu
@@ -83,7 +84,7 @@ def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
     rays = nu.Rays(*np.zeros((2, renderer.window, 3), np.float32))
 
     def lowered(function, *inputs):
-        return jax.export.export(function, platforms=["cuda", "tpu"])(*inputs).mlir_module()
+        return export.export(function, platforms=["cuda", "tpu"])(*inputs).mlir_module()
 
     burst = jax.jit(replace(trainer, chunk=chunk).burst)
     training = lowered(burst, state, pixels, *burst_arguments(0, []))
@@ -109,7 +110,7 @@ def test_geometry_has_no_matrix_product_for_an_accelerator_to_round(platform):
         return nu.render_rays(field, rays, 2.0, 6.0)
 
     inputs = pixels, jax.eval_shape(start).errors, np.zeros((5, DRAWS), np.float32)
-    text = jax.export.export(jax.jit(encoded_rays), platforms=[platform])(*inputs).mlir_module()
+    text = export.export(jax.jit(encoded_rays), platforms=[platform])(*inputs).mlir_module()
     assert "stablehlo.sine" in text
     assert "dot_general" not in text
 
