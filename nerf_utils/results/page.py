@@ -27,7 +27,8 @@ TURNTABLE_SIDE = 400
 QUICK_PAGE = 10e6  # bytes, at most, so that a quick run's page can be mailed
 SETTINGS = 4000  # bytes for the title, the orbit and the field's constants
 STEEPEST = np.radians(88)
-LEEWAY = np.radians(3)  # how far the camera may go beyond the outermost photo
+# How far the camera may go beyond the outermost photo, in radians
+LEEWAY = {"object": np.pi, "surround": 0.1, "forward": 0.02}
 
 
 def as_jpeg(image: Float[ArrayLike, "height width 3"]) -> str:
@@ -48,7 +49,7 @@ def orbit_settings(run: Run) -> dict[str, Any]:
     towards = unit(places - target) @ axes.T
     yaws, pitches = np.arctan2(towards[:, 1], towards[:, 0]), np.arcsin(towards[:, 2].clip(-1, 1))
     is_object = bounds.kind == "object"
-    leeway = np.array([-1, 1]) * {"object": np.pi, "surround": 3 * LEEWAY}.get(bounds.kind, LEEWAY)
+    leeway = np.array([-1, 1]) * LEEWAY[bounds.kind]
     like = typical_camera(cameras, bounds, None, None)
     return {
         "axes": axes,

@@ -24,7 +24,7 @@ FILTERS = (
     "pad=ceil(iw/2)*2:ceil(ih/2)*2,fillborders=right={}:bottom={}:mode=smear,"
     "scale=out_color_matrix=bt709,format=yuv420p"
 )
-ENCODING = ("-c:v", "libx264", "-crf", "20", "-colorspace", "bt709", "-movflags", "+faststart")
+ENCODING = ("-c:v", "libx264", "-crf", "22", "-colorspace", "bt709", "-movflags", "+faststart")
 
 
 def render_frames(
