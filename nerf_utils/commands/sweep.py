@@ -51,13 +51,14 @@ def run(args: argparse.Namespace) -> None:
 def report(scores: dict[str, list[float]], out: Path) -> None:
     from matplotlib.figure import Figure
 
-    from ..course.plots import as_text
+    from ..course.plots import as_text, use_style
     from ..course.ranking import HEADER, figure_size, plot_ranking, ranking_rows
 
     rows = [HEADER, *ranking_rows(scores)]
     print(as_text(rows))
     with open(out / "ranking.csv", "w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(rows)
+    use_style()
     figure = Figure(figsize=figure_size(scores), layout="constrained")
     plot_ranking(scores, figure.subplots())
     figure.savefig(out / "ranking.png", dpi=150)
