@@ -32,13 +32,14 @@ class GridMethod(Method):
     cpu_samples = 2**16
 
     def __init__(self, config: Config, bounds: Bounds) -> None:
-        assert config.resolution is not None and config.samples is not None
+        # `sizes.py` has chosen whichever of these were None.
+        assert config.resolution and config.samples and config.density_rank and config.color_rank
         self.config, self.lattice = config, Lattice(bounds, config.resolution)
         self.candidates, self.samples = config.samples, config.fine_samples
         self.first_zoom = min(FIRST_RESOLUTION / config.resolution, 0.5)
-        ranks = config.density_rank, config.color_rank
+        grid = self.lattice.shape, self.lattice.stride, config.density_rank, config.color_rank
         network = config.depth, config.width, config.octaves, jnp.dtype(config.precision)
-        self.model = GridField(self.lattice.shape, self.lattice.stride, *ranks, *network)
+        self.model = GridField(*grid, *network)
 
     def init(self, key: PRNGKeyArray) -> Variables:
         params, space = first_params(self.model, key), occupancy.everywhere(self.lattice.shape)

@@ -95,8 +95,8 @@ class Config:
     precision: Literal["float32", "bfloat16"] = setting("float32", "Of the hidden layers.")
     resolution: int | None = setting(None, "Cells along a side (grid).", at_least=8, at_most=1024)
     stages: int = setting(4, "Resolutions on the way there (grid).", at_least=1, at_most=8)
-    density_rank: int = setting(8, "Channels for density (grid).", at_least=1, at_most=256)
-    color_rank: int = setting(16, "Channels for colour (grid).", at_least=1, at_most=256)
+    density_rank: int | None = setting(None, "Density channels (grid).", at_least=1, at_most=256)
+    color_rank: int | None = setting(None, "More, for colour (grid).", at_least=1, at_most=256)
     smoothness: float | None = setting(None, "The penalty on rough planes (grid).", at_least=0)
     compactness: float | None = setting(None, "The penalty on fog (grid).", at_least=0)
 
@@ -146,7 +146,7 @@ GRID = {
     "fine_samples": 6,
     "focus": 0.75,
     "learning_rate": 0.012,
-    "grid_learning_rate": 0.048,
+    "grid_learning_rate": 0.06,
     "beta2": 0.99,
     "eps": 1e-12,
     "decay": "cosine",

@@ -12,8 +12,12 @@ from ..methods.spans import half_box
 from ..scenes.scene import Scene
 from .config import EVEN_SAMPLES, Config
 
+# Photos have no outline to say where space is empty, so their shape needs more channels, and more
+# persuading.
+FOR_OBJECTS = {"density_rank": 8, "color_rank": 16, "smoothness": 0.001, "compactness": 0.0}
+FOR_CAPTURES = {"density_rank": 16, "color_rank": 8, "smoothness": 0.06, "compactness": 0.01}
 # Stored with the run, and reused when it resumes.
-CHOSEN = ("downscale", "rays_per_step", "resolution", "samples", "smoothness", "compactness")
+CHOSEN = ("downscale", "rays_per_step", "resolution", "samples", *FOR_OBJECTS)
 # Round figures, and not measurements, so that the same command always makes the same model.
 RAYS_PER_SECOND = {"cpu": 8e4, "gpu": 3e6, "tpu": 1e6}
 # The resolution that a budget can afford, over the cube root of its rays. An object fills its box,
@@ -48,9 +52,7 @@ def grid_sizes(config: Config, scene: Scene, platform: str) -> dict[str, Any]:
         "rays_per_step": batch,
         "resolution": resolution,
         "samples": SEGMENT * math.ceil((0.48 if kind == "object" else 0.62) * math.sqrt(longest)),
-        # Photos have no outline to say where space is empty, so they need more persuading.
-        "smoothness": 0.001 if kind == "object" else 0.03,
-        "compactness": 0.0 if kind == "object" else 0.01,
+        **(FOR_OBJECTS if kind == "object" else FOR_CAPTURES),
     }
 
 

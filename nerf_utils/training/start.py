@@ -32,7 +32,7 @@ from .sizes import CHOSEN, with_sizes
 from .step import Backdrop, Trainer
 
 HOLDOUT_EVERY = 8
-NOISY_FROM = 0.1
+NOISY_FROM = 0.02
 LOST_HOST = ("Gloo", "NCCL", "UNAVAILABLE", "DEADLINE_EXCEEDED")  # in the messages of XLA
 
 
