@@ -122,7 +122,8 @@ def parse_yaml(name: str, text: str | bytes) -> Any:
     try:
         return yaml.load(text, StrictLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise NerfError(f"{name} is not valid YAML: {' '.join(str(error).split())}") from error
+        reason = re.sub(r'in "<\w+ string>",', "at", " ".join(str(error).split()))
+        raise NerfError(f"{name} is not valid YAML: {reason}") from error
 
 
 def read_yaml_mapping(path: str | os.PathLike[str]) -> dict[str, Any]:

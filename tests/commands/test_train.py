@@ -60,6 +60,7 @@ def test_flags_beat_the_file_which_beats_the_preset(encoding, tmp_path):
         ("name: mine", r"Unknown setting in .*c\.yaml: 'name'"),
         ("learning-rate: 1", "Did you mean 'learning_rate'"),
         ("steps: 1\nsteps: 2", r"c\.yaml is not valid YAML: 'steps' is given twice"),
+        ("groups:\n\t- match: bias", r"c\.yaml is not valid YAML: .*'\\t'.* at line 2"),
         ("steps = 5", r"c\.yaml must hold lines of the form `name: value`"),
         ("seconds: 1:30", "seconds must be a finite number, not '1:30'"),
     ],
