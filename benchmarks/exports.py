@@ -30,7 +30,7 @@ def main(path: str, folder: Path) -> None:
                 f"Against run.render: {first:.1f} dB, and {viewer.agreement(run):.1f} when turned"
             )
 
-    mesh = trimesh.load(nu.export(run, "mesh", folder / "mesh.ply"), process=False)
+    mesh = trimesh.load(nu.export(run, "mesh", folder / "mesh.ply", resolution=160), process=False)
     print(f"Mesh: {len(mesh.faces):,} faces")
     views = nu.load_scene(run.scene.source, run.scene.downscale).test
     if views[0].depth is not None:

@@ -40,7 +40,7 @@ def see_in_jupyterlab(run, folder):
         try:
             tiny.wait_until(lambda: list(folder.glob("RUNTIME_DIR/jpserver-*-open.html")), server)
             about = json.loads(next(folder.glob("RUNTIME_DIR/jpserver-*.json")).read_bytes())
-            page = browser.new_page(viewport={"width": 760, "height": 900})
+            page = browser.new_page(viewport={"width": 600, "height": 900})
             page.set_default_timeout(PATIENCE)
             page.goto(f"{about['url']}doc/tree/notebooks/a.ipynb?token={about['token']}")
             kernel = "window.jupyterapp?.shell.currentWidget?.sessionContext?.session?.kernel"
@@ -53,9 +53,10 @@ def see_in_jupyterlab(run, folder):
                 viewer = Viewer(frame.element_handle().content_frame())
                 start = viewer.camera().position
                 viewer.drag(80, 0)
-                assert viewer.agreement(run) > 30
-                assert abs(viewer.camera().position - start).max() > 0.1
+                picture = viewer.canvas()
                 page.screenshot(path=folder / f"{index}.png")
+                assert nu.psnr(picture, run.render(viewer.camera()).rgb) > 30
+                assert abs(viewer.camera().position - start).max() > 0.1
                 if index == 0:
                     saved = "() => jupyterapp.shell.currentWidget.model.toString().length"
                     assert page.evaluate(saved) < 5000

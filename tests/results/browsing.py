@@ -1,5 +1,6 @@
 """Drives an exported page in headless Chromium, as its reader would."""
 
+import base64
 import io
 import os
 import shutil
@@ -52,6 +53,13 @@ class Viewer:
         self.frame.wait_for_selector("#stage:not([aria-busy=true])")
         shot = Image.open(io.BytesIO(self.stage.screenshot()))
         return np.asarray(shot.convert("RGB"))
+
+    def canvas(self):
+        """The same, for an iframe, which may lie between the screen's pixels."""
+        self.frame.wait_for_selector("#stage:not([aria-busy=true])")
+        address = self.frame.evaluate("document.querySelector('canvas').toDataURL()")
+        file = io.BytesIO(base64.b64decode(address.partition(",")[2]))
+        return np.asarray(Image.open(file).convert("RGB"))
 
     def camera(self):
         given = self.frame.evaluate("currentCamera()")
