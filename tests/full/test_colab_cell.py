@@ -19,6 +19,7 @@ from nerf_utils.course.lessons import lesson_files, read_notebook, source, tags
 ROOT = Path(__file__).parents[2]
 POSE_AS_COLAB = "import sys; sys.modules['google.colab'] = sys\n"
 USE_IT = """
+del sys.modules["google.colab"]  # or JAX would expect the real one
 import jax
 import nerf_utils as nu
 from nerf_utils import course
