@@ -5,6 +5,9 @@ Its checksum catches whatever happens to it afterwards.
 """
 
 import json
+import logging
+import os
+import re
 import shutil
 import warnings
 import zlib
@@ -24,6 +27,7 @@ PyTree = Any
 Arrays = dict[str, np.ndarray]
 FOLDER = "checkpoints"
 KEPT = 2
+SYSTEM_ERROR = re.compile(r"os_error_code='(\d+)'")  # in the messages of TensorStore, under Orbax
 # Our names for what optimizers remember, by Optax's names. Its nesting isn't stored: it may change.
 SLOTS = {
     "mu": "mean",
@@ -81,6 +85,24 @@ def checkpointer() -> ocp.Checkpointer:
     return ocp.Checkpointer(handler, multiprocessing_options=alone)
 
 
+def write_arrays(path: Path, arrays: Arrays) -> None:
+    """A full disk is a plain OSError here. Orbax logs pages of traceback and a ValueError."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not SYSTEM_ERROR.search(record.getMessage())
+
+    logging.getLogger("absl").addFilter(is_news)
+    try:
+        with checkpointer() as orbax:
+            orbax.save(path, arrays)
+    except ValueError as error:
+        if code := SYSTEM_ERROR.search(str(error)):
+            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
+        raise
+    finally:
+        logging.getLogger("absl").removeFilter(is_news)
+
+
 def saved(folder: Path) -> list[Path]:
     """Newest first."""
     found = [path for path in (folder / FOLDER).glob("*") if path.name.isdecimal()]
@@ -93,8 +115,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     position = asdict(checkpoint.position)
     try:
         draft.mkdir(parents=True)
-        with checkpointer() as orbax:
-            orbax.save(draft / "arrays", checkpoint.arrays)
+        write_arrays(draft / "arrays", checkpoint.arrays)
         files = sorted(f.relative_to(draft).as_posix() for f in draft.rglob("*") if f.is_file())
         check = checksum(draft, files, position)
         content = {"position": position, "files": files, "checksum": check}

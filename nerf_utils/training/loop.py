@@ -128,7 +128,7 @@ class Loop:
                 history.append_rows(self.folder, self.rows[self.rows[:, 0] > self.saved.step])
                 save_checkpoint(self.folder, Checkpoint(arrays, at))
                 self.saved = at  # even if another host is lost before it hears of this
-        except (OSError, ValueError) as error:  # TensorStore reports a full disk as a ValueError
+        except (OSError, ValueError) as error:  # Orbax raises both
             failure = getattr(error, "strerror", None) or str(error)[:300]
         if from_every_host(bool(failure)).any():
             reason = failure or "see the first host"

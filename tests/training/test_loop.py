@@ -104,6 +104,28 @@ def test_a_full_disk_names_the_step_and_keeps_the_last_checkpoint(
     assert nu.load_run(tiny_folder).history["step"][-1] == 6
 
 
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # in its threads
+def test_so_does_a_write_that_the_system_refuses_inside_orbax(tiny_scene, tiny_folder, caplog):
+    resource = pytest.importorskip("resource")  # not on Windows
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+
+    def leave_room_for_the_history_only(_):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
+
+    before, config = tiny.contents(tiny_folder / "checkpoints"), tiny.config(steps=12)
+    try:
+        with pytest.raises(nu.NerfError, match=r"save step 9: File too large\. .*holds step 6"):
+            nu.train(tiny_scene, config, tiny_folder, callback=leave_room_for_the_history_only)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert "Traceback" not in caplog.text
+    # Writes that were under way may still land in the unfinished checkpoint, which nothing reads.
+    assert tiny.contents(tiny_folder / "checkpoints").items() >= before.items()
+    assert tiny.saved_steps(tiny_folder) == [3, 6]
+    assert nu.train(tiny_scene, config, tiny_folder).history["step"].tolist() == list(range(1, 13))
+
+
 @pytest.mark.filterwarnings("ignore:The run has collapsed")
 def test_a_fully_masked_batch_has_a_finite_loss(tiny_scene, tmp_path):
     views = [replace(v, mask=np.zeros(v.image.shape[:2], bool)) for v in tiny_scene.train]
