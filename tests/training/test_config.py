@@ -61,7 +61,7 @@ def test_any_other_is_refused_by_name(changes, message):
 
 
 def test_an_unknown_preset_gets_a_guess():
-    with pytest.raises(nu.NerfError, match="Unknown preset: 'quik'. Did you mean 'quick'"):
+    with pytest.raises(nu.NerfError, match=r"Unknown preset: 'quik'\. Did you mean 'quick'"):
         nu.Config.preset("quik")
 
 

@@ -149,10 +149,10 @@ def test_running_out_of_memory_names_a_setting(tiny_scene, tmp_path, monkeypatch
         raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 GB")
 
     monkeypatch.setattr(start.Session, "advance", exhausted)
-    with pytest.raises(nu.NerfError, match="Out of memory after step 0. Set chunk below 32"):
+    with pytest.raises(nu.NerfError, match=r"Out of memory after step 0\. Set chunk below 32"):
         nu.train(tiny_scene, tiny.config(), tmp_path / "run")
     monkeypatch.setattr(start, "Session", exhausted)
-    with pytest.raises(nu.NerfError, match="Out of memory before training. Raise downscale"):
+    with pytest.raises(nu.NerfError, match=r"Out of memory before training\. Raise downscale"):
         nu.train(tiny_scene, tiny.config(), tmp_path / "run")
 
 
