@@ -61,9 +61,12 @@ class GridMethod(Method):
         model, frozen = self.bound(variables), self.bound(jax.lax.stop_gradient(variables))
         marcher, count = Marcher(self.lattice, variables["zoom"], rays), len(rays.origins)
         offset, luck = (jnp.full(count, 0.5), None) if noise is None else noise.T
-        budget = PICTURE_SAMPLES if noise is None else self.samples
+        # A picture's rays come in rows, so a block may have nothing but expensive ones.
+        tested, budget = self.candidates, self.samples
+        if noise is None:
+            tested, budget = 2 * tested, PICTURE_SAMPLES
 
-        candidates = marcher.march(variables["occupancy"], offset, self.candidates)
+        candidates = marcher.march(variables["occupancy"], offset, tested)
         seen, worth, chance = choose(
             candidates, marcher.worth(candidates, frozen.density), budget, luck
         )
