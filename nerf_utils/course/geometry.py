@@ -1,6 +1,7 @@
 """Pictures of where things are: cameras in a scene, and rows of an array on devices."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import jax
 import matplotlib.pyplot as plt
@@ -30,7 +31,7 @@ def show_cameras(
     positions = np.array([camera.position for group in cameras.values() for camera in group])
     size = 0.07 * (np.ptp(positions, axis=0).max() or 1.0)
     figure = plt.figure(figsize=(7.5, 4.8), layout="none")
-    ax = figure.add_axes((0, 0, 1, 1), projection="3d", computed_zorder=False)
+    ax: Any = figure.add_axes((0, 0, 1, 1), projection="3d", computed_zorder=False)
     drawn = []
     for index, (name, group) in enumerate(cameras.items()):
         lines = [outline(camera, size) for camera in group]

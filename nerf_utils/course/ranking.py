@@ -32,8 +32,8 @@ def ranking_rows(scores: Scores) -> list[list[str]]:
     for rank, label in enumerate(ranked(scores), start=1):
         good, numbers = finished(scores[label]), [np.nan] * 4
         if good:
-            deviation = np.std(good, ddof=1) if len(good) > 1 else np.nan
-            numbers = [np.mean(good), deviation, min(good), max(good)]
+            deviation = float(np.std(good, ddof=1)) if len(good) > 1 else np.nan
+            numbers = [float(np.mean(good)), deviation, min(good), max(good)]
         shown = ["-" if np.isnan(number) else f"{number:.2f}" for number in numbers]
         rows.append([str(rank), label, *shown, f"{len(good)} of {len(scores[label])}"])
     return rows

@@ -86,7 +86,7 @@ def plan(file: Path, out: Path) -> list[Trial]:
         choice = dict(zip(vary, values, strict=True))
         given = shared | choice | {"seed": convert("each of seeds", seed, int), "holdout": True}
         given["preset"] = convert("preset", given.get("preset", "quick"), str)
-        config = Config.preset(given["preset"], **settings_in(given))
+        config = Config.preset(str(given["preset"]), **settings_in(given))
         label = ", ".join(f"{key}={value}" for key, value in choice.items()) or "as given"
         model = convert("model", given.get("model"), str | None)
         name = job_name(f"seed={config.seed}-{label.replace(', ', '-')}", scene, config, model)

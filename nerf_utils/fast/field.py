@@ -62,7 +62,7 @@ class GridField(nn.Module):
     def density(self, cells: Cells) -> Float[Array, "n"]:
         # A plane's blend times a line's is the blend of their products: both ways give the same.
         if self.has_variable("constants", "volume"):
-            volume = self.get_variable("constants", "volume")
+            volume: Array = self.get_variable("constants", "volume")
             return self.activate(interpolate(volume[..., None], cells)[:, 0])
         return self.density_of(self.grid(cells, self.density_rank))
 

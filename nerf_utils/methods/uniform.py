@@ -49,7 +49,8 @@ class UniformMethod(Method):
 
     def bake(self, variables: Variables) -> Variables:
         points = jnp.zeros(SOME_POINTS)
-        return variables | self.model.apply(variables, points, points + 1, mutable="constants")[1]
+        _, constants = self.model.apply(variables, points, points + 1, mutable="constants")
+        return variables | dict(constants)
 
     def field(self, variables: Variables) -> Field:
         def field(points: Array, directions: Array) -> tuple[Array, Array]:

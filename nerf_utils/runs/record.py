@@ -87,7 +87,7 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
 
     def camera(c: dict[str, Any]) -> Camera:
         pose, size = numbers(c["world_from_camera"], 4, 4), (int(c["width"]), int(c["height"]))
-        lens = c["lens"] and Lens(*few(c["lens"][:6], 6), bool(c["lens"][6]))
+        lens = c["lens"] and Lens(*few(c["lens"][:6], 6))._replace(fisheye=bool(c["lens"][6]))
         return Camera(pose, *size, few(c["focal"], 2), few(c["center"], 2), lens)
 
     b = scene["bounds"]

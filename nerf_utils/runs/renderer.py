@@ -45,9 +45,9 @@ class Renderer:
 
     def render(self, baked: Variables, camera: Camera) -> Rendered:
         in_unit = self.scene.bounds.to_unit(camera).rays()
-        rays = Rays(*(np.asarray(part).reshape(-1, 3) for part in in_unit))
+        rays = Rays._make(np.asarray(part).reshape(-1, 3) for part in in_unit)
         count = len(rays.origins)
-        image = Rendered(*(np.zeros((count, *shape), np.float32) for shape in ((3,), (), ())))
+        image = [np.zeros((count, *shape), np.float32) for shape in ((3,), (), ())]
 
         hits = in_windows(lambda rays: self.may_hit(baked, rays), rays, self.window)
         pending = np.flatnonzero(hits)
@@ -61,8 +61,9 @@ class Renderer:
 
         rgb, depth, opacity = (a.reshape(camera.height, camera.width, *a.shape[1:]) for a in image)
         opacity = opacity.clip(0, 1)
-        rgb = rgb + (1 - opacity[..., None]) * np.float32(self.scene.background)
-        return Rendered(rgb.clip(0, 1), depth * np.float32(self.scene.bounds.radius), opacity)
+        rgb = rgb + (1 - opacity[..., None]) * np.array(self.scene.background, np.float32)
+        depth = depth * np.float32(self.scene.bounds.radius)
+        return Rendered._make([rgb.clip(0, 1), depth, opacity])
 
     def field(
         self,

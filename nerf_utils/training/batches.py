@@ -62,7 +62,7 @@ def gather_pixels(views: Sequence[View], bounds: Bounds) -> Pixels:
         for name in ("world_from_camera", "focal", "center")
     ]
     first = ends - size.prod(axis=1)
-    return Pixels(rgba, mask, first.astype(np.int32), size.astype(np.int32), *numbers, lens)
+    return Pixels._make([rgba, mask, first.astype(np.int32), size.astype(np.int32), *numbers, lens])
 
 
 def tile_shape(views: Sequence[View], focus: float) -> tuple[int, int, int]:

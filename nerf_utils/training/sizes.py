@@ -32,7 +32,7 @@ def pixels_across(scene: Scene) -> float:
     x, y, z = half_box(scene.bounds)
     if scene.bounds.kind == "forward":
         return 2 * np.sqrt(x * y) * np.median([camera.focal[0] for camera in cameras])
-    per_unit = [camera.focal[0] / max(np.linalg.norm(camera.position), 0.5) for camera in cameras]
+    per_unit = [camera.focal[0] / max(math.hypot(*camera.position), 0.5) for camera in cameras]
     return 2 * np.cbrt(x * y * z) * np.median(per_unit)
 
 

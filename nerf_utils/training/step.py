@@ -67,8 +67,8 @@ class Trainer:
         """The loss and the weight of each of these rays of a step, and what else they found."""
         # A ray's numbers depend on the seed, the step and its id: not on its chunk or its device.
         key = jax.random.fold_in(jax.random.key(self.config.seed), step)
-        count = batches.DRAWS + 3 + self.method.draws
-        noise = jax.vmap(lambda ray: jax.random.uniform(jax.random.fold_in(key, ray), count))(ids)
+        shape = (batches.DRAWS + 3 + self.method.draws,)
+        noise = jax.vmap(lambda ray: jax.random.uniform(jax.random.fold_in(key, ray), shape))(ids)
         for_pixel, for_color, for_method = jnp.split(noise, [batches.DRAWS, batches.DRAWS + 3], 1)
 
         batch = batches.draw_batch(pixels, state.errors, self.config.focus, for_pixel)
@@ -79,7 +79,7 @@ class Trainer:
         target = batch.rgba[:, :3] * alpha + behind * (1 - alpha)
         errors = [((one.over(behind).rgb - target) ** 2).mean(axis=-1) for one in trace.passes]
 
-        counts = batch.usable & trace.complete & (ids < self.config.rays_per_step)
+        counts = batch.usable & trace.complete & (ids < (self.config.rays_per_step or 0))
         found = {
             "errors": jnp.stack(errors, axis=-1),
             "rgb": trace.passes[-1].over(jnp.array(color)).rgb,
@@ -88,7 +88,7 @@ class Trainer:
             "visits": trace.visits,
         }
         weights = jnp.where(counts, batch.rarity**batches.CORRECTION, 0)
-        return sum(errors) + trace.penalty, weights, found
+        return sum(errors[1:], errors[0]) + trace.penalty, weights, found
 
     def gradient(
         self, state: State, pixels: Pixels, step: Array, progress: Array
