@@ -114,8 +114,8 @@ class StrictLoader(yaml.SafeLoader):
 
 
 # Numbers stay text until `convert` knows what they are for.
-StrictLoader.add_constructor("tag:yaml.org,2002:int", StrictLoader.construct_yaml_str)
-StrictLoader.add_constructor("tag:yaml.org,2002:float", StrictLoader.construct_yaml_str)
+for tag in ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float"):
+    StrictLoader.add_constructor(tag, lambda loader, node: loader.construct_scalar(node))
 
 
 def parse_yaml(name: str, text: str | bytes) -> Any:
