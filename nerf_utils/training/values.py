@@ -115,7 +115,7 @@ class StrictLoader(yaml.SafeLoader):
 
 # Numbers stay text until `convert` knows what they are for.
 for tag in ("tag:yaml.org,2002:int", "tag:yaml.org,2002:float"):
-    StrictLoader.add_constructor(tag, lambda loader, node: loader.construct_scalar(node))
+    StrictLoader.add_constructor(tag, lambda _, node: node.value)
 
 
 def parse_yaml(name: str, text: str | bytes) -> Any:
