@@ -43,9 +43,9 @@ def grid_sizes(config: Config, scene: Scene, platform: str) -> dict[str, Any]:
     least, most = (2048, 8192) if platform == "cpu" else (8192, 32768)
     batch = config.rays_per_step or min(max(batch, least), most)
 
-    # Cells finer than half a pixel can't be seen, and each cell of a plane needs its rays.
+    # Cells much finer than a pixel can't be seen, and each cell of a plane needs its rays.
     affordable = DETAIL[kind] * np.cbrt(in_time or (config.steps or 0) * batch)
-    resolution = int(np.clip(min(2 * pixels_across(scene), affordable), 16, FINEST[kind]))
+    resolution = int(np.clip(min(1.6 * pixels_across(scene), affordable), 16, FINEST[kind]))
     # A finer grid has more samples on a ray, but it also knows better where they aren't needed.
     longest = Lattice(scene.bounds, config.resolution or resolution).most_samples
     return {
