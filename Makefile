@@ -27,7 +27,7 @@ lab: $(READY) ## Open lesson 1 in JupyterLab
 
 demo: $(READY) ## Train and score the bundled scene, by running lessons 7 and 8
 	mkdir -p runs/demo-notebooks
-	$(PAPERMILL) notebooks/07_training_run.ipynb runs/demo-notebooks/07_training_run.ipynb -p out runs/demo
+	$(PAPERMILL) notebooks/07_training_run.ipynb runs/demo-notebooks/07_training_run.ipynb -p out runs/demo -p train_only true
 	$(PAPERMILL) notebooks/08_evaluation.ipynb runs/demo-notebooks/08_evaluation.ipynb -p run runs/demo
 	@$(PY) tools/demo_summary.py runs/demo runs/demo-notebooks
 

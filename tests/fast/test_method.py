@@ -79,7 +79,7 @@ def render(method, variables, kind):
 
 @pytest.mark.parametrize("kind", CAMERAS)
 def test_a_picture_is_that_of_every_sample_even_when_most_rays_overflow(kind):
-    method, variables = blobs(kind, samples=4)
+    method, variables = blobs(kind, samples=4, resolution=48 if kind == "forward" else 16)
     rays = rays_of(kind)
     rgb, opacity, depth = jax.jit(lambda: every_sample(method, variables, rays))()
     assert opacity.mean() > 0.2 and rgb.std() > 0.02
