@@ -21,19 +21,15 @@ FIRST_RESOLUTION = 32
 GROWN_BY = 0.4  # the share of the budget after which the grid has its full resolution
 ENDS_HERE = 0.02  # a sample that is worth more keeps its part of space occupied
 PICTURE_SAMPLES = 10  # shaded on an average ray. One ray's worth can't fill a block of these.
-CROWDING = 0.15  # the penalty for a ray that ends right at its camera
 CLEAR = 1e-3  # keeps the features of a ray that meets nothing from being 0 / 0
 
 
-def crowding(
+def nearness(
     distance: Float[Array, "slots"], rays: Rays, ray: Int[Array, "slots"]
 ) -> Float[Array, "slots"]:
-    """A penalty for ending between a camera and the subject, the more the nearer the camera.
-
-    Few other cameras see that space, so a cloud there could show each its own picture unopposed.
-    """
+    """1 at the camera, falling to 0 at the distance of the subject's centre."""
     to_subject = take(jnp.linalg.norm(rays.origins, axis=-1), ray)
-    return CROWDING * jnp.maximum(1 - distance / jnp.maximum(to_subject, 1e-3), 0) ** 2
+    return jnp.maximum(1 - distance / jnp.maximum(to_subject, 1e-3), 0) ** 2
 
 
 class GridMethod(Method):
@@ -98,12 +94,11 @@ class GridMethod(Method):
         box = occupancy.box_of(variables["occupancy"], cells)
         visits = jnp.where(seen.filled & (worth > ENDS_HERE), box, -1).reshape(count, -1)
         rendered = Rendered(opacity[:, None] * rgb, depth, opacity)
+        # Crowding counts against real surfaces too, so it fades out as the grid grows.
+        near = (1 - variables["zoom"]) * nearness(distance, rays, seen.ray)
+        crowding = per_ray(weights * near, seen.ray, count)
         penalty = self.penalty(seen, weights, opacity)
-        if self.lattice.bounds.kind == "surround":
-            # It pushes real surfaces back too, so it fades out as the grid grows.
-            near = (1 - variables["zoom"]) * crowding(distance, rays, seen.ray)
-            penalty += per_ray(weights * near, seen.ray, count)
-        return Trace((rendered,), seen.complete, penalty, visits)
+        return Trace((rendered,), seen.complete, penalty, visits, crowding)
 
     def penalty(
         self, seen: Samples, weights: Float[Array, "slots"], opacity: Float[Array, "rays"]

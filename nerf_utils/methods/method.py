@@ -20,6 +20,7 @@ class Trace(NamedTuple):
     complete: Bool[Array, "rays"]  # false for a ray that overflowed a budget
     penalty: Float[Array, "rays"] | float = 0.0  # joins the ray's loss
     visits: Int[Array, "rays n"] | None = None  # for `Method.observe`
+    crowding: Float[Array, "rays"] | float = 0.0  # up to 1, for a ray that ends at its camera
 
 
 class Method(ABC):

@@ -33,6 +33,7 @@ from .step import Backdrop, Trainer
 
 HOLDOUT_EVERY = 8
 NOISY_FROM = 0.02
+CROWDING = 0.15
 LOST_HOST = ("Gloo", "NCCL", "UNAVAILABLE", "DEADLINE_EXCEEDED")  # in the messages of XLA
 
 
@@ -152,4 +153,23 @@ def backdrop(scene: Scene) -> Backdrop:
     # would paint a wall in front of each camera before any surface is found.
     used = (v.image.reshape(-1, 4) if v.mask is None else v.image[v.mask] for v in scene.train)
     means = [pixels[::61, :3].mean(axis=0) / 255 for pixels in used if len(pixels)]
-    return Backdrop(tuple(np.mean(means or [scene.background], axis=0).tolist()), NOISY_FROM)
+    return Backdrop(
+        tuple(np.mean(means or [scene.background], axis=0).tolist()),
+        NOISY_FROM,
+        CROWDING * is_lap(scene),
+    )
+
+
+def is_lap(scene: Scene) -> bool:
+    """Whether the cameras go all the way round their subject.
+
+    Each then sees its own part of the room, which a cloud in front of it could paint unopposed. So
+    ending near a camera is penalised. From one side only, that would push the whole scene back.
+    """
+    if scene.bounds.kind != "surround":
+        return False
+    x, y, _ = np.transpose([scene.bounds.to_unit(view.camera).position for view in scene.train])
+    angles = np.sort(np.arctan2(y, x))
+    # Cameras inside the subject's cube are on a walk through a room, and not around anything.
+    widest_gap = np.diff(angles, append=angles[0] + 2 * np.pi).max()
+    return bool(widest_gap < np.radians(120) and np.hypot(x, y).min() > 1)

@@ -37,6 +37,7 @@ class Backdrop(NamedTuple):
 
     color: Color
     noisy_from: float  # the progress at which noise takes over; never, if more than 1
+    crowding: float = 0.0  # the penalty for a ray that ends at its camera, short of the backdrop
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,7 @@ class Trainer:
 
         batch = batches.draw_batch(pixels, state.errors, self.config.focus, for_pixel)
         trace = self.method.trace(state.variables, batch.rays, for_method)
-        color, noisy_from = self.backdrop
+        color, noisy_from, crowding = self.backdrop
         behind = jnp.where(progress >= noisy_from, for_color, jnp.array(color))
         alpha = batch.rgba[:, 3:]
         target = batch.rgba[:, :3] * alpha + behind * (1 - alpha)
@@ -88,7 +89,8 @@ class Trainer:
             "visits": trace.visits,
         }
         weights = jnp.where(counts, batch.rarity**batches.CORRECTION, 0)
-        return sum(errors[1:], errors[0]) + trace.penalty, weights, found
+        penalty = trace.penalty + (crowding * trace.crowding if crowding else 0)
+        return sum(errors[1:], errors[0]) + penalty, weights, found
 
     def gradient(
         self, state: State, pixels: Pixels, step: Array, progress: Array

@@ -162,3 +162,11 @@ def test_held_out_views_come_from_the_training_views(tiny_scene):
     assert list(val) == [scene.train[4], scene.train[12]]
     assert set(train) == set(scene.train) - set(val)
     assert start.split_views(scene, tiny.config()) == (scene.train, ())
+
+
+def test_only_a_whole_lap_is_penalised_for_ending_near_its_cameras(tiny_scene):
+    room = nu.load_scene("room", 8)
+    one_side = [view for view in room.train if room.bounds.to_unit(view.camera).position[0] > 0]
+    assert start.backdrop(room).crowding > 0
+    assert start.backdrop(replace(room, train=one_side)).crowding == 0
+    assert start.backdrop(tiny_scene).crowding == 0
