@@ -13,8 +13,11 @@ def positional_encoding(x: Float[Array, "*n d"], octaves: int) -> Float[Array, "
     An MLP learns slow changes first, and fast ones hardly at all. The waves hand it the fast ones.
     """
     frequencies = jnp.pi * 2.0 ** jnp.arange(octaves)
-    angles = (frequencies[:, None] * x[..., None, :]).reshape(*x.shape[:-1], octaves * x.shape[-1])
-    return jnp.concatenate([x, jnp.sin(angles), jnp.cos(angles)], axis=-1)
+    rows = x[..., None, :]
+    angles = frequencies[:, None] * rows
+    # Flattened last: XLA would merge this join with the skip's, and compute each wave twice.
+    waves = jnp.concatenate([rows, jnp.sin(angles), jnp.cos(angles)], axis=-2)
+    return waves.reshape(*x.shape[:-1], (1 + 2 * octaves) * x.shape[-1])
 
 
 def activate_density(raw: Float[Array, "*n"]) -> Float[Array, "*n"]:

@@ -63,21 +63,24 @@ class GridMethod(Method):
 
         return field
 
+    def sieve(
+        self, variables: Variables, marcher: Marcher, noise: Float[Array, "rays draws"] | None
+    ) -> tuple[Samples, Float[Array, "kept"], Float[Array, "kept"]]:
+        """The samples to shade, with the worth and the chance of each. No gradient passes here."""
+        offset, luck = (jnp.full(marcher.rays, 0.5), None) if noise is None else noise.T
+        tested, budget = self.candidates, self.samples
+        if noise is None:  # a picture's rays come in rows, so a block may have only expensive ones
+            tested, budget = 2 * tested, PICTURE_SAMPLES
+        candidates = marcher.march(variables["occupancy"], offset, tested)
+        frozen = self.bound(jax.lax.stop_gradient(variables))
+        return choose(candidates, marcher.worth(candidates, frozen.density), budget, luck)
+
     def trace(
         self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
     ) -> Trace:
-        model, frozen = self.bound(variables), self.bound(jax.lax.stop_gradient(variables))
-        marcher, count = Marcher(self.lattice, variables["zoom"], rays), len(rays.origins)
-        offset, luck = (jnp.full(count, 0.5), None) if noise is None else noise.T
-        # A picture's rays come in rows, so a block may have nothing but expensive ones.
-        tested, budget = self.candidates, self.samples
-        if noise is None:
-            tested, budget = 2 * tested, PICTURE_SAMPLES
-
-        candidates = marcher.march(variables["occupancy"], offset, tested)
-        seen, worth, chance = choose(
-            candidates, marcher.worth(candidates, frozen.density), budget, luck
-        )
+        model, count = self.bound(variables), len(rays.origins)
+        marcher = Marcher(self.lattice, variables["zoom"], rays)
+        seen, worth, chance = self.sieve(variables, marcher, noise)
         distance, cells = marcher.locate(seen.along, seen.ray)
         features = model.features(cells)
         # A sample that is drawn one time in ten stands for ten.

@@ -95,6 +95,8 @@ def write_arrays(path: Path, arrays: Arrays) -> None:
     try:
         with checkpointer() as orbax:
             orbax.save(path, arrays)
+        for marker in path.glob("commit_success.txt"):
+            marker.write_bytes(b"")  # it names this machine's folders, and runs get shared
     except ValueError as error:
         if code := SYSTEM_ERROR.search(str(error)):
             raise OSError(int(code[1]), os.strerror(int(code[1]))) from error

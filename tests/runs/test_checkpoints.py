@@ -85,3 +85,9 @@ def test_arrays_go_by_our_own_names(tiny_run):
     assert arrays.keys() == names | {"optimizer/rest/count", "errors"}
     assert arrays["optimizer/rest/count"] == 6
     np.testing.assert_array_equal(arrays["params/Dense_0/bias"], tiny_run.params["Dense_0"]["bias"])
+
+
+def test_a_checkpoint_names_none_of_this_machines_folders(tiny_run):
+    files = [path for path in (tiny_run.path / "checkpoints").rglob("*") if path.is_file()]
+    assert files
+    assert not [path for path in files if str(tiny_run.path).encode() in path.read_bytes()]
