@@ -54,11 +54,12 @@ lint: $(READY)
 unit: $(READY)
 	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py $(PYTEST_FLAGS)
 
-# Lessons write beside themselves, so fresh copies are run. One at a time: some train by the clock.
+# Lessons write beside themselves, so fresh copies are run. loadscope keeps each in one process.
 lessons: $(READY)
 	rm -rf build/lessons
 	$(PY) -m nerf_utils course build/lessons
-	PYTHONSTARTUP="$(CURDIR)/tests/strict_kernel.py" $(PYTEST) --nbval-lax --nbval-current-env build/lessons
+	PYTHONSTARTUP="$(CURDIR)/tests/strict_kernel.py" $(PYTEST) --nbval-lax --nbval-current-env \
+		--numprocesses 2 --dist loadscope build/lessons
 	rm -rf build/lessons
 	$(PYTEST) tests/test_papermill.py
 

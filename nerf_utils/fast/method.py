@@ -69,8 +69,8 @@ class GridMethod(Method):
         """The samples to shade, with the worth and the chance of each. No gradient passes here."""
         offset, luck = (jnp.full(marcher.rays, 0.5), None) if noise is None else noise.T
         tested, budget = self.candidates, self.samples
-        if noise is None:  # a picture's rays come in rows, so a block may have only expensive ones
-            tested, budget = 2 * tested, PICTURE_SAMPLES
+        if noise is None:
+            tested, budget = max(tested, 2 * PICTURE_SAMPLES), PICTURE_SAMPLES
         candidates = marcher.march(variables["occupancy"], offset, tested)
         frozen = self.bound(jax.lax.stop_gradient(variables))
         return choose(candidates, marcher.worth(candidates, frozen.density), budget, luck)

@@ -1,6 +1,7 @@
 """Whole images from a method, with the memory of one chunk however large they are."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -15,22 +16,29 @@ from .record import SceneRecord
 
 PyTree = Any
 WINDOW = 1024  # the fewest rows in a call, so that the cost of calling doesn't count
+CPU_CHUNK = 2048  # at most: the few rays that go round again pay for a whole chunk
 
 
 def in_windows(fn: Callable[[PyTree], PyTree], rows: PyTree, window: int) -> PyTree:
     """`fn(rows)` for NumPy arrays on the host. Every call has one shape, so `fn` compiles once."""
     count = len(jax.tree.leaves(rows)[0])
-    results = []
-    for start in range(0, max(count, 1), window):
+
+    def call(start: int) -> PyTree:
         index = np.arange(start, start + window)
-        results.append(fn(jax.tree.map(lambda a, i=index: a.take(i, axis=0, mode="clip"), rows)))
-        if len(results) > 1:  # fetch the one before, while the device works on this one
-            results[-2] = jax.tree.map(np.array, results[-2])
+        result = fn(jax.tree.map(lambda a: a.take(index, axis=0, mode="clip"), rows))
+        return jax.tree.map(np.array, result)
+
+    # Two at a time: an accelerator works on one while the other is copied, and a CPU on both.
+    with ThreadPoolExecutor(2) as pool:
+        results = [call(0), *pool.map(call, range(window, count, window))]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
 class Renderer:
     def __init__(self, method: Method, scene: SceneRecord, chunk: int) -> None:
+        if jax.default_backend() == "cpu":
+            chunk = min(chunk, CPU_CHUNK)
+
         def trace(baked: Variables, rays: Rays) -> tuple[Rendered, Bool[Array, "rays"]]:
             def trace_chunk(rays: Rays) -> tuple[Rendered, Bool[Array, "rays"]]:
                 traced = method.trace(baked, rays, None)
