@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
+from scipy.special import softmax
 
 from ..cameras import Camera
 from ..scenes.geometry import Poses, Vector, frame_around, poses_of, subject, unit
@@ -21,6 +22,7 @@ Angles = Float[np.ndarray, "n"]
 Y, Z = np.eye(3)[1:]
 WIDEST_GAP = np.radians(75)  # between the photos of a full lap
 NARROWEST_ARC = np.radians(20)
+CLOSE_UP = 0.9  # a photo that is nearer than this share of the wider shots' distance is one
 SPIRAL_FOCUS = 3.0  # the depth that stays still. The nearest things are at about 1.
 LONGEST_SIDE = 640  # of a picture, unless a size is given
 
@@ -81,6 +83,12 @@ def orbit_axes(poses: Poses, target: Vector) -> Float[np.ndarray, "3 3"]:
     return axes if is_ring else np.eye(3)
 
 
+def wideness(offsets: Points) -> Float[np.ndarray, "n"]:
+    """0 for the wider shots, and well below for close-ups, from where the subject is cropped."""
+    away = np.linalg.norm(offsets, axis=-1)
+    return 16 * np.log(np.clip(away / (CLOSE_UP * np.quantile(away, 0.75)), 1e-3, 1))
+
+
 def orbit(poses: Poses, target: Vector, phase: Angles, circular: bool) -> Track | None:
     """Around the subject: a lap if the photos go all the way, or else there and back."""
     axes = orbit_axes(poses, target)
@@ -93,20 +101,20 @@ def orbit(poses: Poses, target: Vector, phase: Angles, circular: bool) -> Track 
     lap = is_lap(offsets)
     angles = seen_from[0] + phase if lap else start + arc * (0.5 + 0.42 * np.sin(phase))
 
+    # At each angle, the mean radius and height of the photos taken near it.
+    scores = (np.cos(angles[:, None] - seen_from) - 1) / (arc * max(0.08, 1 / len(poses))) ** 2
+    weights = softmax(scores if lap else scores + wideness(offsets), axis=1)
+    radius, height = (weights @ places).T
+    aim = target
     if lap and circular:
         radius, height = np.broadcast_to(np.median(places, axis=0), (len(phase), 2)).T
-    else:  # at each angle, the mean radius and height of the photos taken near it
-        closeness = (np.cos(angles[:, None] - seen_from) - 1) / (
-            arc * max(0.08, 1 / len(poses))
-        ) ** 2
-        weights = np.exp(closeness - closeness.max(axis=1, keepdims=True))
-        weights /= weights.sum(axis=1, keepdims=True)
-        radius, height = (weights @ places).T
-        if not lap:  # go by the higher photos, and come back by the lower ones
-            scatter = np.sqrt(np.sum(weights * (places[:, 1] - height[:, None]) ** 2, axis=1))
-            height = height + 0.5 * scatter * np.cos(phase)
+    elif not lap:  # go by the higher photos, come back by the lower ones, and look where they look
+        scatter = np.sqrt(np.sum(weights * (places[:, 1] - height[:, None]) ** 2, axis=1))
+        height = height + 0.5 * scatter * np.cos(phase)
+        away = np.linalg.norm(offsets, axis=-1, keepdims=True)
+        aim = weights @ (poses[:, :3, 3] - away * poses[:, :3, 2])
     around = np.stack([radius * np.cos(angles), radius * np.sin(angles), height], axis=-1)
-    return Track(target + around @ axes.T, target, axes[:, 2])
+    return Track(target + around @ axes.T, aim, axes[:, 2])
 
 
 def walk(poses: Poses, phase: Angles) -> Track:

@@ -82,6 +82,13 @@ def test_an_arc_is_never_left(kind, start, arc):
     assert np.abs(positions[:, 2]).max() < 1
 
 
+def test_close_ups_do_not_pull_the_camera_in():
+    degrees = np.linspace(0, 120, 20)
+    photos = np.vstack([ring(degrees, 4.0, 0.0), ring(degrees, 2.0, 0.0)])
+    positions, _ = path_for([looking(p) for p in photos], "surround")
+    np.testing.assert_allclose(np.linalg.norm(positions, axis=-1), 4, rtol=0.02)
+
+
 def test_a_spiral_stays_among_the_cameras():
     photos = np.array([[x, y, 0] for x in np.linspace(-0.3, 0.3, 5) for y in (-0.1, 0, 0.1)])
     positions, ahead = path_for([looking(p, p - Z, Y) for p in photos], "forward")
