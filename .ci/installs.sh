@@ -10,7 +10,8 @@ cd "$work"
 "$python" -m build --outdir dist source
 wheel=$(echo "$work"/dist/*.whl)
 
-for address in "file://$wheel" "git+file://$work/source"; do (
+# An older pip refuses a git URL that names no host.
+for address in "file://$wheel" "git+file://localhost$work/source"; do (
     cd "$(mktemp -d "$work/try.XXXXXX")"
     "$python" -m venv venv
     PATH="$PWD/venv/bin:$PATH"

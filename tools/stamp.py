@@ -12,7 +12,7 @@ from pathlib import Path
 from nerf_utils.course.lessons import lesson_files, notebook_bytes, read_notebook, source, tags
 
 # No quotes, spaces or passwords: the address goes into Python code, Markdown and a public history.
-ADDRESS = re.compile(r"(https://|file:///)[\w.~%:/-]+", re.ASCII)
+ADDRESS = re.compile(r"(https://|file://(localhost)?/)[\w.~%:/-]+", re.ASCII)
 GITHUB = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?")
 PICTURE = "![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)"
 OLD_BADGE = re.compile(rf"(?:\n\n| )\[{re.escape(PICTURE)}\]\([^)]*\)")

@@ -84,7 +84,8 @@ def test_it_installs_the_course_once(route, checkout, uploads, run):
         git = ["git", "-C", checkout, "-c", "user.name=test", "-c", "user.email=test@example.org"]
         for command in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "The course"]):
             subprocess.run([*git, *command], check=True, capture_output=True)
-        stamp(checkout, checkout.as_uri())
+        # An older pip refuses a git URL that names no host.
+        stamp(checkout, checkout.as_uri().replace("file://", "file://localhost"))
     elif route == "wheel":
         build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", uploads]
         subprocess.run(build, cwd=checkout, check=True)
