@@ -88,11 +88,15 @@ def join_hosts(args: argparse.Namespace) -> None:
     elif not (is_one_of_several() if args.distributed is None else args.distributed):
         return
     # JAX would keep SIGTERM to itself. Training needs it, in order to save.
-    jax.config.update("jax_enable_preemption_service", False)
+    if "jax_enable_preemption_service" in jax.config.values:  # jax 0.7 has no such switch
+        jax.config.update("jax_enable_preemption_service", False)
     try:
         jax.distributed.initialize(args.coordinator, args.processes, args.process_id, **options)
     except (ValueError, RuntimeError) as error:
         raise NerfError(f"Can't join the other hosts: {error}") from error
+    # On jax 0.12, CPU hosts wait for ever if one loads its step from the cache and one compiles it.
+    if jax.default_backend() == "cpu":
+        jax.config.update("jax_enable_compilation_cache", False)
 
 
 def run(args: argparse.Namespace) -> None:
