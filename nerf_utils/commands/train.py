@@ -6,6 +6,7 @@ import shlex
 import typing
 from dataclasses import fields
 from importlib.util import find_spec
+from inspect import signature
 
 from ..errors import NerfError
 from ..training.config import BUDGET, PRESETS, Config
@@ -72,10 +73,9 @@ def join_hosts(args: argparse.Namespace) -> None:
     import jax
 
     given = [value is not None for value in (args.coordinator, args.processes, args.process_id)]
-    options: dict[str, typing.Any] = {
-        "heartbeat_timeout_seconds": HOST_TIMEOUT,
-        "shutdown_timeout_seconds": HOST_TIMEOUT,
-    }
+    options: dict[str, typing.Any] = {"heartbeat_timeout_seconds": HOST_TIMEOUT}
+    if "shutdown_timeout_seconds" in signature(jax.distributed.initialize).parameters:  # not in 0.7
+        options |= {"shutdown_timeout_seconds": HOST_TIMEOUT}
     if any(given):
         if not all(given) or not 0 <= args.process_id < args.processes:
             raise NerfError("Give --coordinator, --processes N and --process-id from 0 to N - 1")

@@ -1,4 +1,4 @@
-from unittest.mock import Mock
+from unittest.mock import Mock, create_autospec
 
 import jax
 import pytest
@@ -74,7 +74,7 @@ def test_a_bad_file_is_named(text, message, tmp_path):
 @pytest.fixture
 def initialize(monkeypatch):
     """In place of JAX's, so that nothing looks for a cluster or opens a port."""
-    monkeypatch.setattr(jax.distributed, "initialize", Mock())
+    monkeypatch.setattr(jax.distributed, "initialize", create_autospec(jax.distributed.initialize))
     monkeypatch.setattr(jax.config, "update", Mock())
     return jax.distributed.initialize
 
