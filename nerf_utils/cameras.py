@@ -12,6 +12,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, ArrayLike, Float
 
+from .errors import whole
 from .lenses import Lens, direction_from_sensor, sensor_from_direction
 
 
@@ -53,6 +54,10 @@ class Camera:
     center: tuple[float, float]  # the principal point
     lens: Lens | None = None  # None is a pinhole
 
+    def __post_init__(self) -> None:
+        for name in ("width", "height"):
+            object.__setattr__(self, name, whole(name, getattr(self, name)))
+
     @property
     def position(self) -> Float[np.ndarray, "3"]:
         return self.world_from_camera[:3, 3]
@@ -71,7 +76,7 @@ class Camera:
 
     def resized(self, width: int, height: int) -> "Camera":
         """The same view, drawn with another number of pixels."""
-        x, y = width / self.width, height / self.height
+        x, y = whole("width", width) / self.width, whole("height", height) / self.height
         focal = self.focal[0] * x, self.focal[1] * y
         center = self.center[0] * x, self.center[1] * y
         return replace(self, width=width, height=height, focal=focal, center=center)

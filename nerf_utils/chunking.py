@@ -26,10 +26,10 @@ def map_chunks(fn: Callable[[PyTree], PyTree], inputs: PyTree, chunk: int | None
         raise ValueError(f"inputs must be arrays with one leading length, not {sorted(lengths)}")
     if chunk is None:
         return fn(inputs)
-    if chunk < 1:
-        raise ValueError(f"chunk must be at least 1, not {chunk}")
+    if isinstance(chunk, str) or chunk < 1 or chunk % 1 != 0:
+        raise ValueError(f"chunk must be at least 1, and a whole number, not {chunk!r}")
 
-    [(rows,)] = lengths
+    [(rows,)], chunk = lengths, int(chunk)
     if rows <= chunk:
         return jax.checkpoint(fn)(inputs)
 
@@ -38,5 +38,19 @@ def map_chunks(fn: Callable[[PyTree], PyTree], inputs: PyTree, chunk: int | None
     chunks = -(-rows // chunk)
     filled = jax.tree.map(lambda leaf: jnp.concatenate([leaf, leaf[: -rows % chunk]]), inputs)
     stacked = jax.tree.map(lambda leaf: leaf.reshape(chunks, chunk, *leaf.shape[1:]), filled)
-    outputs = jax.lax.map(jax.checkpoint(fn), stacked)
+    one_chunk = jax.tree.map(lambda leaf: leaf[0], stacked)
+    outputs = jax.lax.map(jax.checkpoint(with_wide_gradients(fn, one_chunk)), stacked)
     return jax.tree.map(lambda leaf: leaf.reshape(chunks * chunk, *leaf.shape[2:])[:rows], outputs)
+
+
+def with_wide_gradients(fn: Callable[[PyTree], PyTree], rows: PyTree) -> Callable[[PyTree], PyTree]:
+    """`fn`, reading 32-bit copies of any 16-bit parameters that it uses.
+
+    The chunks' gradients are summed in the type of what `fn` reads, and in bfloat16 256 + 1 is 256.
+    """
+    explicit, used = jax.closure_convert(lambda rows: fn(rows), rows)
+    narrow = [array.dtype in (jnp.bfloat16, jnp.float16) for array in used]
+    if not any(narrow):
+        return fn
+    wide = [a.astype(jnp.float32) if cast else a for a, cast in zip(used, narrow, strict=True)]
+    return lambda rows: explicit(rows, *map(lambda w, a: w.astype(a.dtype), wide, used))

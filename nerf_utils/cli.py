@@ -3,13 +3,16 @@
 import argparse
 import io
 import os
+import signal
 import sys
 import warnings
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
 from .errors import LostHost, NerfError, NerfWarning
+from .training.interrupts import handling, stop_now
 
 # Each command's module in `commands`.
 COMMANDS = {
@@ -49,7 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         else:
             show_others(message, category, *rest, **more)
 
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), handling(stop_now, signal.SIGTERM):
         warnings.showwarning = show
         try:
             args.command(args)
@@ -58,8 +61,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
             if isinstance(error, LostHost):
                 os._exit(1)  # at a normal exit, JAX would wait for that host and then abort
             return 1
+        except MemoryError as error:
+            print(f"Error: out of memory. {error} Try smaller pictures", file=sys.stderr)
+            return 1
         except (KeyboardInterrupt, SystemExit) as stop:
-            print(*getattr(stop, "__notes__", ["Stopped"]), file=sys.stderr)
+            with suppress(OSError):  # after SIGHUP there is no terminal
+                print(*getattr(stop, "__notes__", ["Stopped"]), file=sys.stderr)
             if isinstance(stop, SystemExit):
                 raise
             return 130

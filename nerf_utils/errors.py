@@ -1,6 +1,7 @@
 """The errors and warnings that a user can cause, and can mend."""
 
 import importlib
+import numbers
 from types import ModuleType
 
 
@@ -14,6 +15,16 @@ class LostHost(NerfError):
 
 class NerfWarning(UserWarning):
     """Something that the user should know about, but that doesn't stop the work."""
+
+
+def whole(name: str, value: object, at_least: int = 1) -> int:
+    """A count as an int. It may come as a NumPy number, or as the float that `width / 2` gives."""
+    number = value.item() if getattr(value, "shape", None) == () else value  # type: ignore[attr-defined]
+    if isinstance(number, bool) or not isinstance(number, numbers.Real) or number % 1 != 0:
+        raise NerfError(f"{name} must be a whole number, not {value!r:.80}")
+    if number < at_least:
+        raise NerfError(f"{name} must be a whole number, {at_least} or more, not {value}")
+    return int(float(number))
 
 
 def import_extra(module: str, package: str, purpose: str) -> ModuleType:

@@ -10,6 +10,12 @@ import jax
 import jax.numpy as jnp
 
 PyTree = Any
+NARROW_CHUNK = 512  # JAX sums a chunk's gradient in the parameters' type, and 16 bits can't go far
+
+
+def widened(array: jax.Array) -> jax.Array:
+    """In 32 bits at least. In bfloat16, 256 + 1 is 256, and float16 ends at 65,504."""
+    return jnp.asarray(array, jnp.promote_types(jnp.result_type(array), jnp.float32))
 
 
 def average_gradients(
@@ -33,15 +39,16 @@ def average_gradients(
       result is then ((loss, aux), gradient), and `aux` covers the whole batch.
 
     Under `jax.shard_map(..., check_vma=False)` or `jax.pmap`, give `axis_name` for the mean over
-    all devices.
+    all devices. Sums are kept in 32 bits at least, and the results have the inputs' types.
     """
     lengths = {jnp.shape(leaf)[:1] for leaf in jax.tree.leaves(batch)}
     if len(lengths) != 1 or lengths <= {(), (0,)}:
         raise ValueError(f"batch must be arrays with one leading length > 0, not {sorted(lengths)}")
-    if chunk is not None and chunk < 1:
-        raise ValueError(f"chunk must be at least 1, not {chunk}")
+    if chunk is not None and (isinstance(chunk, str) or chunk < 1 or chunk % 1 != 0):
+        raise ValueError(f"chunk must be at least 1, and a whole number, not {chunk!r}")
     [(size,)] = lengths
-    chunk = min(chunk or size, size)
+    is_narrow = any(jnp.result_type(leaf).itemsize < 4 for leaf in jax.tree.leaves(params))
+    chunk = int(min(chunk or size, size, NARROW_CHUNK if is_narrow else size))
     batch = jax.tree.map(jnp.asarray, batch)
 
     def summed_loss(params: PyTree, index: jax.Array) -> tuple[jax.Array, PyTree]:
@@ -55,8 +62,11 @@ def average_gradients(
             if shape != (chunk,):
                 raise ValueError(f"loss_fn must give one {name} per row, not shape {shape}")
         weights = jnp.where(index < size, weights, 0)
-        weighted = weights * losses
-        return weighted.sum(), (weighted, weights, outputs[-1] if has_aux else None)
+        return (widened(weights) * losses).sum(), (
+            losses,
+            weights,
+            outputs[-1] if has_aux else None,
+        )
 
     def add_chunk(total: PyTree, index: jax.Array) -> tuple[PyTree, PyTree]:
         gradient, per_row = jax.grad(summed_loss, has_aux=True)(params, index)
@@ -64,15 +74,16 @@ def average_gradients(
 
     chunks = -(-size // chunk)
     indices = jnp.arange(chunks * chunk).reshape(chunks, chunk)
-    zeros = jax.tree.map(jnp.zeros_like, params)
+    zeros = jax.tree.map(lambda leaf: widened(jnp.zeros_like(leaf)), params)
     gradient, per_row = jax.lax.scan(add_chunk, zeros, indices)
-    weighted, weights, aux = jax.tree.map(
+    losses, weights, aux = jax.tree.map(
         lambda leaf: leaf.reshape(chunks * chunk, *leaf.shape[2:])[:size], per_row
     )
 
     # Sum everything first and divide once: a mean of means would favour the rows of a short chunk.
-    totals = weighted.sum(), gradient, weights.sum()
+    totals = (widened(weights) * losses).sum(), gradient, widened(weights).sum()
     loss, gradient, weight = totals if axis_name is None else jax.lax.psum(totals, axis_name)
     weight = jnp.where(weight == 0, 1, weight)
-    loss, gradient = jax.tree.map(lambda sum_: (sum_ / weight).astype(sum_.dtype), (loss, gradient))
+    loss = (loss / weight).astype(jnp.result_type(losses, weights))
+    gradient = jax.tree.map(lambda g, p: (g / weight).astype(jnp.result_type(p)), gradient, params)
     return ((loss, aux) if has_aux else loss), gradient

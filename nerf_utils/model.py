@@ -6,12 +6,15 @@ import flax.linen as nn
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
+from .errors import whole
+
 
 def positional_encoding(x: Float[Array, "*n d"], octaves: int) -> Float[Array, "*n features"]:
     """x, then sin(2^k pi x), then cos(2^k pi x) for k < octaves: d (1 + 2 octaves) features.
 
     An MLP learns slow changes first, and fast ones hardly at all. The waves hand it the fast ones.
     """
+    x, octaves = jnp.asarray(x), whole("octaves", octaves, at_least=0)
     frequencies = jnp.pi * 2.0 ** jnp.arange(octaves)
     rows = x[..., None, :]
     angles = frequencies[:, None] * rows

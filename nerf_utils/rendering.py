@@ -10,10 +10,12 @@ from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, ArrayLike, Float, PRNGKeyArray
 
 from .cameras import Rays
 from .chunking import map_chunks
+from .errors import whole
 
 # (points, directions) -> (density, rgb), both already activated.
 Field = Callable[
@@ -37,7 +39,8 @@ def sample_weights(
     density: Float[Array, "*rays samples"], lengths: Float[Array, "*rays samples"]
 ) -> Float[Array, "*rays samples"]:
     """The chance that a ray ends in each interval: w_i = T_i (1 - exp(-density_i length_i))."""
-    thickness = density * lengths
+    # An endless last interval is allowed, and 0 * infinity would be NaN.
+    thickness = jnp.asarray(density) * jnp.minimum(jnp.asarray(lengths), 1e30)
     # T_i covers only the intervals in front of i: a surface must not hide itself.
     shifted = jnp.concatenate([jnp.zeros_like(thickness[..., :1]), thickness[..., :-1]], axis=-1)
     return jnp.exp(-jnp.cumsum(shifted, axis=-1)) * -jnp.expm1(-thickness)
@@ -72,13 +75,33 @@ def query_field(
     return density.reshape(distances.shape), rgb.reshape(points.shape)
 
 
+def along_rays(
+    near: Float[Array, "rays 1"], far: Float[Array, "rays 1"], places: Float[Array, "rays samples"]
+) -> tuple[Float[Array, "rays samples"], Float[Array, "rays samples"]]:
+    """The distances of `places` from 0 to 1, and the length of ray that each stands for."""
+    empty, endless = far <= near, far == jnp.inf
+    near = jnp.where(empty, 0, near)
+    reach = jnp.where(empty, 0, jnp.where(endless, jnp.maximum(near, 1), far - near))
+    # An endless ray can't be cut into equal lengths. t = s / (1 - s) maps [0, 1) onto all of it.
+    stretch = jnp.where(endless, 1 / jnp.maximum(1 - places, 1e-6), 1)
+    return near + reach * places * stretch, reach * stretch**2 / places.shape[-1]
+
+
+def as_key(key: PRNGKeyArray | int) -> PRNGKeyArray:
+    """A whole number is taken as a seed."""
+    if not isinstance(key, Array | np.ndarray):
+        return jax.random.key(whole("key", key, at_least=0))
+    is_seed = key.shape == () and jnp.issubdtype(key.dtype, jnp.integer)
+    return jax.random.key(key) if is_seed else key
+
+
 def render_rays(
     field: Field,
     rays: Rays,
     near: Float[ArrayLike, "..."],
     far: Float[ArrayLike, "..."],
     samples: int = 64,
-    key: PRNGKeyArray | None = None,
+    key: PRNGKeyArray | int | None = None,
     chunk: int | None = None,
     background: Float[ArrayLike, "..."] = 0.0,
 ) -> Rendered:
@@ -88,23 +111,30 @@ def render_rays(
     the field is sampled in the middle of each interval. With one it is sampled at a random place
     in each (stratified sampling), so that training reaches all of space. `chunk` rays are rendered
     at a time, under remat: that changes the memory needed, never the picture.
+
+    `near`, `far` and the depth are distances, whatever the directions' length. If `far` is
+    infinite, the intervals grow with distance.
     """
-    shape = rays.directions.shape[:-1]
-    flat = Rays(*(jnp.broadcast_to(part, (*shape, 3)).reshape(-1, 3) for part in rays))
-    near, far = (jnp.broadcast_to(end, shape).reshape(-1, 1) for end in (near, far))
+    samples, rng = whole("samples", samples), None if key is None else as_key(key)
+    origins, directions = jnp.broadcast_arrays(*map(jnp.asarray, rays))
+    shape, square = directions.shape[:-1], jnp.sum(directions**2, axis=-1, keepdims=True)
+    directions /= jnp.sqrt(jnp.where(square > 0, square, 1))
+    far = jnp.where(square[..., 0] == 0, -jnp.inf, jnp.asarray(far))  # such a ray goes nowhere
+    flat = Rays(origins.reshape(-1, 3), directions.reshape(-1, 3))
+    near, far = (jnp.broadcast_to(jnp.asarray(end), shape).reshape(-1, 1) for end in (near, far))
 
     def place_in_interval(ray: Array) -> Float[Array, "samples"]:
-        if key is None:
+        if rng is None:
             return jnp.full(samples, 0.5)
         # The numbers belong to the ray, so they are the same in whichever chunk it lands.
-        return jax.random.uniform(jax.random.fold_in(key, ray), (samples,))
+        return jax.random.uniform(jax.random.fold_in(rng, ray), (samples,))
 
     def render_chunk(rows: tuple[Rays, Array, Array, Array]) -> Rendered:
         rays, near, far, index = rows
-        length = jnp.maximum(far - near, 0) / samples
-        distances = near + length * (jnp.arange(samples) + jax.vmap(place_in_interval)(index))
+        places = (jnp.arange(samples) + jax.vmap(place_in_interval)(index)) / samples
+        distances, lengths = along_rays(near, far, places)
         density, rgb = query_field(field, rays, distances)
-        return composite(sample_weights(density, length), rgb, distances)
+        return composite(sample_weights(density, lengths), rgb, distances)
 
     rendered = map_chunks(render_chunk, (flat, near, far, jnp.arange(len(near))), chunk)
     rendered = jax.tree.map(lambda rows: rows.reshape(shape + rows.shape[1:]), rendered)

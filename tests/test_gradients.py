@@ -99,3 +99,21 @@ def test_the_full_model_needs_under_100_mib_for_any_number_of_rays(method, rays)
     needed = lowered.compile().memory_analysis().temp_size_in_bytes
     print(f"{needed / 2**20:.1f} MiB")
     assert 8 * 64 * 64 * 256 * 4 < needed < 100 * 2**20  # at least one chunk's activations
+
+
+@pytest.mark.parametrize("chunk", [64, None])
+@pytest.mark.parametrize("dtype", [jnp.bfloat16, jnp.float16])
+def test_16_bit_inputs_are_summed_in_32_and_keep_their_type(dtype, chunk):
+    x = jnp.asarray(np.random.default_rng(0).uniform(1, 2, 65_536), dtype)
+    loss, gradient = average(lambda p, x: (p * x) ** 2, jnp.ones((), dtype), x, chunk)
+    assert loss.dtype == gradient.dtype == dtype
+    square = np.mean(np.float64(x) ** 2)
+    np.testing.assert_allclose([float(loss), float(gradient)], [square, 2 * square], rtol=0.02)
+
+
+def test_map_chunks_sums_the_gradients_of_16_bit_parameters_in_32():
+    def loss(p):
+        return nu.map_chunks(lambda x: p * x, jnp.ones(4096, jnp.bfloat16), 2).astype(float).sum()
+
+    gradient = jax.jit(jax.grad(loss))(jnp.ones((), jnp.bfloat16))
+    assert (gradient, gradient.dtype) == (4096, jnp.bfloat16)

@@ -99,3 +99,30 @@ def test_chunks_do_not_change_the_picture(chunk):
     whole, parts = (render(waves, rays, 0.0, 2.0, 8, key, size) for size in (None, chunk))
     for ours, theirs in zip(parts, whole, strict=True):
         np.testing.assert_allclose(ours, theirs, atol=1e-5)
+
+
+def blob(points, directions):
+    """Along a line through its middle, the density integrates to 1."""
+    square = jnp.sum((points - jnp.array([0.0, 0.0, -3.0])) ** 2, axis=-1)
+    return jnp.exp(-square / 0.5) / np.sqrt(0.5 * np.pi), jnp.abs(directions)
+
+
+@pytest.mark.parametrize("length", [1e-3, 1.0, 2.0])
+@pytest.mark.parametrize("far", [6.0, np.inf])
+def test_neither_the_directions_length_nor_an_endless_ray_changes_the_picture(length, far):
+    def render(length, far):
+        rays = nu.Rays(jnp.zeros(3), length * jnp.array([[0.0, 0.0, -1.0]]))
+        return nu.render_rays(blob, rays, 0.5, far, 256)
+
+    for seen in (render(length, far), jax.jit(render)(length, far)):
+        np.testing.assert_allclose(seen.opacity, 1 - np.exp(-1), rtol=1e-3)
+        np.testing.assert_allclose(seen.rgb, [[0, 0, 1 - np.exp(-1)]], atol=1e-3)
+        np.testing.assert_allclose(seen.depth, render(1.0, 6.0).depth, rtol=1e-3)
+    assert np.isfinite(jax.grad(lambda length: render(length, far).depth.sum())(length))
+
+
+def test_a_ray_that_goes_nowhere_is_empty():
+    rays = nu.Rays(np.zeros((2, 3)), np.array([[0, 0, 0], [0, 0, -1]]))
+    seen = nu.render_rays(blob, rays, np.array([1, np.inf]), np.array([6, -np.inf]), key=0)
+    assert not np.any(np.hstack(jax.tree.leaves(jax.tree.map(np.ravel, seen))))
+    assert nu.sample_weights(jnp.array([0.0, 0.0]), jnp.array([1.0, np.inf])).tolist() == [0, 0]

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+import warnings
 from pathlib import Path
 
 from ..course.lessons import (
@@ -12,7 +13,8 @@ from ..course.lessons import (
     source,
     student_copy,
 )
-from ..errors import NerfError
+from ..errors import NerfError, NerfWarning
+from ..storage import full_path
 
 LINK_OUT = re.compile(r"\[([^\]]+)\]\(\.\./([^)#]+)[^)]*\)")
 
@@ -23,17 +25,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    folder = args.folder.expanduser()
+    folder = full_path("DIR", args.folder)
+    lessons = {master.name: handout(master, args.student) for master in lesson_files()}
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        for master in lesson_files():
-            notebook = read_notebook(master)
-            unlink_repository(notebook)
-            contents = notebook_bytes(student_copy(notebook) if args.student else notebook)
-            print(f"{master.name}: {write_if_absent(folder / master.name, contents)}")
+        for name, contents in lessons.items():
+            print(f"{name}: {write_if_absent(folder / name, contents)}")
+            if args.student and b"BEGIN SOLUTION" in (folder / name).read_bytes():
+                message = f"{folder / name} was there already, and holds the solutions"
+                warnings.warn(message, NerfWarning, stacklevel=1)
     except OSError as error:
         raise NerfError(f"Can't write the lessons into {folder}: {error}") from error
     print(f"To begin, start `jupyter lab` in {folder}")
+
+
+def handout(master: Path, for_students: bool) -> bytes:
+    try:
+        notebook = read_notebook(master)
+        unlink_repository(notebook)
+        return notebook_bytes(student_copy(notebook) if for_students else notebook)
+    except (NerfError, OSError, ValueError, LookupError) as error:
+        raise NerfError(f"{master}: {error}. Nothing was written") from error
 
 
 def unlink_repository(notebook: Notebook) -> None:

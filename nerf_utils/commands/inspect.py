@@ -5,6 +5,7 @@ import warnings
 from pathlib import Path
 
 from ..errors import NerfError, NerfWarning
+from ..storage import full_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,8 +32,9 @@ def run(args: argparse.Namespace) -> None:
         figure = Figure(figsize=(11, 5.6), layout="constrained")
         draw_capture(figure, scene)
         try:
-            args.picture.parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(args.picture, format=args.picture.suffix[1:] or "png")
+            picture = full_path("--picture", args.picture)
+            picture.parent.mkdir(parents=True, exist_ok=True)
+            figure.savefig(picture, format=picture.suffix[1:] or "png")
         except (OSError, ValueError) as error:
             raise NerfError(f"Can't write {args.picture}: {error}") from error
         print(f"{'Picture:':<12}{args.picture}")

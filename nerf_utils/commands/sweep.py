@@ -5,6 +5,7 @@ import csv
 from pathlib import Path
 
 from ..errors import NerfError, import_extra
+from ..storage import full_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -22,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     for package in ("papermill", "ipykernel"):
         import_extra(package, package, "A sweep")
     jax.config.update("jax_platforms", "cpu")  # leave an accelerator to the runs
-    out = args.out.expanduser()
+    out = full_path("--out", args.out)
     trials = plan(args.file, out)
 
     scores: dict[str, list[float]] = {}

@@ -4,6 +4,7 @@ import argparse
 import os
 import shlex
 import typing
+import warnings
 from dataclasses import fields
 from importlib.util import find_spec
 from inspect import signature
@@ -107,9 +108,13 @@ def run(args: argparse.Namespace) -> None:
     from ..scenes.summary import describe_bounds
     from ..training.devices import is_leader
     from ..training.start import train
+    from ..training.verdict import divergence
 
-    with ProgressBar() as bar:
+    with ProgressBar() as bar, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The run has diverged")  # here it is an error
         done = train(args.scene, config, args.out, args.model, bar)
+    if failure := divergence(done.history):
+        raise NerfError(f"{failure}. {done.path} holds step {done.step}")
     if is_leader():
         state = "Trained" if bar.started else "Nothing to do without more steps or seconds: trained"
         print(f"{state} to step {done.step} in {done.seconds:.1f} s, on {done.device}")

@@ -1,5 +1,6 @@
 """The lessons as files: the master notebooks, and the student's copy that is made from each."""
 
+import ast
 import copy
 import json
 import re
@@ -12,9 +13,18 @@ from ..errors import NerfError
 Notebook = dict[str, Any]
 Cell = dict[str, Any]
 
-SOLUTION_BLOCK = re.compile(r"^( *)# BEGIN SOLUTION\n(.*?)^ *# END SOLUTION$", re.M | re.S)
-SOLUTION_LINE = re.compile(r"^(\w[\w, ]* = ).*  # SOLUTION$", re.M)
-CHECK = re.compile(r'^course\.check\("(\d\.\d)"', re.M)
+# Markers are read as people type them: in any case, with any spacing, and with nbgrader's ###.
+LOOSELY = re.MULTILINE | re.DOTALL | re.IGNORECASE
+BEGIN, END = (rf"#+[ \t]*{word}[ \t_-]*SOLUTION\b[^\n]*" for word in ("BEGIN", "END"))
+SOLUTION_BLOCK = re.compile(rf"^([ \t]*){BEGIN}\n(.*?)^[ \t]*{END}", LOOSELY)
+SOLUTION_MARK = re.compile(r"[ \t]*#+[ \t]*SOLUTION[ \t]*$", LOOSELY)
+SOLUTION_LINE = re.compile(
+    rf"^([ \t]*(?:\w[\w,. ]*?=(?!=) ?|return ))[^\n]*?{SOLUTION_MARK.pattern}", LOOSELY
+)
+ANY_MARKER = re.compile(rf"{BEGIN}|{END}|{SOLUTION_MARK.pattern}|(?-i:#+[ \t]*SOLUTION)", LOOSELY)
+CHECK = re.compile(
+    r"""\bcheck\(\s*(?:number\s*=\s*)?["']?(\d+\.\d+)["']?\s*,\s*(?:answer\s*=\s*)?(\w*)"""
+)
 
 
 def lesson_files(folder: Path | None = None) -> list[Path]:
@@ -40,27 +50,58 @@ def tags(cell: Cell) -> list[str]:
 
 
 def exercise_cells(notebook: Notebook) -> dict[str, Cell]:
-    """The code cells that end in a check, by the exercise's number."""
+    """The code cells that have a check, by the exercise's number."""
     code = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
     return {found[1]: cell for cell in code if (found := CHECK.search(source(cell)))}
 
 
 def without_solution(code: str) -> str:
-    code = SOLUTION_BLOCK.sub(r"\1raise NotImplementedError  # put your code here", code)
-    return SOLUTION_LINE.sub(r"\1...  # put your answer here", code)
+    """Raises ValueError if the markers don't say for certain where a solution starts and ends."""
+
+    def blank(block: re.Match[str]) -> str:
+        if ANY_MARKER.search(SOLUTION_MARK.sub("", block[2])):
+            raise ValueError("a BEGIN SOLUTION has no END SOLUTION")
+        return (
+            f"{block[1]}{'raise NotImplementedError' if block[1] else '...'}  # put your code here"
+        )
+
+    code = code.replace("\r\n", "\n")
+    blanked = SOLUTION_LINE.sub(r"\1...  # put your answer here", SOLUTION_BLOCK.sub(blank, code))
+    if left := ANY_MARKER.search(blanked):
+        raise ValueError(f"the marker {left[0].strip()!r} has no partner, or ends no assignment")
+    if is_python(code) and not is_python(blanked):
+        raise ValueError("a marked solution goes on beyond its markers")
+    for number, answer in CHECK.findall(code) if blanked == code else ():
+        if answer and re.search(
+            rf"^(def|class) {answer}\b|^{answer} *=|{number}\W+lambda", code, re.M
+        ):
+            raise ValueError(f"the answer to exercise {number} is not marked as a solution")
+    return blanked
+
+
+def is_python(code: str) -> bool:
+    try:
+        return bool(ast.parse(re.sub(r"^[%!].*", "", code, flags=re.M)))  # without IPython's lines
+    except SyntaxError:
+        return False
 
 
 def student_copy(master: Notebook) -> Notebook:
     """The lesson without its solutions, or the outputs that would give an answer away."""
-    notebook = copy.deepcopy(master)
-    notebook["cells"] = [cell for cell in notebook["cells"] if "solution" not in tags(cell)]
-    exercises = list(exercise_cells(notebook).values())
-    for cell in exercises:
-        cell["source"] = without_solution(source(cell)).splitlines(keepends=True)
-    for cell in notebook["cells"]:
-        if cell in exercises or "spoiler" in tags(cell):
+    cells = []
+    for number, cell in enumerate(copy.deepcopy(master["cells"]), start=1):
+        text, marks = source(cell), {tag.lower() for tag in tags(cell)}
+        if "solution" in marks:
+            continue
+        try:
+            blanked = without_solution(text)
+        except ValueError as error:
+            raise NerfError(f"No student copy can be made: in cell {number}, {error}") from None
+        cell["source"] = blanked.splitlines(keepends=True)
+        if "outputs" in cell and (blanked != text or CHECK.search(text) or "spoiler" in marks):
             cell["outputs"], cell["execution_count"] = [], None
-    return notebook
+        cells.append(cell)
+    return master | {"cells": cells}
 
 
 def solution(number: str) -> None:
@@ -68,6 +109,6 @@ def solution(number: str) -> None:
     for path in lesson_files():
         if cell := exercise_cells(read_notebook(path)).get(str(number)):
             code = SOLUTION_BLOCK.sub(lambda block: block[2].rstrip("\n"), source(cell))
-            print(code.replace("  # SOLUTION", ""))
+            print(SOLUTION_MARK.sub("", code))
             return
     raise NerfError(f'There is no exercise {number!r}. They are numbered "1.1", "1.2" and so on.')

@@ -16,6 +16,10 @@ def summary(progress: Progress) -> str:
     return f"step {progress.step}, {progress.seconds:.0f} s{score}"
 
 
+def compiling(device: str) -> str:
+    return f"Compiling the training step for {device}. This may take a minute"
+
+
 def greeting(progress: Progress) -> str:
     verb = f"Resuming from step {progress.step}" if progress.step else "Training"
     return f"{verb} on {progress.device}, {progress.chunk} rays at a time"
@@ -27,6 +31,9 @@ class ProgressBar:
     def __init__(self) -> None:
         self.started, self.logged = False, 0.0
         self.bar: tqdm | None = None
+
+    def compiling(self, device: str) -> None:
+        print(compiling(device), flush=True)
 
     def __call__(self, progress: Progress) -> None:
         if not self.started:

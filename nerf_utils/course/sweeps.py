@@ -10,11 +10,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import yaml
+
 from ..bundled import bundled
 from ..errors import NerfError
+from ..methods.custom import checked_model
+from ..runs.run import load_run
 from ..scenes.loading import load_scene
 from ..training.config import Config
-from ..training.start import split_views
+from ..training.effects import warn_of_idle_settings
+from ..training.start import parameter_names, split_views
 from ..training.values import check_names, convert, read_yaml_mapping
 from .lessons import read_notebook
 from .naming import MACHINE, job_name
@@ -89,7 +94,9 @@ def plan(file: Path, out: Path) -> list[Trial]:
         config = Config.preset(str(given["preset"]), **settings_in(given))
         label = ", ".join(f"{key}={value}" for key, value in choice.items()) or "as given"
         model = convert("model", given.get("model"), str | None)
-        name = job_name(f"seed={config.seed}-{label.replace(', ', '-')}", scene, config, model)
+        module = None if model is None else checked_model(model)
+        warn_of_idle_settings(config, module is not None, parameter_names(config, module))
+        name = job_name(f"seed={config.seed}-{label.replace(', ', '-')}", scene, config, module)
         digest = name.rpartition("-")[2]
         if digest in trials:
             raise NerfError(f"{file} asks for the same run twice: {label}, seed {seed}")
@@ -107,8 +114,12 @@ def outcome_of(trial: Trial) -> Outcome:
     try:
         scores = json.loads((trial.folder / "eval-val" / "metrics.json").read_bytes())
         if scores["step"] == trial.config.steps:
+            if trial.parameters.get("model") and (trial.folder / "checkpoints").exists():
+                load_run(trial.folder, trial.parameters["model"])  # is it still that model?
             return Outcome("finished", scores["psnr"])
         return Outcome("failed", reason=f"{trial.folder} was scored at step {scores['step']}")
+    except NerfError as error:
+        return Outcome("failed", reason=str(error))
     except (OSError, ValueError, LookupError):
         pass
     try:
@@ -130,7 +141,7 @@ def execute(trial: Trial) -> Outcome:
         str(path.absolute()).replace("{", "{{").replace("}", "}}")
         for path in (bundled("notebooks") / LESSON, trial.notebook)
     ]
-    parameters = json.dumps(trial.parameters, ensure_ascii=False)
+    parameters = yaml.safe_dump(trial.parameters)
     with subprocess.Popen(
         [sys.executable, "-m", "papermill", *paths, "--no-progress-bar", "-y", parameters],
         env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"},  # the kernel of this environment

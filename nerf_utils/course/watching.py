@@ -12,7 +12,7 @@ from ..runs.history import History
 from ..scenes.scene import Scene
 from ..training.loop import Progress
 from .plots import plot_lines
-from .progress import greeting, summary
+from .progress import compiling, greeting, summary
 
 BAR = 25  # characters
 SIDE, LAST_SIDE = 100, 200  # pixels, at most. The last preview holds no training up
@@ -34,6 +34,9 @@ class Watcher:
         self.started, self.next_bar, self.next_preview = False, 0.0, 0.0
         self.previews = 0
         self.output: Any = None
+
+    def compiling(self, device: str) -> None:
+        print(compiling(device), flush=True)
 
     def __call__(self, progress: Progress) -> None:
         now, is_last = progress.seconds, progress.fraction >= 1 and progress.step > 0

@@ -2,13 +2,10 @@
 
 import dis
 import hashlib
-import importlib.util
 import inspect
 import re
-import sys
 from dataclasses import fields
 from functools import partial
-from pathlib import Path
 from types import CodeType, FunctionType
 from typing import Any
 
@@ -18,32 +15,16 @@ import jax.numpy as jnp
 import numpy as np
 
 from ..errors import NerfError
+from ..importing import import_named
 from .uniform import SOME_POINTS
 
 Model = nn.Module | type[nn.Module] | str
 FLAX_MEMBERS = set(dir(nn.Module))
 
 
-def import_model(reference: str) -> object:
-    """Run the file named in "my_field.py:MyField", and return what it calls MyField."""
-    file, _, name = reference.rpartition(":")
-    spec = importlib.util.spec_from_file_location(f"_field_{Path(file).stem}", file)
-    if not name.isidentifier() or spec is None:
-        raise NerfError(f"model must look like my_field.py:MyField, not {reference!r}")
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    try:
-        # Not through the loader, whose cache can miss an edit made within the same second.
-        exec(compile(Path(file).read_bytes(), file, "exec"), vars(module))
-    except Exception as error:
-        raise NerfError(f"Can't load the model in {file}: {error!r}") from error
-    if not hasattr(module, name):
-        raise NerfError(f"{file} defines no {name}")
-    return getattr(module, name)
-
-
 def checked_model(model: Model) -> nn.Module:
     """The module, once it has been seen to give a density and a colour for each point."""
-    found = import_model(model) if isinstance(model, str) else model
+    found = import_named(model, "model", "my_field.py:MyField") if isinstance(model, str) else model
     if not issubclass(found if isinstance(found, type) else type(found), nn.Module):
         raise NerfError(f"model must be a flax.linen.Module, not {found!r}")
     points = jnp.zeros(SOME_POINTS)

@@ -13,14 +13,15 @@ from jaxtyping import Float
 from PIL import Image
 from scipy.spatial import KDTree
 
-from ..errors import NerfError, NerfWarning
-from ..runs.run import Run
+from ..errors import NerfError, NerfWarning, whole
+from ..runs.run import Run, as_run
 from ..scenes.loading import load_scene
 from ..scenes.scene import Scene, View
-from ..training.start import split_views
+from ..storage import scratch_beside
 from ..training.values import check_names
-from .files import OnFrame, scratch_beside
 from .metrics import psnr, ssim, to_8_bit
+from .options import OnFrame
+from .splits import views_of_run
 
 BEST_PSNR = 100.0  # or one perfect view, such as one of empty sky, would make the mean infinite
 
@@ -39,7 +40,7 @@ class Evaluation:
 
 
 def evaluate(
-    run: Run,
+    run: Run | str | os.PathLike[str],
     scene: Scene | str | os.PathLike[str] | None = None,
     split: Literal["test", "val", "train"] = "test",
     *,
@@ -53,6 +54,7 @@ def evaluate(
     `save` writes the scores and the pictures to RUN/eval, or RUN/eval-val or RUN/eval-train.
     """
     check_names([split], ("test", "val", "train"), "split")
+    run = as_run(run)
     scene = scene_of(run, scene)
     views = choose_views(run, scene, split, at_most)
     protocol = {
@@ -117,11 +119,8 @@ def scene_of(run: Run, given: Scene | str | os.PathLike[str] | None) -> Scene:
 
 
 def choose_views(run: Run, scene: Scene, split: str, at_most: int | None) -> Sequence[View]:
-    train, val = split_views(scene, run.config)
-    views = {"train": train, "val": val, "test": scene.test}[split]
-    if at_most is not None and not (isinstance(at_most, int) and at_most >= 1):
-        raise NerfError(f"at_most must be a whole number, 1 or more, not {at_most!r}")
-    count = min(at_most or len(views), len(views))
+    views = views_of_run(run, scene, split)
+    count = len(views) if at_most is None else min(whole("at_most", at_most), len(views))
     views = [views[index * len(views) // count] for index in range(count)]
     if not views:
         advice = ". Train with holdout=True to keep some back" if split == "val" else ""

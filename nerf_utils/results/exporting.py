@@ -6,18 +6,18 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..errors import NerfError
-from ..runs.run import Run
+from ..runs.run import Run, as_run
+from ..storage import full_path, scratch_beside
 from ..training.values import check_names
-from .files import OnFrame, scratch_beside
 from .mesh import make_mesh, write_mesh
-from .options import KINDS, Mesh, Video
+from .options import KINDS, Mesh, OnFrame, Video
 from .page import make_page
 from .paths import camera_path
 from .video import render_frames, write_video
 
 
 def export(
-    run: Run,
+    run: Run | str | os.PathLike[str],
     kind: Literal["video", "mesh", "html"],
     out: str | os.PathLike[str] | None = None,
     *,
@@ -34,9 +34,9 @@ def export(
     """
     check_names([kind], KINDS, "kind of export")
     check_names(options, [spec.name for spec in fields(KINDS[kind])], f"{kind} option")
-    asked = KINDS[kind](**options)
+    asked, run = KINDS[kind](**options), as_run(run)
     name = {"html": "viewer"}.get(kind, "depth" if getattr(asked, "depth", False) else kind)
-    out = run.path / (name + asked.suffixes[0]) if out is None else Path(out).expanduser()
+    out = run.path / (name + asked.suffixes[0]) if out is None else full_path("out", out)
     if out.suffix.lower() not in asked.suffixes or os.path.isdir(out):
         raise NerfError(f"{out} must be a file whose name ends in {' or '.join(asked.suffixes)}")
 

@@ -1,7 +1,7 @@
 """How close a picture is to the truth.
 
-Images are uint8, or floats from 0 to 1. These run on the host, in float64: a score must not depend
-on an accelerator's rounding, nor need its memory.
+Images are integers from 0 to 255, or floats from 0 to 1. These run on the host, in float64: a score
+must not depend on an accelerator's rounding, nor need its memory.
 """
 
 import numpy as np
@@ -16,6 +16,7 @@ Plane = Float[np.ndarray, "height width"]
 
 # The settings of Wang et al. (2004), which NeRF papers use: an 11 x 11 Gaussian window.
 RADIUS, SIGMA, K1, K2 = 5, 1.5, 0.01, 0.03
+STRAY = 2.0  # how far outside 0 to 1 a float may be
 
 
 def to_8_bit(image: Float[ArrayLike, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
@@ -25,14 +26,34 @@ def to_8_bit(image: Float[ArrayLike, "*shape"]) -> UInt8[np.ndarray, "*shape"]:
 
 def comparable(a: Image, b: Image, mask: Mask | None) -> tuple[np.ndarray, np.ndarray, Mask]:
     """Both images as floats with a channel axis, and the pixels that count."""
-    x, y = (np.asarray(image) for image in (a, b))
+    try:
+        x, y = (np.asarray(image) for image in (a, b))
+    except (TypeError, ValueError) as error:
+        raise NerfError(f"Scores need two arrays, outside jit and grad: {error!s:.80}") from error
     if x.shape != y.shape or x.ndim not in (2, 3):
         raise NerfError(f"Expected two images of one shape, not {x.shape} and {y.shape}")
     used = np.ones(x.shape[:2], bool) if mask is None else np.asarray(mask, bool)
     if used.shape != x.shape[:2] or not used.any():
         raise NerfError(f"The mask must have shape {x.shape[:2]}, and leave a pixel to score")
-    x, y = (np.atleast_3d(i / 255 if i.dtype == np.uint8 else i.astype(float)) for i in (x, y))
+    x, y = from_0_to_1(x, used), from_0_to_1(y, used)
+    if max(x[used].min(), y[used].min()) < -0.5:
+        raise NerfError(
+            "Both images go far below 0. If they run from -1 to 1, give (image + 1) / 2"
+        )
     return x, y, used
+
+
+def from_0_to_1(image: np.ndarray, used: Mask) -> Float[np.ndarray, "height width channels"]:
+    """Floats may stray a little, as a noisy picture does. On another scale, scores mean nothing."""
+    values = np.atleast_3d(image.astype(float))
+    low, high = values[used].min(), values[used].max()
+    is_whole = image.dtype.kind in "iu"
+    if (low < 0 or high > 255) if is_whole else max(-low, high - 1) > STRAY:
+        raise NerfError(
+            f"An image of {image.dtype} runs from {low:g} to {high:g}. Give integers from 0 to "
+            "255, or floats from 0 to 1: divide it by the value that stands for white"
+        )
+    return values / 255 if is_whole else values
 
 
 def psnr(image: Image, truth: Image, mask: Mask | None = None) -> float:

@@ -3,11 +3,14 @@
 This file imports no JAX, so that `nerf-utils export --help` is instant.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import ClassVar
 
 from ..errors import NerfError
 from ..training.config import convert_and_check, setting
+
+OnFrame = Callable[[int, int], None]  # is told how many pictures are done, and of how many
 
 
 @dataclass(frozen=True)

@@ -8,18 +8,16 @@ from string import Template
 from typing import Any
 
 import numpy as np
-from jaxtyping import ArrayLike, Float
 from matplotlib.colors import to_hex
 from PIL import Image
 
 from ..runs.run import Run
 from ..scenes.geometry import poses_of, unit
 from .depth import color_depth, depth_range
-from .files import OnFrame
-from .metrics import to_8_bit
-from .options import Html
+from .options import Html, OnFrame
 from .paths import camera_path, is_lap, make_track, typical_camera
 from .textures import pack_field
+from .video import pictures
 
 WEB = Path(__file__).with_name("web")
 SCRIPTS = ("controls.js", "orbit.js", "turntable.js", "field.js", "live.js", "main.js")
@@ -31,9 +29,9 @@ STEEPEST = np.radians(88)
 LEEWAY = {"object": np.pi, "surround": 0.1, "forward": 0.02}
 
 
-def as_jpeg(image: Float[ArrayLike, "height width 3"]) -> str:
+def as_jpeg(image: Image.Image) -> str:
     file = io.BytesIO()
-    Image.fromarray(to_8_bit(image)).save(file, "JPEG", quality=88, optimize=True)
+    image.save(file, "JPEG", quality=88, optimize=True)
     return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
 
 
@@ -70,9 +68,9 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
     near, far = depth_range(run, path)
     turntable: dict[str, list[str]] = {"color": [], "depth": []}
     for done, camera in enumerate(path, start=1):
-        seen = run.render(camera)
-        turntable["color"].append(as_jpeg(seen.rgb))
-        turntable["depth"].append(as_jpeg(color_depth(seen, near, far)))
+        looks = [lambda seen: seen.rgb, lambda seen: color_depth(seen, near, far)]
+        for frames, picture in zip(turntable.values(), pictures(run, camera, looks), strict=True):
+            frames.append(as_jpeg(picture))
         if callback:
             callback(done, len(path))
 

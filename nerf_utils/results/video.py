@@ -1,22 +1,24 @@
 """A video along a camera path. Frames go to disk as they are made, so none is lost at the end."""
 
-import itertools
+import re
 import shutil
 import subprocess
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-import numpy as np
-from jaxtyping import UInt8
-from PIL import Image
+from jaxtyping import ArrayLike
+from PIL import GifImagePlugin, Image
 
 from ..cameras import Camera
-from ..errors import NerfWarning
+from ..errors import NerfError, NerfWarning
+from ..rendering import Rendered
+from ..runs.renderer import bands
 from ..runs.run import Run
+from ..storage import unused_name
 from .depth import color_depth, depth_range
-from .files import OnFrame
 from .metrics import to_8_bit
+from .options import OnFrame
 
 # Players want H.264 with colour at half resolution, which needs even sizes. So repeat the last row
 # or column, where scaling would stretch the picture.
@@ -25,15 +27,29 @@ FILTERS = (
     "scale=out_color_matrix=bt709,format=yuv420p"
 )
 ENCODING = ("-c:v", "libx264", "-crf", "22", "-colorspace", "bt709", "-movflags", "+faststart")
+# The encoder holds some fifty frames, to plan ahead. Beyond this many pixels, it gets two or three.
+LARGE = 1920 * 1200
+FRUGAL = ("-preset", "ultrafast", "-tune", "zerolatency")
+
+
+def pictures(
+    run: Run, camera: Camera, looks: Sequence[Callable[[Rendered], ArrayLike]]
+) -> list[Image.Image]:
+    """What a camera sees, in 8 bits. A band at a time: a huge picture's floats would fill RAM."""
+    images = [Image.new("RGB", (camera.width, camera.height)) for _ in looks]
+    for rows, band in bands(camera):
+        seen = run.render(band)
+        for image, look in zip(images, looks, strict=True):
+            image.paste(Image.fromarray(to_8_bit(look(seen))), (0, rows.start))
+    return images
 
 
 def render_frames(
     run: Run, path: list[Camera], depth: bool, callback: OnFrame | None
-) -> Iterator[UInt8[np.ndarray, "height width 3"]]:
+) -> Iterator[Image.Image]:
     limits = depth_range(run, path) if depth else None
     for done, camera in enumerate(path, start=1):
-        seen = run.render(camera)
-        yield to_8_bit(color_depth(seen, *limits) if limits else seen.rgb)
+        yield from pictures(run, camera, [lambda s: color_depth(s, *limits) if limits else s.rgb])
         if callback:
             callback(done, len(path))
 
@@ -47,45 +63,55 @@ def find_ffmpeg() -> str | None:
         return shutil.which("ffmpeg")
 
 
-def encode_mp4(folder: Path, draft: Path, fps: float, width: int, height: int) -> str | None:
+def encode_mp4(ffmpeg: str, folder: Path, draft: Path, fps: float, size: tuple[int, int]) -> str:
     """Returns what went wrong, if anything did."""
-    ffmpeg = find_ffmpeg()
-    if ffmpeg is None:
-        return "An MP4 needs ffmpeg"
     source = "-framerate", str(fps), "-i", "%05d.png"
-    filters = "-vf", FILTERS.format(width % 2, height % 2)
+    filters = "-vf", FILTERS.format(size[0] % 2, size[1] % 2)
+    one_thread, frugal = (("-threads", "1"), FRUGAL) if size[0] * size[1] > LARGE else ((), ())
     # Relative names of our own: to ffmpeg, a % or a : in the user's would mean something.
-    command = [ffmpeg, "-nostdin", "-v", "error", *source, *filters, *ENCODING, f"../{draft.name}"]
+    command = [ffmpeg, "-nostdin", "-v", "error", *one_thread, *source, *filters, *ENCODING]
+    command += [*one_thread, *frugal, f"../{draft.name}"]
     try:
         done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
     except OSError as error:
-        return f"Can't start {ffmpeg} ({error.strerror})"
-    return f"{ffmpeg} failed ({done.stderr.strip()[-300:]})" if done.returncode else None
+        return f"{ffmpeg} won't start ({error.strerror})"
+    # Some versions of ffmpeg exit with 0 when the disk fills up, and only say so.
+    if done.returncode or re.search("Error (writing|closing)|No space left", done.stderr):
+        return f"ffmpeg failed ({' '.join(done.stderr.split())[-300:] or done.returncode})"
+    return ""
 
 
-def encode_gif(folder: Path, draft: Path, fps: float) -> None:
-    frames = (Image.open(path) for path in sorted(folder.iterdir()))
-    hundredths = max(round(100 / fps), 2)  # a GIF's unit of time. Browsers slow down a 0 or a 1.
-    next(frames).save(draft, save_all=True, append_images=frames, duration=10 * hundredths, loop=0)
+def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
+    """A frame at a time, where Pillow's `save` would hold them all."""
+    duration = 10 * max(round(100 / fps), 2)  # in hundredths. Browsers slow down a 0 or a 1.
+    with open(path, "wb") as file:
+        for frame in map(lambda rgb: rgb.quantize(256, Image.Quantize.MEDIANCUT), frames):
+            if not file.tell():
+                file.writelines(GifImagePlugin.getheader(frame, info={"loop": 0})[0])
+            options = {"duration": duration, "include_color_table": True}
+            file.writelines(GifImagePlugin.getdata(frame, (0, 0), **options))
+        file.write(b";")
 
 
-def write_video(
-    frames: Iterator[UInt8[np.ndarray, "height width 3"]], draft: Path, out: Path, fps: float
-) -> Path:
-    """Returns `out`, or a new folder of PNG frames beside it if they can't be encoded."""
-    folder = draft.parent / "frames"
+def write_video(frames: Iterator[Image.Image], draft: Path, out: Path, fps: float) -> Path:
+    """Returns `out`, or a new folder of PNG frames beside it if there is no ffmpeg."""
+    if draft.suffix == ".gif":
+        write_gif(frames, draft, fps)
+        return draft.replace(out)
+    folder, ffmpeg = draft.parent / "frames", find_ffmpeg()
     folder.mkdir()
     for index, frame in enumerate(frames):
-        Image.fromarray(frame).save(folder / f"{index:05}.png", compress_level=1)
-    if draft.suffix == ".gif":
-        encode_gif(folder, draft, fps)
-    elif problem := encode_mp4(folder, draft, fps, frame.shape[1], frame.shape[0]):
-        names = (f"{out.stem}-frames{f'-{n}' if n > 1 else ''}" for n in itertools.count(1))
-        kept = next(path for path in map(out.with_name, names) if not path.exists())
-        folder.rename(kept)
-        advice = "Run python -m pip install imageio-ffmpeg, or ask for a .gif, which needs nothing"
-        warnings.warn(
-            f"{problem}, so the frames are in {kept}. {advice}", NerfWarning, stacklevel=4
-        )
-        return kept
-    return draft.replace(out)
+        frame.save(folder / f"{index:05}.png", compress_level=1)
+        frame.close()
+    problem = encode_mp4(ffmpeg, folder, draft, fps, frame.size) if ffmpeg else "there is no ffmpeg"
+    if not problem:
+        return draft.replace(out)
+
+    kept = folder.rename(unused_name(out.with_name(f"{out.stem}-frames")))
+    older = " The file that is there is an older one." if out.exists() else ""
+    message = f"{out} was not written: {problem}.{older} The frames are in {kept}"
+    if ffmpeg:
+        raise NerfError(message)
+    advice = "Run python -m pip install imageio-ffmpeg, or ask for a .gif, which needs nothing"
+    warnings.warn(f"{message}. {advice}", NerfWarning, stacklevel=4)
+    return kept

@@ -1,13 +1,10 @@
 """Checkpoints: a flat map from our own names to arrays, stored by Orbax, and where training stood.
 
-A checkpoint is written under another name and then renamed, so it is there whole or not at all.
-Its checksum catches whatever happens to it afterwards.
+A checkpoint is written under another name, read back, and then renamed, so it is there whole or not
+at all. Its checksum catches whatever happens to it afterwards.
 """
 
 import json
-import logging
-import os
-import re
 import shutil
 import warnings
 import zlib
@@ -17,17 +14,15 @@ from typing import Any
 
 import jax
 import numpy as np
-import orbax.checkpoint as ocp
 
 from ..errors import NerfError, NerfWarning
+from ..storage import UNFINISHED, remove_abandoned, unused_name, write_atomically
 from ..training.schedule import Anchor, Position
-from .files import UNFINISHED, write_atomically
+from .arrays import Arrays, read_arrays, write_arrays
 
 PyTree = Any
-Arrays = dict[str, np.ndarray]
 FOLDER = "checkpoints"
 KEPT = 2
-SYSTEM_ERROR = re.compile(r"os_error_code='(\d+)'")  # in the messages of TensorStore, under Orbax
 # Our names for what optimizers remember, by Optax's names. Its nesting isn't stored: it may change.
 SLOTS = {
     "mu": "mean",
@@ -77,42 +72,19 @@ def checksum(path: Path, files: list[str], position: dict[str, Any]) -> int:
     return value
 
 
-def checkpointer() -> ocp.Checkpointer:
-    """One that waits for no other host: each has all the arrays, and only the first writes."""
-    me = jax.process_index()
-    alone = ocp.options.MultiprocessingOptions(primary_host=me, active_processes={me})
-    handler = ocp.PyTreeCheckpointHandler(multiprocessing_options=alone)
-    return ocp.Checkpointer(handler, multiprocessing_options=alone)
-
-
-def write_arrays(path: Path, arrays: Arrays) -> None:
-    """A full disk is a plain OSError here. Orbax logs pages of traceback and a ValueError."""
-
-    def is_news(record: logging.LogRecord) -> bool:
-        return not SYSTEM_ERROR.search(record.getMessage())
-
-    logging.getLogger("absl").addFilter(is_news)
-    try:
-        with checkpointer() as orbax:
-            orbax.save(path, arrays)
-        for marker in path.glob("commit_success.txt"):
-            marker.write_bytes(b"")  # it names this machine's folders, and runs get shared
-    except ValueError as error:
-        if code := SYSTEM_ERROR.search(str(error)):
-            raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
-        raise
-    finally:
-        logging.getLogger("absl").removeFilter(is_news)
-
-
 def saved(folder: Path) -> list[Path]:
     """Newest first."""
-    found = [path for path in (folder / FOLDER).glob("*") if path.name.isdecimal()]
+    try:
+        found = [path for path in (folder / FOLDER).iterdir() if path.name.isdecimal()]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise NerfError(f"Can't read {folder / FOLDER}: {error.strerror}") from error
     return sorted(found, key=lambda path: int(path.name), reverse=True)
 
 
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
-    path = folder.resolve() / FOLDER / f"{checkpoint.position.step:09}"  # Orbax needs it absolute
+    path = folder / FOLDER / f"{checkpoint.position.step:09}"
     draft = path.with_name(path.name + UNFINISHED)
     position = asdict(checkpoint.position)
     try:
@@ -122,6 +94,7 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         check = checksum(draft, files, position)
         content = {"position": position, "files": files, "checksum": check}
         write_atomically(draft / "state.json", json.dumps(content, indent=1) + "\n")
+        check_readable(draft, checkpoint.arrays)
         draft.rename(path)
     finally:
         shutil.rmtree(draft, ignore_errors=True)
@@ -129,13 +102,24 @@ def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
         shutil.rmtree(old, ignore_errors=True)
 
 
+def check_readable(path: Path, arrays: Arrays) -> None:
+    """The older checkpoints may go only once the new one is known to give its arrays back."""
+    try:
+        found = read_checkpoint(path).arrays
+    except MemoryError:
+        raise
+    except Exception as error:  # Orbax and TensorStore raise many kinds
+        raise ValueError(f"what was written can't be read back ({error!s:.100})") from error
+    if not all(np.array_equal(found.get(name, np.nan), array) for name, array in arrays.items()):
+        raise ValueError("what was written reads back differently")
+
+
 def read_checkpoint(path: Path) -> Checkpoint:
     content = json.loads((path / "state.json").read_bytes())
     position = content["position"]
     if checksum(path, content["files"], position) != content["checksum"]:
         raise ValueError("its checksum is wrong")
-    with checkpointer() as orbax:
-        arrays = {k: np.asarray(v) for k, v in orbax.restore(path.resolve() / "arrays").items()}
+    arrays = read_arrays(path / "arrays")
     return Checkpoint(arrays, Position(**position | {"anchor": Anchor(**position["anchor"])}))
 
 
@@ -147,7 +131,9 @@ def latest_checkpoint(folder: Path) -> Checkpoint | None:
             checkpoint = read_checkpoint(path)
         except MemoryError:
             raise
-        except Exception as error:  # Orbax and TensorStore raise many kinds
+        except PermissionError as error:  # no damage, and no reason to go back to an older one
+            raise NerfError(f"Can't read {path}: {error.strerror}") from error
+        except Exception as error:
             reason = getattr(error, "strerror", None) or str(error)[:100] or type(error).__name__
             damaged.append(f"{path} is damaged ({reason})")
             continue
@@ -162,10 +148,9 @@ def latest_checkpoint(folder: Path) -> Checkpoint | None:
 
 def clear_after(folder: Path, step: int) -> None:
     """Remove half-written checkpoints, and set aside the damaged ones that training will pass."""
+    remove_abandoned(folder)
     for path in (folder / FOLDER).glob(f"*{UNFINISHED}"):
         shutil.rmtree(path)
     for path in saved(folder):
         if int(path.name) > step:
-            aside = path.with_name(f"{path.name}.damaged")
-            shutil.rmtree(aside, ignore_errors=True)
-            path.rename(aside)
+            path.rename(unused_name(path.with_name(f"{path.name}.damaged")))

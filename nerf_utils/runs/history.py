@@ -1,14 +1,20 @@
-"""history.csv: a row for each step."""
+"""history.csv: a row for each step. People open it in spreadsheets, and save it again."""
 
+import csv
+import re
+import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
-from .files import write_atomically
+from ..errors import NerfWarning
+from ..storage import unused_name, write_atomically
 
 FILE = "history.csv"
 History = dict[str, Float[np.ndarray, "steps"]]
+Rows = Float[np.ndarray, "steps columns"]
 
 
 def columns(passes: int) -> list[str]:
@@ -16,35 +22,76 @@ def columns(passes: int) -> list[str]:
     return ["step", "seconds", "loss", "psnr", "psnr_coarse"][: 3 + passes]
 
 
-def as_history(rows: Float[np.ndarray, "steps columns"]) -> History:
-    history = dict(zip(columns(rows.shape[1] - 3), rows.T, strict=True))
+def as_history(names: list[str], rows: Rows) -> History:
+    history = dict(zip(names, rows.T, strict=True))
     return history | {"step": history["step"].astype(int)}
 
 
-def as_lines(rows: Float[np.ndarray, "steps columns"]) -> str:
+def as_lines(rows: Rows) -> str:
     return "".join(
         ",".join([f"{step:.0f}", f"{seconds:.3f}", *(f"{x:.7g}" for x in rest)]) + "\n"
         for step, seconds, *rest in rows.tolist()
     )
 
 
-def read_rows(folder: Path, passes: int, last_step: int) -> Float[np.ndarray, "steps columns"]:
-    """The rows up to a checkpoint. A crash may have left more, and half of one."""
-    path, width, rows = folder / FILE, len(columns(passes)), []
-    for line in path.read_bytes().splitlines()[1:] if path.is_file() else []:
-        try:
-            row = [float(cell) for cell in line.split(b",")]
-        except ValueError:
+def parse(text: str, names: list[str], last_step: int) -> Rows:
+    """The named columns, up to a step. A crash may have left later rows, and half of one."""
+    lines = text.splitlines()
+    for delimiter in ",;\t":
+        table = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
+        headers = [at for at, row in enumerate(table) if set(names) <= set(map(str.lower, row))]
+        if headers:
+            break
+    else:
+        raise ValueError(f"no line names the columns {', '.join(names)}")
+
+    places = [[cell.lower() for cell in table[headers[0]]].index(name) for name in names]
+    rows: dict[float, list[float]] = {}
+    for number, row in enumerate(table[headers[0] + 1 :], start=headers[0] + 2):
+        cells = [row[place] if place < len(row) else "" for place in places]
+        if not any(cells) or (cells[0].isdecimal() and int(cells[0]) > last_step):
             continue
-        if len(row) == width and row[0] <= last_step:
-            rows.append(row)
-    return np.array(rows).reshape(-1, width)
+        try:
+            if not cells[0].isdecimal() or int(cells[0]) in rows:  # 1.000 may be one or a thousand
+                raise ValueError
+            rows[int(cells[0])] = [float(cell.replace(",", ".")) for cell in cells]
+        except ValueError:
+            if len(rows) < last_step:
+                raise ValueError(f"line {number} is not a step's numbers: {row}") from None
+    return np.array([rows[step] for step in sorted(rows)]).reshape(-1, len(names))
 
 
-def write_rows(folder: Path, rows: Float[np.ndarray, "steps columns"]) -> None:
-    write_atomically(folder / FILE, ",".join(columns(rows.shape[1] - 3)) + "\n" + as_lines(rows))
+def read_rows(folder: Path, names: list[str], last_step: int) -> Rows:
+    """The rows up to a checkpoint. If they can't be read there are none, and a warning."""
+    path = folder / FILE
+    try:
+        if last_step and path.exists():  # the numbers are ASCII, whatever else has been added
+            return parse(path.read_text(encoding="utf-8-sig", errors="replace"), names, last_step)
+    except (OSError, ValueError, csv.Error) as error:
+        reason = getattr(error, "strerror", None) or str(error)[:200]
+        message = f"Can't read {path} ({reason}), so the history up to step {last_step} is left out"
+        warnings.warn(message, NerfWarning, stacklevel=2)
+    return np.empty((0, len(names)))
 
 
-def append_rows(folder: Path, rows: Float[np.ndarray, "steps columns"]) -> None:
+def write_rows(folder: Path, names: list[str], rows: Rows, last_step: int) -> None:
+    """Start the file again from these rows. One that somebody has changed is kept beside it."""
+    path, text = folder / FILE, ",".join(names) + "\n" + as_lines(rows)
+    was_read = len(rows) > 0 or last_step == 0
+    if path.exists() and not (was_read and is_ours(path.read_bytes(), text)):
+        kept = shutil.copyfile(path, unused_name(folder / "history-edited.csv"))
+        message = f"{path} was changed by another program. That version is kept as {kept.name}"
+        warnings.warn(message, NerfWarning, stacklevel=2)
+    write_atomically(path, text)
+
+
+def is_ours(content: bytes, text: str) -> bool:
+    """Whether a file is `text`, and at most the steps that were taken after its checkpoint."""
+    later = content.removeprefix(text.encode()).splitlines()
+    are_numbers = all(re.fullmatch(rb"[-+.,\de]*", line) for line in later)
+    return content.startswith(text.encode()) and are_numbers
+
+
+def append_rows(folder: Path, rows: Rows) -> None:
     with open(folder / FILE, "a", encoding="utf-8", newline="\n") as file:
         file.write(as_lines(rows))

@@ -14,8 +14,8 @@ from ..cameras import Camera
 from ..errors import NerfError
 from ..lenses import Lens
 from ..scenes.scene import Bounds, Color, Scene
+from ..storage import write_atomically
 from ..training.config import FREE_TO_CHANGE, Config
-from .files import write_atomically
 
 FORMAT = 1
 FILE = "run.json"
@@ -56,10 +56,14 @@ def write_record(folder: Path, record: Record) -> None:
 
 def read_record(folder: Path) -> Record:
     path = folder / FILE
-    if not path.is_file():
-        raise NerfError(f"{folder} is not a run folder: it has no {FILE}")
     try:
-        content = json.loads(path.read_bytes())
+        data = path.read_bytes()
+    except (FileNotFoundError, NotADirectoryError):
+        raise NerfError(f"{folder} is not a run folder: it has no {FILE}") from None
+    except OSError as error:
+        raise NerfError(f"Can't read {path}: {error.strerror}") from error
+    try:
+        content = json.loads(data)
         if content["format"] > FORMAT:
             raise NerfError(
                 f"{folder} has format {content['format']}, and this version of nerf_utils reads up "
@@ -71,7 +75,7 @@ def read_record(folder: Path) -> Record:
             raise ValueError(str(error)) from error
         model = content["model"] and {key: content["model"][key] for key in MODEL_PARTS}
         return Record(config, scene_from_json(content["scene"]), model)
-    except (OSError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise NerfError(f"{path} is damaged: {error!r}") from error
 
 
@@ -108,13 +112,12 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
 
 
 def model_difference(stored: dict[str, str] | None, given: dict[str, str] | None) -> str | None:
+    """All but an edit to its code, which `check_unchanged` finds with the checkpoint's help."""
     if stored is None or given is None:
         was, now = (model["name"] if model else "the preset's own" for model in (stored, given))
         return None if stored is given else f"the model was {was}, and is now {now}"
     if stored["attributes"] != given["attributes"]:
         return f"the model was {stored['attributes']}, and is now {given['attributes']}"
-    if stored["source"] != given["source"]:
-        return f"the source of the model {given['name']} has changed"
     return None
 
 

@@ -1,7 +1,8 @@
 """Whole images from a method, with the memory of one chunk however large they are."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import jax
@@ -10,13 +11,24 @@ from jaxtyping import Array, Bool, Float
 
 from ..cameras import Camera, Rays
 from ..chunking import map_chunks
+from ..errors import NerfError
 from ..methods.method import Method, Variables
 from ..rendering import Rendered
+from ..scenes.scene import View
 from .record import SceneRecord
 
 PyTree = Any
 WINDOW = 1024  # the fewest rows in a call, so that the cost of calling doesn't count
 CPU_CHUNK = 2048  # at most: the few rays that go round again pay for a whole chunk
+BAND = 2**20  # pixels that are worked on together, so that a huge picture needs little memory
+
+
+def bands(camera: Camera) -> Iterator[tuple[slice, Camera]]:
+    """Some rows of a camera's picture, and a camera that sees just those, from top to bottom."""
+    rows, (x, y) = max(BAND // camera.width, 1), camera.center
+    for top in range(0, camera.height, rows):
+        height = min(rows, camera.height - top)
+        yield slice(top, top + height), replace(camera, height=height, center=(x, y - top))
 
 
 def in_windows(fn: Callable[[PyTree], PyTree], rows: PyTree, window: int) -> PyTree:
@@ -51,7 +63,18 @@ class Renderer:
         self.bake = jax.jit(method.bake)
         self.query = jax.jit(lambda baked, points: method.field(baked)(*points))
 
-    def render(self, baked: Variables, camera: Camera) -> Rendered:
+    def render(self, baked: Variables, camera: Camera | View) -> Rendered:
+        camera = camera.camera if isinstance(camera, View) else camera
+        if not isinstance(camera, Camera):
+            raise NerfError(f"render needs one camera or view, not a {type(camera).__name__}")
+        size = camera.height, camera.width
+        picture = [np.empty((*size, *shape), np.float32) for shape in ((3,), (), ())]
+        for rows, band in bands(camera):
+            for whole, part in zip(picture, self.render_band(baked, band), strict=True):
+                whole[rows] = part
+        return Rendered._make(picture)
+
+    def render_band(self, baked: Variables, camera: Camera) -> Rendered:
         in_unit = self.scene.bounds.to_unit(camera).rays()
         rays = Rays._make(np.asarray(part).reshape(-1, 3) for part in in_unit)
         count = len(rays.origins)

@@ -1,4 +1,4 @@
-"""Signs that a scene's cameras are wrong, though its files are valid."""
+"""Signs that a scene's cameras or pictures are wrong, though its files are valid."""
 
 from collections.abc import Iterator, Sequence
 
@@ -8,10 +8,33 @@ from .files import some
 from .geometry import depths, focus, poses_of, spread
 from .scene import View
 
+FAINT = 4  # levels between the darkest and the brightest pixel of a blank picture
 FAR_OUT = 20  # times the median distance from the middle of the cameras
 
 
+def blank_pictures(views: Sequence[View]) -> str | None:
+    """A note on the training pictures that show nothing, unless they are the odd one out."""
+
+    def is_blank(view: View) -> bool:
+        # Every so many rows first: nearly always, those settle it.
+        shown = (
+            view.image[::step].astype(np.uint16) for step in (max(len(view.image) // 16, 1), 1)
+        )
+        weighted = ((image * image[..., 3:] // 255).reshape(-1, 4) for image in shown)
+        return all(np.ptp(pixels, axis=0).max() <= FAINT for pixels in weighted)
+
+    blank = [view.name for view in views if view.image[..., 0].size > 1 and is_blank(view)]
+    if len(blank) < len(views) / 2:
+        return None
+    return (
+        f"{len(blank)} of the {len(views)} training pictures are blank (all black, one colour or "
+        f"wholly transparent), so there is little to learn: {some(blank)}."
+    )
+
+
 def diagnose(views: Sequence[View]) -> Iterator[str]:
+    if blank := blank_pictures(views):
+        yield blank
     poses = poses_of([view.camera for view in views])
     if not spread(poses):
         yield (

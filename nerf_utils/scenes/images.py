@@ -1,9 +1,11 @@
 """Reads pictures into 8-bit RGBA, and shrinks them. Pixels stay as stored, whatever EXIF says."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
+from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Shaped, UInt8
@@ -15,6 +17,7 @@ from . import limits
 
 Size = tuple[int, int]  # width, height
 DEPTH_STEPS_PER_UNIT = 10_000
+STRIP = 2**21  # pixels
 
 
 @contextmanager
@@ -46,11 +49,6 @@ def eight_bit(image: Image.Image) -> Image.Image:
     return image
 
 
-def read_image(path: Path) -> UInt8[np.ndarray, "height width 4"]:
-    with opened(path) as image:
-        return np.array(eight_bit(image).convert("RGBA"))
-
-
 @lru_cache(maxsize=16)
 def overlaps(new: int, old: int) -> sparse.csr_array:
     """Entry (i, j) is the share of new pixel i that old pixel j covers."""
@@ -62,19 +60,41 @@ def overlaps(new: int, old: int) -> sparse.csr_array:
 
 def area_mean(plane: Shaped[np.ndarray, "h w"], size: Size) -> Float[np.ndarray, "height width"]:
     """Each new pixel is the mean of what lies under it, also when the sizes don't divide."""
-    rows = overlaps(size[1], plane.shape[0]) @ plane.astype(np.float32, copy=False)
-    return (overlaps(size[0], plane.shape[1]) @ rows.T).T
+    return in_strips(Image.fromarray(plane.astype(np.float32)), size, np.atleast_3d)[..., 0]
 
 
-def shrink(image: UInt8[np.ndarray, "h w 4"], size: Size) -> UInt8[np.ndarray, "height width 4"]:
+def in_strips(
+    image: Image.Image, size: Size, planes_of: Callable[[Any], Shaped[np.ndarray, "h w planes"]]
+) -> Float[np.ndarray, "height width planes"]:
+    """`area_mean` of some planes of an image, a strip at a time, since a photo may be huge."""
+    down, across = overlaps(size[1], image.height), overlaps(size[0], image.width)
+    rows, parts = max(STRIP * size[1] // (image.width * image.height), 1), []
+    for shares in (down[top : top + rows] for top in range(0, size[1], rows)):
+        first, end = shares.indices.min(), shares.indices.max() + 1
+        planes = np.moveaxis(planes_of(image.crop((0, first, image.width, end))), -1, 0)
+        shrunk = [shares[:, first:end] @ plane.astype(np.float32) for plane in planes]
+        parts.append(np.stack([(across @ plane.T).T for plane in shrunk], axis=-1))
+    return np.concatenate(parts)
+
+
+def rgba(image: Image.Image) -> UInt8[np.ndarray, "height width 4"]:
+    return np.array(eight_bit(image).convert("RGBA"))
+
+
+def read_image(source: Path | np.ndarray, size: Size) -> UInt8[np.ndarray, "height width 4"]:
     """Colours are weighted by alpha, or the colour of invisible pixels would bleed into edges."""
-    if image.shape[1::-1] == size:
-        return image
-    alpha = image[..., 3].astype(np.float32)
-    coverage = area_mean(alpha, size)
-    divisor = np.maximum(coverage, 1e-9)
-    colors = [area_mean(image[..., channel] * alpha, size) / divisor for channel in range(3)]
-    return np.ascontiguousarray(np.rint(np.stack([*colors, coverage], axis=-1)), np.uint8)
+
+    def weighted(strip: Image.Image) -> Float[np.ndarray, "h w 4"]:
+        pixels = rgba(strip).astype(np.float32)
+        pixels[..., :3] *= pixels[..., 3:]
+        return pixels
+
+    with opened(source) if isinstance(source, Path) else Image.fromarray(source) as image:
+        if image.size == size:
+            return rgba(image)
+        means = in_strips(image, size, weighted)
+    means[..., :3] /= np.maximum(means[..., 3:], 1e-9)
+    return np.rint(means, out=means).astype(np.uint8)
 
 
 def same_shape(a: Size, b: Size) -> bool:
@@ -85,18 +105,30 @@ def same_shape(a: Size, b: Size) -> bool:
 
 def read_mask(path: Path, size: Size, *, white_is_used: bool) -> Bool[np.ndarray, "height width"]:
     """The pixels to use. A shrunken pixel is used only if all that lies under it is."""
-    image = read_image(path)
-    if not same_shape(size, (image.shape[1], image.shape[0])):
-        raise NerfError(f"The mask {path} has another shape than its image.")
-    brightness = image[..., :3].max(axis=-1) * (image[..., 3] > 127)
-    # Half of the brightest value suits masks of 0 and 1, and the ringing of JPEG too.
-    white = brightness > brightness.max() / 2
-    return area_mean(white != white_is_used, size) == 0
+
+    def brightness(strip: Image.Image) -> UInt8[np.ndarray, "h w 1"]:
+        pixels = rgba(strip)
+        return pixels[..., :3].max(axis=-1, keepdims=True) * (pixels[..., 3:] > 127)
+
+    with opened(path) as image:
+        if not same_shape(size, image.size):
+            raise NerfError(f"The mask {path} has another shape than its image.")
+        rows = max(STRIP // image.width, 1)
+        cuts = pairwise([*range(0, image.height, rows), image.height])
+        strips = (image.crop((0, top, image.width, end)) for top, end in cuts)
+        # Half of the brightest value suits masks of 0 and 1, and the ringing of JPEG too.
+        middle = max(brightness(strip).max() for strip in strips) / 2
+        hidden = in_strips(image, size, lambda s: (brightness(s) > middle) != white_is_used)
+    return hidden[..., 0] == 0
 
 
 def read_depth(path: Path, size: Size) -> Float[np.ndarray, "height width"]:
     """True depth, as data/README.md describes it. Rays that meet nothing stay out of the mean."""
+
+    def planes(strip: Image.Image) -> Float[np.ndarray, "h w 2"]:
+        depth = np.asarray(strip.convert("F")) / DEPTH_STEPS_PER_UNIT
+        return np.stack([depth, depth > 0], axis=-1)
+
     with opened(path) as image:
-        depth = np.asarray(image.convert("F")) / DEPTH_STEPS_PER_UNIT
-    hits = area_mean(depth > 0, size)
-    return np.where(hits > 0.5, area_mean(depth, size) / np.maximum(hits, 0.5), 0)
+        depth, hits = np.moveaxis(in_strips(image, size, planes), -1, 0)
+    return np.where(hits > 0.5, depth / np.maximum(hits, 0.5), 0)

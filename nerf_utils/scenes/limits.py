@@ -1,5 +1,7 @@
 """How large a scene may be. Past these limits it is refused before the work starts."""
 
+import os
+
 from ..errors import NerfError
 
 VIEWS = 20_000
@@ -13,11 +15,17 @@ UNPACKED_FILES = 200_000
 # Past this size, an archive that swells by more than this factor holds padding, not pictures.
 SWELLING_FROM_BYTES, SWELLING = 500_000_000, 100
 
-THREADS = 8  # that decode pictures: each holds one at its full size
+THREADS = 8
+PIXELS_AT_ONCE = 100_000_000  # each thread that decodes pictures holds one at its full size
 
 # Unless told otherwise, `load_scene` downscales a scene until it is within both of these.
 DEFAULT_LONG_SIDE = 1024
 DEFAULT_PIXELS_PER_SCENE = 300_000_000
+
+
+def threads(pixels: int) -> int:
+    """How many pictures of so many pixels to decode at a time."""
+    return max(min(THREADS, os.cpu_count() or 1, PIXELS_AT_ONCE // pixels), 1)
 
 
 def check(where: object, count: int, limit: int, what: str) -> None:

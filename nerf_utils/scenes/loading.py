@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
-from numbers import Integral
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from PIL import Image
 
 from ..bundled import bundled
-from ..errors import NerfError, NerfWarning
+from ..errors import NerfError, NerfWarning, whole
 from ..lenses import Lens
+from ..storage import full_path
 from . import limits
 from .archives import unpack
 from .bounds import find_bounds
@@ -22,7 +22,7 @@ from .diagnosis import diagnose
 from .downloads import DOWNLOADS, download
 from .formats import read_listing, scenes_in
 from .hull import plain_background
-from .images import Size, image_size, read_depth, read_image, read_mask, same_shape, shrink
+from .images import Size, image_size, read_depth, read_image, read_mask, same_shape
 from .listing import Frame, Listing
 from .scene import Scene, View
 
@@ -37,8 +37,8 @@ def load_scene(source: str | os.PathLike[str], downscale: int | None = None) -> 
     `downscale` divides the width and height. By default it is 1, or more for a large capture.
     Whatever was odd about the files is in `scene.notes`, and is also raised as a NerfWarning.
     """
-    if downscale is not None and (not isinstance(downscale, Integral) or downscale < 1):
-        raise NerfError(f"downscale must be a whole number, 1 or more, not {downscale!r}.")
+    downscale = None if downscale is None else whole("downscale", downscale)
+    full_path("The scene", source)
     try:
         path, known_name = locate(os.fspath(source))
         with unpacked(path) as folder, warnings.catch_warnings():
@@ -94,7 +94,7 @@ def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
     pixels = sum(width * height for width, height in sizes)
     limits.check(f"At downscale {downscale}, {path}", pixels, limits.PIXELS_PER_SCENE, "pixels")
 
-    with ThreadPoolExecutor(min(limits.THREADS, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(limits.threads(max(w * h for w, h in stored))) as pool:
         views = list(pool.map(read_view, frames, sizes))
     train, val, test = (
         tuple(view for view, frame in zip(views, frames, strict=True) if frame.split == split)
@@ -167,7 +167,7 @@ def choose_downscale(stored: list[Size], shrunk: int, asked: int | None) -> tupl
 
 
 def read_view(frame: Frame, size: Size) -> View:
-    image = read_image(frame.image) if isinstance(frame.image, Path) else frame.image
+    image = read_image(frame.image, size)
     mask = read_mask(frame.mask, size, white_is_used=frame.white_is_used) if frame.mask else None
     depth = read_depth(frame.depth, size) if frame.depth else None
-    return View(frame.name, frame.camera.resized(*size), shrink(image, size), mask, depth)
+    return View(frame.name, frame.camera.resized(*size), image, mask, depth)

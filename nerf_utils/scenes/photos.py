@@ -1,6 +1,6 @@
 """Turns a phone's photos into a folder of upright pictures of a sensible size."""
 
-import os
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, ImageOps
 from ..errors import NerfError, import_extra
 from . import limits
 from .files import IMAGE_SUFFIXES, children, loosely, natural_order
-from .images import Size, eight_bit, opened
+from .images import Size, eight_bit, image_size, opened
 
 Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and out of how much
 HEIC_SUFFIXES = (".heic", ".heif")
@@ -65,14 +65,24 @@ def copy_photo(file: Path, target: Path) -> Photo:
     with opened(file) as stored:
         exif = stored.getexif()
         film_focal = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
-        upright = eight_bit(ImageOps.exif_transpose(stored) or stored).convert("RGBA")
-    upright.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
+        # Shrunk first, since each step makes a copy. A JPEG is even decoded at a smaller size.
+        small = stored if stored.mode in ("RGB", "L") else eight_bit(stored).convert("RGBA")
+        small.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
+        small.info["exif"] = exif.tobytes()
+        upright = (ImageOps.exif_transpose(small) or small).convert("RGBA")
     on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
     save(on_white.convert("RGB"), target)
     known = isinstance(film_focal, int) and film_focal > 0
     focal = float(film_focal * np.hypot(*upright.size) / FILM_DIAGONAL) if known else None
     model = str(exif.get(ExifTags.Base.Model, ""))
     return Photo(file.name, target.name, Device(upright.size, model, focal))
+
+
+def pixels_in(file: Path) -> int:
+    try:
+        return math.prod(image_size(file))
+    except NerfError:  # it is reported when it is copied
+        return 1
 
 
 def copy_photos(source: Path, folder: Path, progress: Progress) -> tuple[list[Photo], list[str]]:
@@ -82,7 +92,7 @@ def copy_photos(source: Path, folder: Path, progress: Progress) -> tuple[list[Ph
     if any(file.suffix.lower() in HEIC_SUFFIXES for file in files):
         import_extra("pillow_heif", "pillow-heif", "Reading HEIC photos").register_heif_opener()
     photos, problems = [], []
-    pool = ThreadPoolExecutor(min(limits.THREADS, os.cpu_count() or 1))
+    pool = ThreadPoolExecutor(limits.threads(max(map(pixels_in, files), default=1)))
     try:
         targets = [folder / name for name in copy_names(files)]
         copies = [pool.submit(copy_photo, *pair) for pair in zip(files, targets, strict=True)]

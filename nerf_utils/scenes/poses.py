@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from ..errors import NerfError, import_extra
+from ..errors import NerfError, import_extra, whole
+from ..storage import full_path, scratch_beside
 from . import limits
 from .bounds import ENOUGH_POINTS
 from .files import children, some
@@ -68,7 +68,8 @@ def find_poses(
     Of a video, about `frames` frames are kept. The scene has z up and its subject at the origin.
     `progress(stage, done, total)` is called as the work goes on.
     """
-    source, out = (Path(os.path.abspath(os.path.expanduser(path))) for path in (source, out))
+    source, out = full_path("The photos", source), full_path("out", out)
+    frames = whole("frames", frames, at_least=0)
     if not os.path.exists(source):
         raise NerfError(f"There is no file or folder {source}.")
     if not 3 <= frames <= limits.PHOTOS:
@@ -77,12 +78,11 @@ def find_poses(
     try:
         if out.exists() and (out.is_file() or any(out.iterdir())):
             raise NerfError(f"{out} is already there. Choose a new folder, or remove that one.")
-        out.parent.mkdir(parents=True, exist_ok=True)
         # Built to one side and then moved, so that a failure leaves no half-made scene.
-        with TemporaryDirectory(prefix=".poses-", dir=out.parent) as work, quiet(colmap):
-            placement = build(colmap, source, Path(work), frames, progress or (lambda *_: None))
+        with scratch_beside(out) as work, quiet(colmap):
+            placement = build(colmap, source, work, frames, progress or (lambda *_: None))
             out.mkdir(exist_ok=True)
-            for part in children(Path(work) / "scene"):
+            for part in children(work / "scene"):
                 part.rename(out / part.name)
     except OSError as error:
         raise NerfError(f"Can't make the scene {out}: {error}") from error

@@ -110,7 +110,9 @@ class Config:
     weight_decay: float | None = setting(None, "Otherwise 0, or 1e-4 for adamw.", at_least=0)
     no_decay: tuple[str, ...] = setting(("bias", "scale"), "Parameters that never decay.")
     groups: tuple[Group, ...] = setting((), "Such as [{match: Dense_0, learning_rate: 0}].")
-    warmup_steps: int = setting(0, "Steps over which the rate rises from zero.", at_least=0)
+    warmup_steps: int = setting(
+        0, "Steps over which the rate rises from zero.", at_least=0, below=2**31
+    )
     decay: Literal["exponential", "cosine", "linear"] = setting("exponential", "How it then falls.")
     final_rate: float = setting(1.0, "The last rate, over the highest.", above=0, at_most=1)
 
@@ -130,7 +132,9 @@ class Config:
         budget = {key: convert(key, changes.pop(key, None), float | None) for key in BUDGET}
         if any(value is not None for value in budget.values()):
             settings |= budget
-        return Config(**(settings | changes))
+        config = Config(**(settings | changes))
+        object.__setattr__(config, "_given", set(changes))  # see effects.py
+        return config
 
 
 BUDGET = ("steps", "seconds")

@@ -7,10 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import flax.linen as nn
 import numpy as np
 
 from ..cameras import Camera
 from ..errors import NerfError, NerfWarning
+from ..methods.probe import PROBE, answers
 from ..rendering import Rendered
 from ..runs import history
 from ..runs.checkpoints import Checkpoint, flatten, save_checkpoint
@@ -22,9 +24,11 @@ from .interrupts import stop_for
 from .schedule import Position, is_finished, progress_at
 from .session import Session
 from .step import LONGEST_BURST
+from .verdict import divergence
 
 BURST_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
 CHECKPOINT_SECONDS = 30.0
+MOSTLY = 0.75  # of a budget
 BLANK = 1e-3  # with less contrast than this, all rays have one colour
 
 
@@ -47,18 +51,26 @@ Callback = Callable[[Progress], None]
 
 class Loop:
     def __init__(
-        self, folder: Path, record: Record, session: Session, position: Position, began: float
+        self,
+        folder: Path,
+        record: Record,
+        session: Session,
+        position: Position,
+        began: float,
+        module: nn.Module | None,
     ) -> None:
         """`began` is when the run would have begun, by `time.monotonic`, had it never stopped."""
         self.folder, self.config, self.session = folder, record.config, session
         self.position = self.saved = position
         self.began, self.pace = began, BURST_SECONDS  # the pace is in seconds a step
-        self.rows = history.read_rows(folder, session.method.passes, position.step)
+        self.module, self.columns = module, history.columns(session.method.passes)
+        self.rows = history.read_rows(folder, self.columns, position.step)
         self.renderer = Renderer(session.method, record.scene, session.chunk)
         self.contrast, self.warned = 1.0, False
 
     def run(self, signals: list[int], callback: Callback | None) -> None:
         """Until the budget is spent. Whatever stops it sooner, the steps taken are saved first."""
+        first = self.position
         while True:
             try:
                 if callback and is_leader():
@@ -81,6 +93,7 @@ class Loop:
                 self.save()
         self.save()
         self.warn_if_blank()
+        self.warn_of_poor_end(first)
 
     def burst_length(self) -> int:
         config, at = self.config, self.position
@@ -122,6 +135,8 @@ class Loop:
         arrays = flatten(self.session.state)
         if not all(np.isfinite(array).all() for array in arrays.values()):
             raise self.diverged(at.step, "Some parameters are")
+        if self.module is not None and is_leader():
+            arrays[PROBE] = answers(self.module, self.session.local_variables())
         failure = ""
         try:
             if is_leader():
@@ -144,7 +159,7 @@ class Loop:
         def render(camera: Camera) -> Rendered:
             return self.renderer.render(self.session.local_variables(), camera)
 
-        rows, chunk = history.as_history(self.rows), self.session.chunk
+        rows, chunk = history.as_history(self.columns, self.rows), self.session.chunk
         return Progress(at.step, at.seconds, min(spent, 1), at.device, chunk, rows, render)
 
     def what_is_kept(self) -> str:
@@ -163,4 +178,16 @@ class Loop:
                 f"The run has collapsed to a blank image by step {self.position.step}. Try a lower "
                 "learning_rate or more warmup_steps, and check the cameras with nerf-utils inspect"
             )
+            warnings.warn(message, NerfWarning, stacklevel=2)
+
+    def warn_of_poor_end(self, first: Position) -> None:
+        """`first` is where this sitting's first step began."""
+        steps, budget = self.position.step - first.step, self.config.seconds
+        message = divergence(history.as_history(self.columns, self.rows))
+        if budget and not first.step and first.seconds > MOSTLY * budget:
+            message = (
+                f"Compiling took {first.seconds:.1f} s, of a budget of {budget:g} s, which left "
+                f"time for only {steps} step{'s' * (steps > 1)}. Give more seconds, or give steps"
+            )
+        if message and is_leader():
             warnings.warn(message, NerfWarning, stacklevel=2)

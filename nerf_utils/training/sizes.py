@@ -38,6 +38,7 @@ def pixels_across(scene: Scene) -> float:
 
 def grid_sizes(config: Config, scene: Scene, platform: str) -> dict[str, Any]:
     kind, in_time = scene.bounds.kind, (config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6)
+    in_time = min(in_time, 1e18)
     # About as many rays in a step as there are steps. Larger steps share out Adam's cost.
     batch = 2 ** round(math.log2(config.steps or max(math.sqrt(in_time), 1)))
     least, most = (2048, 8192) if platform == "cpu" else (8192, 32768)

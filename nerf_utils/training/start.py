@@ -2,6 +2,7 @@
 
 import os
 import time
+import warnings
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -12,20 +13,25 @@ import flax.linen as nn
 import jax
 import numpy as np
 
-from ..errors import LostHost, NerfError
+from ..errors import LostHost, NerfError, NerfWarning
 from ..methods.choice import make_method
 from ..methods.custom import Model, checked_model, describe_model
+from ..methods.uniform import SOME_POINTS
 from ..runs import history
 from ..runs.checkpoints import clear_after, latest_checkpoint
-from ..runs.files import claimed, foreign_files
+from ..runs.locking import claimed, foreign_files
 from ..runs.record import FILE, Record, SceneRecord, read_record, resumed_record, write_record
-from ..runs.run import Run, load_run
+from ..runs.run import Run, load_run, stored_variables
+from ..scenes.diagnosis import blank_pictures
 from ..scenes.loading import load_scene
 from ..scenes.scene import Scene, View
+from ..storage import full_path
 from .config import Config
 from .devices import describe, from_every_host, is_leader, make_mesh
+from .effects import warn_of_idle_settings
 from .interrupts import deferred_signals
 from .loop import Callback, Loop
+from .optimizers import path_name
 from .schedule import Position, anchored, is_finished
 from .session import Session
 from .sizes import CHOSEN, with_sizes
@@ -47,30 +53,48 @@ def train(
     """Train into the folder `out`, or resume the run that is there.
 
     `model` is a Flax module of your own, or "my_field.py:MyField", to take the preset's place.
-    `callback` is given a `Progress` a few times a second. Ctrl-C and SIGTERM save the run, and then
-    raise KeyboardInterrupt and SystemExit as they usually do.
+    `callback` is given a `Progress` a few times a second. Ctrl-C, SIGTERM and SIGHUP save the run,
+    and then raise KeyboardInterrupt or SystemExit.
     """
     if not isinstance(config, Config):
         raise NerfError(f'config must be a Config, such as Config.preset("quick"), not {config!r}')
     if config.steps is None and config.seconds is None:
         raise NerfError("Give steps or seconds")
+    if callback is not None and not callable(callback):
+        raise NerfError(f"callback must be a function, not {callback!r:.80}")
+    folder = full_path("out", out)
     module = None if model is None else checked_model(model)
+    described = describe_model(module)
     if not isinstance(scene, Scene):
         scene = load_scene(scene, config.downscale)
     if config.downscale not in (None, scene.downscale):
         raise NerfError(f"downscale is {config.downscale}, but the scene's is {scene.downscale}")
+    if (blank := blank_pictures(scene.train)) and blank not in scene.notes:
+        warnings.warn(blank, NerfWarning, stacklevel=2)
 
-    began, folder = time.monotonic(), Path(out).expanduser()
-    record_for(folder, scene, config, module)  # refuse before a lock file is put in the folder
+    began = time.monotonic()
+    record_for(folder, scene, config, described)  # refuse before the folder gets a lock
+    warn_of_idle_settings(config, module is not None, parameter_names(config, module))
     with claimed(folder) if is_leader() else nullcontext(), deferred_signals() as signals:
-        record = record_for(folder, scene, config, module)
+        record = record_for(folder, scene, config, described)
         with explained_failures(None):
-            loop = prepare(folder, record, scene, module, began)
+            loop = prepare(folder, record, scene, module, described, began, callback)
         if loop is None:
             return load_run(folder, module)
         with explained_failures(loop):
             loop.run(signals, callback)
-    return Run(folder, record, loop.position, loop.session.method, loop.session.local_variables())
+    session, rows = loop.session, history.as_history(loop.columns, loop.rows)
+    state = session.method, session.local_variables(), rows, len(session.state.errors)
+    return Run(folder, record, loop.position, *state)
+
+
+def parameter_names(config: Config, module: nn.Module | None) -> list[str]:
+    """Of a learner's model. Ours has a grid if its field is one."""
+    if module is None:
+        return [config.field]
+    points = np.zeros(SOME_POINTS, np.float32)
+    params = jax.eval_shape(module.init, jax.random.key(0), points, points)["params"]
+    return [path_name(path) for path, _ in jax.tree.leaves_with_path(params)]
 
 
 @contextmanager
@@ -89,20 +113,26 @@ def explained_failures(loop: Loop | None) -> Iterator[None]:
         raise
 
 
-def record_for(folder: Path, scene: Scene, config: Config, module: nn.Module | None) -> Record:
+def record_for(folder: Path, scene: Scene, config: Config, model: dict[str, str] | None) -> Record:
     """A new record, or the folder's own if it is of the same run."""
     config = replace(config, downscale=scene.downscale)
-    asked = Record(config, SceneRecord.of(scene), describe_model(module))
+    asked = Record(config, SceneRecord.of(scene), model)
     if os.path.exists(folder / FILE):
         return resumed_record(folder, read_record(folder), asked, CHOSEN)
     if others := foreign_files(folder):
         raise NerfError(f"{folder} is not a run, and holds {others[0]}. Choose another folder")
     platform = make_mesh(config.device).devices.flat[0].platform
-    return replace(asked, config=with_sizes(config, scene, platform, module is not None))
+    return replace(asked, config=with_sizes(config, scene, platform, model is not None))
 
 
 def prepare(
-    folder: Path, record: Record, scene: Scene, module: nn.Module | None, began: float
+    folder: Path,
+    record: Record,
+    scene: Scene,
+    module: nn.Module | None,
+    described: dict[str, str] | None,
+    began: float,
+    callback: Callback | None,
 ) -> Loop | None:
     """Compile, and only then write to the folder. None if the run is finished already."""
     config, bounds = record.config, record.scene.bounds
@@ -120,19 +150,24 @@ def prepare(
 
     # As they were stored: a later version might choose others.
     scene = replace(scene, bounds=bounds, background=record.scene.background)
-    trainer = Trainer(config, make_method(config, bounds, module), backdrop(scene), mesh)
+    method = make_method(config, bounds, module)
+    if checkpoint and module:
+        stored_variables(folder, record, checkpoint, method, module, described)
+    if is_leader() and (announce := getattr(callback, "compiling", None)):
+        announce(describe(mesh))
+    trainer = Trainer(config, method, backdrop(scene), mesh)
     session = Session(trainer, split_views(scene, config)[0], bounds, checkpoint)
     began -= position.seconds
     seconds = float(from_every_host(time.monotonic() - began)[0, 0])
     if config.seconds and position.step:  # compiling may have used up the rest, but take a step
         seconds = min(seconds, np.nextafter(config.seconds, 0).item())
     position = anchored(replace(position, seconds=seconds, device=describe(mesh)), config)
-    loop = Loop(folder, record, session, position, began)
+    loop = Loop(folder, record, session, position, began, module)
     try:
         if is_leader():
-            write_record(folder, record)
+            write_record(folder, record if checkpoint else replace(record, model=described))
             clear_after(folder, position.step)
-            history.write_rows(folder, loop.rows)
+            history.write_rows(folder, loop.columns, loop.rows, position.step)
     except OSError as error:
         raise NerfError(f"Can't write to {folder}: {error.strerror}") from error
     return loop
@@ -142,8 +177,13 @@ def split_views(scene: Scene, config: Config) -> tuple[Sequence[View], Sequence[
     """The views to train on, and the views to choose settings by."""
     if scene.val or not config.holdout:
         return scene.train, scene.val
-    kept_back = scene.train[HOLDOUT_EVERY // 2 :: HOLDOUT_EVERY] or scene.train[1:][-1:]
+    kept_back = [scene.train[index] for index in held_out(len(scene.train))]
     return [view for view in scene.train if view not in kept_back], kept_back
+
+
+def held_out(views: int) -> range:
+    """Which of so many training views `holdout` keeps back."""
+    return range(HOLDOUT_EVERY // 2, views, HOLDOUT_EVERY) or range(1, views)[-1:]
 
 
 def backdrop(scene: Scene) -> Backdrop:

@@ -26,6 +26,7 @@ UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 def convert(name: str, value: Any, kind: Any) -> Any:
     """`value` as a `kind`: bool, int, float, str, a Literal, a dataclass, a tuple, or optional."""
     options = typing.get_args(kind)
+    value = value.tolist() if hasattr(value, "tolist") else value  # from NumPy or JAX
     if type(None) in options:
         if value is None or (isinstance(value, str) and value.lower() in ("none", "null")):
             return None
@@ -75,7 +76,10 @@ def as_list(name: str, value: Any) -> list[Any]:
     if isinstance(value, str):
         is_yaml = value.lstrip().startswith(("[", "{"))
         value = parse_yaml(name, value) if is_yaml else value.replace(",", " ").split()
-    return list(value) if isinstance(value, list | tuple) else [value]
+    items = list(value) if isinstance(value, list | tuple | range) else [value]
+    rows = [item.tolist() if hasattr(item, "tolist") else item for item in items]
+    # A box may come as its two corners.
+    return [each for row in rows for each in (row if isinstance(row, list | tuple) else [row])]
 
 
 def as_bytes(name: str, text: str) -> int:
@@ -128,7 +132,7 @@ def parse_yaml(name: str, text: str | bytes) -> Any:
 
 def read_yaml_mapping(path: str | os.PathLike[str]) -> dict[str, Any]:
     try:
-        with open(path, "rb") as file:
+        with open(os.path.expanduser(path), "rb") as file:
             content = parse_yaml(str(path), file.read())
     except OSError as error:
         raise NerfError(f"Can't read {path}: {error.strerror}") from error

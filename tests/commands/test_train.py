@@ -16,7 +16,7 @@ def parsed(*flags):
 def test_it_trains_says_where_and_then_has_nothing_to_do(tiny_run, tmp_path, capsys):
     assert main(tiny.arguments(tmp_path / "a run")) == 0
     output = capsys.readouterr().out
-    assert "Training on 1 CPU device" in output
+    assert output.startswith("Compiling") and "Training on 1 CPU device" in output
     assert "Bounds: object, with everything in a box of " in output
     assert f"nerf-utils eval '{tmp_path / 'a run'}'" in output
     tiny.assert_same_state(tmp_path / "a run", tiny_run.path)
@@ -29,6 +29,7 @@ def test_it_trains_says_where_and_then_has_nothing_to_do(tiny_run, tmp_path, cap
     [
         (["nowhere"], "nowhere"),
         (["toy", "--steps", "0"], "steps must be at least 1"),
+        (["toy", "--warmup-steps", "1e10"], "warmup_steps must be below"),
         (["toy", "--preset", "fast"], "Unknown preset: 'fast'"),
         (["toy", "--config", "no.yaml"], "Can't read no.yaml"),
         (["toy", "--model", "no.py:Field"], "Can't load the model in no.py"),

@@ -68,3 +68,46 @@ def test_the_student_loses_spoilers_and_solutions_only():
     master = {"cells": [cell(), cell("spoiler"), cell("solution")]}
     assert [cell["outputs"] for cell in student_copy(master)["cells"]] == [["1"], []]
     assert [cell["outputs"] for cell in master["cells"]] == [["1"]] * 3
+
+
+def notebook_of(code):
+    cell = {"cell_type": "code", "source": [code], "metadata": {}, "outputs": ["secret"]}
+    return {"cells": [cell]}
+
+
+BLOCK = "def f():\n    # BEGIN SOLUTION\n    return secret\n    # END SOLUTION\n"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        BLOCK,
+        BLOCK + "course.check('1.1', f)",
+        BLOCK + 'course.check(\n    "10.12", f\n)',
+        BLOCK.replace("\n", "  \r\n"),
+        BLOCK.replace("    ", "\t").replace("# ", "### "),
+        BLOCK.lower().replace("# ", "#"),
+        "x = secret # solution",
+        "def f():\n    return secret  # SOLUTION",
+        "# BEGIN SOLUTION\nx = secret\n# END SOLUTION",
+    ],
+)
+def test_no_solution_reaches_a_student(code):
+    assert "secret" not in str(student_copy(notebook_of(code)))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        BLOCK.replace("END", "EDN"),
+        BLOCK.replace("BEGIN", "BEGN"),
+        BLOCK.replace("# END SOLUTION", "") + BLOCK,
+        "x = (  # SOLUTION\n    secret\n)",
+        "x = (\n    secret\n)  # SOLUTION",
+        "x = secret  # SOLUTION: two",
+        'def f():\n    return secret\ncourse.check("1.1", f)',
+    ],
+)
+def test_unclear_markers_give_no_student_copy(code):
+    with pytest.raises(NerfError, match="in cell 1"):
+        student_copy(notebook_of(code))

@@ -142,3 +142,44 @@ def test_constants_pass_gradients_in_training_and_are_never_stale(tiny_scene, tm
         np.testing.assert_allclose(pictures[-1], run.render(camera, baked=False).rgb, atol=1e-5)
     assert np.abs(pictures[1] - pictures[0]).max() > 0.01
     assert not any("constants" in name for name in latest_checkpoint(tmp_path).arrays)
+
+
+TWO = """
+import flax.linen as nn
+import enc
+
+CALLS = []
+
+
+class MyField(nn.Module):
+    @nn.compact
+    def __call__(self, points, directions):
+        CALLS.append(len(points))
+        raw = nn.Dense(4)(enc.encode(points))
+        return nn.softplus(raw[:, 3]), nn.sigmoid(raw[:, :3])
+"""
+ENC = """
+import jax.numpy as jnp
+
+SETTINGS = {"frequency": 3.0}
+
+
+def encode(x):
+    return jnp.sin(SETTINGS["frequency"] * x)
+"""
+
+
+def test_a_model_may_import_its_neighbour_and_an_edit_to_that_counts(tiny_scene, tmp_path):
+    model, out = saved(tmp_path, TWO), tmp_path / "run"
+    (tmp_path / "enc.py").write_text(ENC)
+    module = checked_model(model)
+    nu.train(tiny_scene, tiny.config(steps=3), out, module)
+    assert nu.train(tiny_scene, tiny.config(steps=6), out, module).step == 6  # CALLS has grown
+    before = tiny.contents(out)
+    (tmp_path / "enc.py").write_text(ENC.replace("3.0", "3.5"))
+    for call in (nu.load_run, lambda *both: nu.train(tiny_scene, tiny.config(steps=9), *both)):
+        with pytest.raises(nu.NerfError, match="MyField has changed, or something that it imports"):
+            call(out, model)
+    assert tiny.contents(out) == before
+    (tmp_path / "enc.py").write_text(f"# A remark.{ENC}")
+    assert nu.load_run(out, model).step == 6

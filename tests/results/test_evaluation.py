@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import tiny
 from PIL import Image
 from results import balls
 from skimage.metrics import peak_signal_noise_ratio
@@ -111,3 +112,31 @@ def test_a_changed_scene_is_scored_only_when_named(write_run, small_toy, tmp_pat
         nu.evaluate(run)
     with pytest.warns(NerfWarning, match="not those"):
         assert nu.evaluate(run, copy, at_most=1).protocol["downscale"] == 8
+
+
+@pytest.mark.parametrize("deleted", [0, 3, 20])
+def test_deleting_a_photo_never_makes_a_test_view_of_a_training_view(write_run, tmp_path, deleted):
+    copy = shutil.copytree(bundled("data") / "room", tmp_path / "room")
+    scene = nu.load_scene(copy, 16)
+    run = write_run(scene, balls.Ball(), samples=4)
+    (copy / "images" / f"{deleted:03}.jpg").unlink()
+    with pytest.warns(NerfWarning) as caught:
+        scores = nu.evaluate(run, copy)
+        trained = nu.evaluate(run, copy, "train")
+    assert any("views that it never saw" in str(warning.message) for warning in caught)
+    for found, before in ((scores, scene.test), (trained, scene.train)):
+        left = {view.name for view in before} - {f"images/{deleted:03}.jpg"}
+        assert {view.name for view in found.views} == left
+
+
+def test_test_views_that_were_all_trained_on_are_refused(ball_on_toy, small_toy):
+    with pytest.raises(nu.NerfError, match=r"trained on 3 of .* leaves none"):
+        nu.evaluate(ball_on_toy, replace(small_toy, test=small_toy.train[:3]))
+
+
+def test_validation_views_are_those_that_the_run_kept_back(tiny_scene, tmp_path):
+    scene = replace(tiny_scene, train=tiny_scene.train[:16], val=())
+    nu.train(scene, tiny.config(holdout=True), tmp_path)
+    with pytest.warns(NerfWarning, match="not those"):
+        scores = nu.evaluate(tmp_path, replace(scene, train=scene.train[1:]), "val")
+    assert scores.views == [scene.train[4], scene.train[12]]

@@ -60,3 +60,21 @@ def test_shapes_never_broadcast(metric):
 
 def test_8_bit_rounds_and_clips():
     assert to_8_bit(np.array([-1, 0.4 / 255, 0.6 / 255, 0.999, 2])).tolist() == [0, 0, 1, 255, 255]
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.uint16, np.int32, np.int64])
+def test_integers_of_any_type_run_from_0_to_255(dtype):
+    truth = np.random.default_rng(0).integers(0, 255, (12, 12, 3))
+    a, b = truth.astype(dtype), (truth + 1).astype(dtype)
+    assert nu.psnr(a, b) == pytest.approx(20 * np.log10(255))
+    assert nu.ssim(a, b) == pytest.approx(nu.ssim(truth / 255, (truth + 1) / 255))
+
+
+@pytest.mark.parametrize("score", [nu.psnr, nu.ssim])
+@pytest.mark.parametrize(
+    "scale", [lambda x: 255 * x, lambda x: 2 * x - 1, lambda x: (999 * x).astype(int)]
+)
+def test_a_picture_on_another_scale_is_refused(score, scale):
+    a, b = scale(np.random.default_rng(0).uniform(size=(2, 12, 12, 3)))
+    with pytest.raises(nu.NerfError, match=r"from 0 to 1|-1 to 1"):
+        score(a, b)

@@ -47,17 +47,44 @@ def test_a_gif_needs_no_ffmpeg_and_keeps_odd_sizes(ball, tmp_path, monkeypatch):
         assert nu.psnr(frame, truth) > 45
 
 
-@pytest.mark.parametrize("broken", [False, True])
-def test_without_ffmpeg_the_frames_are_saved(ball, tmp_path, monkeypatch, broken):
+def test_without_ffmpeg_the_frames_are_saved(ball, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
-    monkeypatch.setattr("shutil.which", lambda name: sys.executable if broken else None)
+    monkeypatch.setattr("shutil.which", lambda name: None)
     (tmp_path / "a.mp4").write_text("an older video")
     (tmp_path / "a-frames").mkdir()
-    with pytest.warns(NerfWarning, match="a-frames-2.*pip install imageio-ffmpeg"):
+    with pytest.warns(NerfWarning, match="is an older one.*a-frames-2.*pip install imageio-ffmpeg"):
         folder = nu.export(ball, "video", tmp_path / "a.mp4", frames=2)
     for path, truth in zip(sorted(folder.iterdir()), expected_frames(ball, 2), strict=True):
         assert nu.psnr(np.asarray(Image.open(path)), truth) > 50
     assert (tmp_path / "a.mp4").read_text() == "an older video"
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_an_mp4_that_fails_is_an_error_and_keeps_its_frames(
+    ball, tmp_path, monkeypatch, capsys, status
+):
+    ffmpeg = tmp_path / "ffmpeg"
+    complaint = "Error writing trailer: No space left on device"
+    ffmpeg.write_text(f"#!/bin/sh\necho half > ../draft.mp4; echo {complaint} >&2; exit {status}\n")
+    ffmpeg.chmod(0o700)
+    monkeypatch.setattr(video, "find_ffmpeg", lambda: str(ffmpeg))
+    (tmp_path / "a.mp4").write_text("an older video")
+    flags = ["--frames=2", f"--out={tmp_path / 'a.mp4'}", f"--model={balls.__file__}:Ball"]
+    assert main(["export", str(ball.path), "video", *flags]) == 1
+    message = capsys.readouterr().err
+    assert "No space left" in message and "an older one" in message and "install" not in message
+    assert (tmp_path / "a.mp4").read_text() == "an older video"
+    assert len(list((tmp_path / "a-frames").iterdir())) == 2
+
+
+def test_a_picture_is_the_same_in_bands(ball, monkeypatch):
+    camera = ball.scene.cameras[0]
+    whole = ball.render(camera)
+    monkeypatch.setattr("nerf_utils.runs.renderer.BAND", 7 * camera.width)
+    for ours, theirs in zip(ball.render(camera), whole, strict=True):
+        np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
+    [frame] = video.render_frames(ball, [camera], False, None)
+    assert nu.psnr(frame, whole.rgb) > 50
 
 
 def test_depth_is_lighter_where_it_is_nearer_and_black_where_empty():

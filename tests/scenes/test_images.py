@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from nerf_utils import NerfError
-from nerf_utils.scenes.images import area_mean, image_size, read_image, read_mask, shrink
+from nerf_utils.scenes.images import area_mean, image_size, read_image, read_mask
 
 
 def palette_with_transparency():
@@ -28,7 +28,7 @@ def palette_with_transparency():
 )
 def test_every_kind_of_png_keeps_its_colour_and_transparency(image, pixel, tmp_path):
     image.save(tmp_path / "a.png")
-    assert read_image(tmp_path / "a.png").tolist() == [[pixel] * 2] * 2
+    assert read_image(tmp_path / "a.png", (2, 2)).tolist() == [[pixel] * 2] * 2
 
 
 @pytest.mark.parametrize("size", [(5, 3), (4, 4), (1, 1), (10, 9), (7, 2)])
@@ -40,9 +40,19 @@ def test_area_mean_equals_the_slow_obvious_version(size):
     np.testing.assert_allclose(area_mean(plane, size), expected, atol=1e-6)
 
 
+@pytest.mark.parametrize("strip", [1, 200])
+def test_strips_change_no_bit(strip, tmp_path, monkeypatch):
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (47, 31, 4), np.uint8)).save(
+        tmp_path / "a.png"
+    )
+    whole = read_image(tmp_path / "a.png", (7, 11))
+    monkeypatch.setattr("nerf_utils.scenes.images.STRIP", strip)
+    np.testing.assert_array_equal(read_image(tmp_path / "a.png", (7, 11)), whole)
+
+
 def test_invisible_pixels_lend_no_colour():
     image = np.array([[[255, 0, 0, 255], [0, 255, 0, 0]]], np.uint8)
-    assert shrink(image, (1, 1)).tolist() == [[[255, 0, 0, 128]]]
+    assert read_image(image, (1, 1)).tolist() == [[[255, 0, 0, 128]]]
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,11 @@ from nerf_utils.training.session import Session
 
 @pytest.mark.parametrize(
     ("number", "raised", "step"),
-    [(signal.SIGTERM, SystemExit, 1), (signal.SIGINT, KeyboardInterrupt, 6)],
+    [
+        (signal.SIGTERM, SystemExit, 1),
+        (signal.SIGHUP, SystemExit, 1),
+        (signal.SIGINT, KeyboardInterrupt, 6),
+    ],
 )
 def test_a_signal_saves_and_then_stops_the_caller(number, raised, step, tiny_scene, tmp_path):
     """Also one that comes with the last step: a sweep must not go on to its next run."""

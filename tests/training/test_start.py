@@ -10,7 +10,7 @@ import tiny
 
 import nerf_utils as nu
 from nerf_utils.runs.checkpoints import latest_checkpoint
-from nerf_utils.runs.files import claimed
+from nerf_utils.runs.locking import claimed
 from nerf_utils.training import start
 from nerf_utils.training.config import PRESETS
 

@@ -1,4 +1,4 @@
-"""Writing to a run folder in such a way that a crash, at any moment, loses nothing."""
+"""One trainer at a time in a run folder, and none in a folder that holds something else."""
 
 import os
 from collections.abc import Iterator
@@ -8,24 +8,10 @@ from pathlib import Path
 import filelock
 
 from ..errors import NerfError
+from ..storage import LOCK, UNFINISHED
 
-LOCK = ".lock"
-UNFINISHED = ".unfinished"  # ends the name of anything that is still being written
 # What operating systems and Jupyter leave in a folder that is otherwise empty.
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints"}
-
-
-def write_atomically(path: Path, text: str) -> None:
-    """Afterwards the file holds the old text or the new one, and never a part."""
-    draft = path.with_name(path.name + UNFINISHED)
-    try:
-        with open(draft, "w", encoding="utf-8", newline="\n") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(draft, path)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def foreign_files(folder: Path) -> list[str]:
@@ -42,7 +28,7 @@ def foreign_files(folder: Path) -> list[str]:
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Make the folder, and keep other trainers out. The system frees a killed trainer's lock."""
-    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    made = [path for path in (folder, *folder.parents) if not os.path.exists(path)]
     lock = filelock.FileLock(folder / LOCK, timeout=0)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,65 @@
+"""Which of a scene's views a run has trained on. The scene's own split may have shifted since.
+
+A scene without a list of test views holds out every eighth photo, so deleting one photo turns
+training views into test views. The run's stored cameras say what it really saw.
+"""
+
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+from jaxtyping import Float
+from scipy.spatial import KDTree
+
+from ..cameras import Camera
+from ..errors import NerfError, NerfWarning
+from ..runs.run import Run
+from ..scenes.files import some
+from ..scenes.scene import Bounds, Scene, View
+from ..training.start import held_out
+
+SAME = 1e-4  # between two poses in the unit frame
+ADJUSTED = 0.05  # a pose that is gone may have been moved so far, by a new calibration
+
+
+def as_points(cameras: Sequence[Camera], bounds: Bounds) -> Float[np.ndarray, "cameras 12"]:
+    return np.array([bounds.to_unit(camera).world_from_camera[:3].ravel() for camera in cameras])
+
+
+def stored_cameras(run: Run, views: Sequence[View]) -> dict[View, int]:
+    """The views that the run was given, each with the number of its camera in the run."""
+    stored = as_points(run.scene.cameras, run.scene.bounds)
+    now = as_points([view.camera for view in views], run.scene.bounds)
+    apart, nearest = KDTree(stored).query(now)
+    gone = KDTree(now).query(stored)[0] > SAME
+    is_stored = apart <= np.where(gone[nearest], ADJUSTED, SAME)
+    return {view: at for view, at, found in zip(views, nearest, is_stored, strict=True) if found}
+
+
+def views_of_run(run: Run, scene: Scene, split: str) -> Sequence[View]:
+    """The views of a split as the run knew it: none that it trained on, unless for "train"."""
+    everything, count = [*scene.train, *scene.val, *scene.test], len(run.scene.cameras)
+    stored = stored_cameras(run, everything)
+    kept_back = held_out(count) if run._views < count else ()
+    trained = {view for view, at in stored.items() if at not in kept_back}
+    if split == "train":
+        return [view for view in everything if view in trained]
+    if split == "val" and kept_back:
+        return [view for view in everything if view in stored and view not in trained]
+
+    listed = scene.test if split == "test" else scene.val
+    seen = [view for view in listed if view in (stored if split == "test" else trained)]
+    if not seen:
+        return listed
+    # If the split has shifted, the old test views are now among the training views.
+    unseen = [view for view in scene.train if view not in stored] if split == "test" else []
+    views = [view for view in (*unseen, *listed) if view not in seen]
+    found = (
+        f"{run.path} trained on {len(seen)} of what {scene.name} now lists as {split} views "
+        f"({some([view.name for view in seen], 3)})"
+    )
+    if not views:
+        raise NerfError(f'{found}, which leaves none. To score training views, use split="train"')
+    message = f"{found}. In their place, {len(views)} views that it never saw are scored"
+    warnings.warn(message, NerfWarning, stacklevel=4)
+    return views
