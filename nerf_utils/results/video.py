@@ -1,8 +1,5 @@
 """A video along a camera path. Frames go to disk as they are made, so none is lost at the end."""
 
-import re
-import shutil
-import subprocess
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -18,18 +15,8 @@ from ..runs.run import Run
 from ..storage import unused_name
 from .depth import color_depth, depth_range
 from .metrics import to_8_bit
+from .mp4 import encode_mp4, find_ffmpeg
 from .options import OnFrame
-
-# Players want H.264 with colour at half resolution, which needs even sizes. So repeat the last row
-# or column, where scaling would stretch the picture.
-FILTERS = (
-    "pad=ceil(iw/2)*2:ceil(ih/2)*2,fillborders=right={}:bottom={}:mode=smear,"
-    "scale=out_color_matrix=bt709,format=yuv420p"
-)
-ENCODING = ("-c:v", "libx264", "-crf", "22", "-colorspace", "bt709", "-movflags", "+faststart")
-# The encoder holds some fifty frames, to plan ahead. Beyond this many pixels, it gets two or three.
-LARGE = 1920 * 1200
-FRUGAL = ("-preset", "ultrafast", "-tune", "zerolatency")
 
 
 def pictures(
@@ -52,33 +39,6 @@ def render_frames(
         yield from pictures(run, camera, [lambda s: color_depth(s, *limits) if limits else s.rgb])
         if callback:
             callback(done, len(path))
-
-
-def find_ffmpeg() -> str | None:
-    try:
-        import imageio_ffmpeg
-
-        return imageio_ffmpeg.get_ffmpeg_exe()
-    except (ImportError, RuntimeError):
-        return shutil.which("ffmpeg")
-
-
-def encode_mp4(ffmpeg: str, folder: Path, draft: Path, fps: float, size: tuple[int, int]) -> str:
-    """Returns what went wrong, if anything did."""
-    source = "-framerate", str(fps), "-i", "%05d.png"
-    filters = "-vf", FILTERS.format(size[0] % 2, size[1] % 2)
-    one_thread, frugal = (("-threads", "1"), FRUGAL) if size[0] * size[1] > LARGE else ((), ())
-    # Relative names of our own: to ffmpeg, a % or a : in the user's would mean something.
-    command = [ffmpeg, "-nostdin", "-v", "error", *one_thread, *source, *filters, *ENCODING]
-    command += [*one_thread, *frugal, f"../{draft.name}"]
-    try:
-        done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
-    except OSError as error:
-        return f"{ffmpeg} won't start ({error.strerror})"
-    # Some versions of ffmpeg exit with 0 when the disk fills up, and only say so.
-    if done.returncode or re.search("Error (writing|closing)|No space left", done.stderr):
-        return f"ffmpeg failed ({' '.join(done.stderr.split())[-300:] or done.returncode})"
-    return ""
 
 
 def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:

@@ -1,11 +1,10 @@
 """Reads pictures into 8-bit RGBA, and shrinks them. Pixels stay as stored, whatever EXIF says."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float, Shaped, UInt8
@@ -60,19 +59,22 @@ def overlaps(new: int, old: int) -> sparse.csr_array:
 
 def area_mean(plane: Shaped[np.ndarray, "h w"], size: Size) -> Float[np.ndarray, "height width"]:
     """Each new pixel is the mean of what lies under it, also when the sizes don't divide."""
-    return in_strips(Image.fromarray(plane.astype(np.float32)), size, np.atleast_3d)[..., 0]
+    return in_strips(Image.fromarray(plane.astype(np.float32)), size, lambda s: [np.asarray(s)])[
+        ..., 0
+    ]
 
 
 def in_strips(
-    image: Image.Image, size: Size, planes_of: Callable[[Any], Shaped[np.ndarray, "h w planes"]]
+    image: Image.Image, size: Size, planes_of: Callable[[Image.Image], Iterable[np.ndarray]]
 ) -> Float[np.ndarray, "height width planes"]:
     """`area_mean` of some planes of an image, a strip at a time, since a photo may be huge."""
     down, across = overlaps(size[1], image.height), overlaps(size[0], image.width)
     rows, parts = max(STRIP * size[1] // (image.width * image.height), 1), []
     for shares in (down[top : top + rows] for top in range(0, size[1], rows)):
         first, end = shares.indices.min(), shares.indices.max() + 1
-        planes = np.moveaxis(planes_of(image.crop((0, first, image.width, end))), -1, 0)
-        shrunk = [shares[:, first:end] @ plane.astype(np.float32) for plane in planes]
+        planes = planes_of(image.crop((0, first, image.width, end)))
+        shares = shares[:, first:end]
+        shrunk = [shares @ plane.astype(np.float32, copy=False) for plane in planes]
         parts.append(np.stack([(across @ plane.T).T for plane in shrunk], axis=-1))
     return np.concatenate(parts)
 
@@ -84,10 +86,11 @@ def rgba(image: Image.Image) -> UInt8[np.ndarray, "height width 4"]:
 def read_image(source: Path | np.ndarray, size: Size) -> UInt8[np.ndarray, "height width 4"]:
     """Colours are weighted by alpha, or the colour of invisible pixels would bleed into edges."""
 
-    def weighted(strip: Image.Image) -> Float[np.ndarray, "h w 4"]:
-        pixels = rgba(strip).astype(np.float32)
-        pixels[..., :3] *= pixels[..., 3:]
-        return pixels
+    def weighted(strip: Image.Image) -> Iterator[Float[np.ndarray, "h w"]]:
+        pixels = rgba(strip)
+        alpha = pixels[..., 3].astype(np.float32)
+        yield from (pixels[..., channel] * alpha for channel in range(3))
+        yield alpha
 
     with opened(source) if isinstance(source, Path) else Image.fromarray(source) as image:
         if image.size == size:
@@ -106,9 +109,9 @@ def same_shape(a: Size, b: Size) -> bool:
 def read_mask(path: Path, size: Size, *, white_is_used: bool) -> Bool[np.ndarray, "height width"]:
     """The pixels to use. A shrunken pixel is used only if all that lies under it is."""
 
-    def brightness(strip: Image.Image) -> UInt8[np.ndarray, "h w 1"]:
+    def brightness(strip: Image.Image) -> UInt8[np.ndarray, "h w"]:
         pixels = rgba(strip)
-        return pixels[..., :3].max(axis=-1, keepdims=True) * (pixels[..., 3:] > 127)
+        return pixels[..., :3].max(axis=-1) * (pixels[..., 3] > 127)
 
     with opened(path) as image:
         if not same_shape(size, image.size):
@@ -118,16 +121,16 @@ def read_mask(path: Path, size: Size, *, white_is_used: bool) -> Bool[np.ndarray
         strips = (image.crop((0, top, image.width, end)) for top, end in cuts)
         # Half of the brightest value suits masks of 0 and 1, and the ringing of JPEG too.
         middle = max(brightness(strip).max() for strip in strips) / 2
-        hidden = in_strips(image, size, lambda s: (brightness(s) > middle) != white_is_used)
+        hidden = in_strips(image, size, lambda s: [(brightness(s) > middle) != white_is_used])
     return hidden[..., 0] == 0
 
 
 def read_depth(path: Path, size: Size) -> Float[np.ndarray, "height width"]:
     """True depth, as data/README.md describes it. Rays that meet nothing stay out of the mean."""
 
-    def planes(strip: Image.Image) -> Float[np.ndarray, "h w 2"]:
+    def planes(strip: Image.Image) -> list[np.ndarray]:
         depth = np.asarray(strip.convert("F")) / DEPTH_STEPS_PER_UNIT
-        return np.stack([depth, depth > 0], axis=-1)
+        return [depth, depth > 0]
 
     with opened(path) as image:
         depth, hits = np.moveaxis(in_strips(image, size, planes), -1, 0)

@@ -20,8 +20,12 @@ def expected_frames(run, *settings):
 
 
 @pytest.mark.filterwarnings("ignore:os.fork")  # in the test's reader
-@pytest.mark.parametrize("size", [(101, 75), (100, 36)])
-def test_an_mp4_of_any_size_is_not_stretched(ball, tmp_path, size):
+@pytest.mark.parametrize(
+    ("size", "is_huge"), [((101, 75), False), ((100, 36), False), ((101, 75), True)]
+)
+def test_an_mp4_of_any_size_is_not_stretched(ball, tmp_path, monkeypatch, size, is_huge):
+    for limit in ("LARGE", "HUGE") * is_huge:
+        monkeypatch.setattr(f"nerf_utils.results.mp4.{limit}", 0)
     out = tmp_path / "new folder" / "-100% a:b é.MP4"
     flags = f"--width {size[0]} --height {size[1]} --frames 3 --fps 12".split()
     model = f"--model={balls.__file__}:Ball"
