@@ -48,7 +48,7 @@ def encode_mp4(ffmpeg: str, folder: Path, draft: Path, fps: float, size: tuple[i
             return ""
         with open(draft.with_name("frames.h264"), "wb") as stream:
             for frame in sorted(folder.iterdir()):
-                stream.write(run("-i", frame.name, *encoding, "-f", "h264", "-"))
+                stream.write(run("-r", str(fps), "-i", frame.name, *encoding, "-f", "h264", "-"))
         run("-r", str(fps), "-i", "../frames.h264", "-c", "copy", *target)
     except OSError as error:
         return f"ffmpeg failed ({error.strerror or error})"
