@@ -22,8 +22,8 @@ ifeq ($(GPU),1)
 	$(PY) -m pip install --constraint requirements.txt "jax[cuda12]"
 endif
 
-lab: $(READY) ## Open lesson 1 in JupyterLab
-	$(PY) -m jupyterlab --ServerApp.root_dir=. notebooks/01_data_loading.ipynb
+lab: $(READY) ## Open the first lesson in JupyterLab
+	$(PY) -m jupyterlab --ServerApp.root_dir=. notebooks/00_jax_primer.ipynb
 
 demo: $(READY) ## Train and score the bundled scene, by running lessons 7 and 8
 	mkdir -p runs/demo-notebooks

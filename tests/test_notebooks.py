@@ -2,6 +2,7 @@
 
 import ast
 import re
+from pathlib import Path
 
 import nbformat
 import pytest
@@ -9,6 +10,8 @@ import pytest
 import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.course.lessons import (
+    CHECK,
+    SOLUTION_BLOCK,
     exercise_cells,
     lesson_files,
     read_notebook,
@@ -16,6 +19,8 @@ from nerf_utils.course.lessons import (
     student_copy,
     tags,
 )
+
+ROOT = Path(__file__).parents[1]
 
 
 @pytest.fixture(params=lesson_files(), ids=lambda path: path.stem)
@@ -80,7 +85,7 @@ def test_it_opens_with_a_title_a_question_and_a_picture(path, notebook):
 
 
 def test_its_first_code_is_the_set_up_cell(notebook):
-    first = code_cells(read_notebook(lesson_files()[0]))[0]
+    first = code_cells(read_notebook(ROOT / "notebooks/01_data_loading.ipynb"))[0]
     assert "setup" in tags(first)
     assert source(code_cells(notebook)[0]) == source(first)
     assert not code_cells(notebook)[0]["outputs"]
@@ -104,29 +109,52 @@ def test_it_asserts_and_marks_stable_outputs(notebook):
     assert any("assert" in source(cell) for cell in others)
 
 
-def test_it_has_two_to_four_solved_exercises_with_hints(path, notebook):
+def test_its_exercises_are_solved_and_have_hints(path, notebook):
     exercises = exercise_cells(notebook)
-    assert 2 <= len(exercises) <= 4
-    assert list(exercises) == [f"{int(path.name[:2])}.{n + 1}" for n in range(len(exercises))]
+    assert len(exercises) >= 2
     for number, cell in exercises.items():
         task = source(notebook["cells"][notebook["cells"].index(cell) - 1])
-        assert f"Exercise {number}" in task
+        assert number.startswith(f"{int(path.name[:2])}.") and f"Exercise {number}" in task
         assert "<summary>Hint</summary>" in task
         assert "nbval-check-output" in tags(cell)
         assert f"✓ Exercise {number}" in "".join(cell["outputs"][-1]["text"])
 
 
-def test_nothing_depends_on_an_answer(notebook):
-    cells, exercises = code_cells(notebook), list(exercise_cells(notebook).values())
-    for cell in exercises:
-        body = ast.parse(source(cell)).body
-        defined = {node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)}
-        for node in body:
-            if isinstance(node, ast.Assign):
-                defined |= names({"source": ast.unparse(node)}, ast.Store)
-        for later in cells[cells.index(cell) + 1 :]:
-            if later not in exercises and "solution" not in tags(later):
-                assert not defined & (names(later, ast.Load) - names(later, ast.Store))
+def answers_in_use(notebook):
+    """The name of each answer that a later cell uses, with the exercise's cell."""
+    cells = code_cells(notebook)
+    for cell in exercise_cells(notebook).values():
+        name = CHECK.search(source(cell))[2]
+        later = [other for other in cells[cells.index(cell) + 1 :] if "solution" not in tags(other)]
+        if any(name in names(other, ast.Load) for other in later):
+            yield name, cell
+
+
+def test_an_answer_that_is_used_falls_back_on_ours(notebook):
+    for name, cell in answers_in_use(notebook):
+        assert re.search(
+            rf'^{name} = course.yours_or_ours\("[\d.]+", {name}\)$', source(cell), re.M
+        )
+
+
+def test_a_long_answer_is_used(path, notebook):
+    if path.stem == "07_training_run":
+        pytest.skip("its exercises are about running jobs")
+    solutions = [SOLUTION_BLOCK.search(source(cell))[2] for _, cell in answers_in_use(notebook)]
+    assert max(len(list(filter(str.strip, code.splitlines()))) for code in solutions) >= 8
+
+
+def test_it_points_to_the_glossary_and_to_papers(notebook):
+    text = readable_text(notebook)
+    for part in ("../docs/glossary.md", "## To read", "../docs/reading.md", "$$"):
+        assert part in text
+    reading = (ROOT / "docs/reading.md").read_text(encoding="utf-8")
+    assert [link for link in re.findall(r"https://arxiv[^)]*", text) if link not in reading] == []
+
+
+def test_no_cell_is_too_long_to_read(notebook):
+    for cell in code_cells(notebook):
+        assert len(cell["source"]) <= 45 or "parameters" in tags(cell), source(cell)
 
 
 def test_the_student_copy_holds_no_solution(notebook):

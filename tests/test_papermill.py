@@ -64,8 +64,14 @@ def test_lesson_7_trains_once_and_lesson_8_scores_that(tmp_path):
     assert status == 0, log
     assert "Training on" not in log and tiny.contents(tmp_path / "runs") == before
 
+    mine = [run / "viewer.html", run / "mesh.glb"]
+    for file in mine:
+        file.write_text("the user's")
     status, log = papermill(EVALUATE, tmp_path, run=run, model=given["model"], frames=2, width=32)
     assert status == 0, log
+    assert {file.read_text() for file in mine} == {"the user's"} and (
+        run / "viewer-2.html"
+    ).exists()
     scores = json.loads((run / "eval/metrics.json").read_bytes())
     assert scores["step"] == 20 and f"PSNR {scores['psnr']:.2f} dB" in log
     assert list(run.glob("video*"))

@@ -14,6 +14,7 @@ import tempfile
 import time
 from datetime import datetime
 from pathlib import Path
+from urllib.parse import unquote
 
 import jupytext
 import nbformat
@@ -26,8 +27,12 @@ from nerf_utils.course.lessons import exercise_cells, tags
 
 NOTEBOOKS = Path(__file__).resolve().parent.parent / "notebooks"
 FIRST_LESSON = "01_data_loading"
-LARGE_FIGURE = 80_000  # characters; beyond this a figure is mostly photographs, and JPEG suits it
+LARGE_FIGURE = 70_000  # characters; beyond this a figure is mostly photographs, and JPEG suits it
 PREVIEW = re.compile(r"(!\[[^\]]*\])\((?:preview|data:image/jpeg;base64,[^)]*)\)")
+# The viewer is a file that a reader of the saved notebook doesn't have.
+VIEWER = re.compile(r'<iframe title="NeRF viewer" src="([^"]+)"')
+STILL = re.compile(r'data:image/jpeg;base64,([^"]+)')
+SLIDE = re.compile(r"data:image/webp;base64,([^\"]+)")
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
     "language_info": {"name": "python"},
@@ -38,7 +43,15 @@ def as_jpeg(encoded: str, width: int) -> str:
     image = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
     image.thumbnail((width, 10 * width))
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=88, subsampling=0)
+    image.save(file, "JPEG", quality=84, subsampling=0)
+    return base64.b64encode(file.getvalue()).decode()
+
+
+def with_palette(encoded: str) -> str:
+    """A plot has few colours, and as a PNG with a palette it is a third of the size."""
+    file = io.BytesIO()
+    image = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
+    image.quantize(255).save(file, "PNG", optimize=True)
     return base64.b64encode(file.getvalue()).decode()
 
 
@@ -63,15 +76,27 @@ def clean(notebook: NotebookNode, folder: str) -> None:
         for output in cell.get("outputs", []):
             if "text" in output:
                 output.text = output.text.replace(f"{folder}/", "")
-            if len(output.get("data", {}).get("image/png", "")) > LARGE_FIGURE:
-                output.data["image/jpeg"] = as_jpeg(output.data.pop("image/png"), 2000)
+            if viewer := VIEWER.search(output.get("data", {}).get("text/html", "")):
+                page = Path(folder, unquote(viewer[1])).read_text(encoding="utf-8")
+                note = "A still from the viewer. Run this cell for the real one."
+                output.data = {"image/jpeg": STILL.search(page)[1], "text/plain": note}
+            data = output.get("data", {})
+            if "text/plain" in data:
+                data["text/plain"] = data["text/plain"].replace(f"{folder}/", "")
+            if len(data.get("image/png", "")) > LARGE_FIGURE:
+                data["image/jpeg"] = as_jpeg(data.pop("image/png"), 2000)
+            elif "image/png" in data:
+                data["image/png"] = with_palette(data["image/png"])
 
 
 def figures(cell: NotebookNode) -> list[tuple[str, str]]:
     """The file extension and the base64 text of each figure that a cell shows."""
     shown = [output.get("data", {}) for output in cell.get("outputs", [])]
     kinds = ("png", "jpeg", "gif")
-    return [(k, data[f"image/{k}"]) for data in shown for k in kinds if f"image/{k}" in data]
+    found = [(k, data[f"image/{k}"]) for data in shown for k in kinds if f"image/{k}" in data]
+    for slides in filter(None, (SLIDE.findall(data.get("text/html", "")) for data in shown)):
+        found += [("webp", slides[0]), ("webp", slides[-1])]  # a slider, at both its ends
+    return found
 
 
 def seconds(cell: NotebookNode) -> float:

@@ -1,12 +1,15 @@
 from .captures import show_capture as show_capture
 from .checking import check as check
+from .checking import yours_or_ours as yours_or_ours
 from .diagrams import show_diagram as show_diagram
 from .geometry import show_cameras as show_cameras
 from .geometry import show_shards as show_shards
 from .lessons import solution as solution
+from .machine import count_operations as count_operations
 from .machine import many_devices as many_devices
 from .machine import peak_memory as peak_memory
 from .naming import run_folder as run_folder
+from .ownership import own_file as own_file
 from .parameters import read_parameters as read_parameters
 from .plots import plot_lines as plot_lines
 from .plots import show_images as show_images
@@ -15,6 +18,7 @@ from .plots import use_style as use_style
 from .ranking import show_ranking as show_ranking
 from .report import show_mesh as show_mesh
 from .report import show_report as show_report
+from .slider import show_slider as show_slider
 from .viewer import show_video as show_video
 from .viewer import show_viewer as show_viewer
 from .watching import Watcher as Watcher

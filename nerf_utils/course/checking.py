@@ -1,11 +1,11 @@
 """Judges the answer to an exercise by what it does, and recognises the usual mistakes."""
 
-import importlib
+import importlib.util
 import inspect
 import re
 import traceback
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import jax
@@ -13,9 +13,16 @@ import numpy as np
 
 from ..errors import NerfError
 
+Trial = Callable[[Any], Any]  # tries an answer out, and returns a pytree of what it saw
+UNKNOWN = "That isn't it, nor one of the usual mistakes. Try the hint."
+
 
 class Wrong(Exception):
-    """Raised by an exercise's `observe` to turn an answer down, with the reason."""
+    """Raised by a trial to turn an answer down, with the reason."""
+
+
+class Parts(dict[str, Any]):
+    """What a trial saw, under names such as "the depth", so that a verdict can name the fault."""
 
 
 class Verdict(NamedTuple):
@@ -27,68 +34,110 @@ class Verdict(NamedTuple):
 class Exercise:
     """An answer is right if it behaves as `right` does, and a known mistake if it behaves as one.
 
-    `observe(answer)` tries an answer out, and returns a pytree of numbers or arrays to compare.
+    `right` also stands in for the learner's answer, in the cells that follow an unsolved exercise.
     """
 
     right: Any
     mistakes: Mapping[str, Any]  # what to tell the learner -> a typical answer that deserves it
-    observe: Callable[[Any], Any] = lambda answer: answer
+    observe: Trial = lambda answer: answer
+    then: Sequence[Trial] = ()  # slower trials, such as under `jit`, once `observe` is passed
+    also_right: Sequence[Any] = ()  # where the task leaves a choice that shows in the result
     rtol: float = 1e-4
     atol: float = 1e-6
+    _seen: dict[tuple[int, int], Any] = field(default_factory=dict, repr=False)
 
     def judge(self, answer: Any) -> Verdict:
         blank = Verdict("blank", "Not answered yet. The rest of the lesson runs without it.")
         if any(leaf is ... for leaf in jax.tree.leaves(answer)):
             return blank
-        try:
-            seen = self.observe(answer)
-        except NotImplementedError:
-            return blank
-        except Wrong as reason:
-            return Verdict("wrong", str(reason))
-        except Exception as error:  # the learner's code may raise anything
-            return Verdict("wrong", describe_error(error, answer))
+        # Or a GPU or TPU would round inside matrix products, and a right answer might not match.
+        with jax.default_matmul_precision("highest"), np.errstate(all="ignore"):
+            for trial in (self.observe, *self.then):
+                try:
+                    seen = trial(answer)
+                except NotImplementedError:
+                    return blank
+                except Wrong as reason:
+                    return Verdict("wrong", str(reason))
+                except Exception as error:  # the learner's code may raise anything
+                    return Verdict("wrong", describe_error(error, answer))
+                if fault := self.fault(trial, seen):
+                    return Verdict("wrong", fault)
+        return Verdict("right", "Right.")
 
-        expected = self.observe(self.right)
-        difference = self.difference(seen, expected)
-        if difference is None:
-            return Verdict("right", "Right.")
-        for message, mistake in self.mistakes.items():
+    def fault(self, trial: Trial, seen: Any) -> str | None:
+        rights = (self.right, *self.also_right)
+        if any(self.difference(seen, self.known(trial, right)) is None for right in rights):
+            return None
+        for message, mistake in self.mistakes.items() if trial is self.observe else ():
             try:
-                if self.difference(seen, self.observe(mistake)) is None:
-                    return Verdict("wrong", message)
-            except Wrong:  # `observe` names that mistake itself, and didn't name this answer
+                if self.difference(seen, self.known(trial, mistake)) is None:
+                    return message
+            except Wrong:  # the trial names that mistake itself, and didn't name this answer
                 continue
-        return Verdict("wrong", difference)
+        return self.difference(seen, self.known(trial, self.right))
 
-    def difference(self, seen: Any, expected: Any) -> str | None:
-        """How two observations differ, in words. None if they don't."""
-        ours, theirs = (
-            jax.tree.leaves(tree, is_leaf=lambda node: node is None) for tree in (expected, seen)
+    def known(self, trial: Trial, answer: Any) -> Any:
+        """What a trial sees of one of our own answers."""
+        if (id(trial), id(answer)) not in self._seen:
+            self._seen[id(trial), id(answer)] = trial(answer)
+        return self._seen[id(trial), id(answer)]
+
+    def difference(self, seen: Any, expected: Any, what: str = "the result") -> str | None:
+        """How two observations differ, in structure or in value, in words. None if they don't."""
+        subject = what[0].upper() + what[1:]
+        if seen is None and expected is not None:
+            return f"{subject} is None. Is a `return` missing?"
+        if isinstance(expected, Parts):
+            faults = {name: self.difference(seen[name], expected[name], name) for name in expected}
+            right = [name for name, fault in faults.items() if fault is None]
+            first = next(filter(None, faults.values()), None)
+            return first and first + (f" These are right: {', '.join(right)}." if right else "")
+        if isinstance(expected, Mapping):
+            if not isinstance(seen, Mapping) or set(seen) != set(expected):
+                return f"{subject} should have a dict of {', '.join(expected)}, not {shown(seen)}."
+            pairs = [(seen[key], expected[key]) for key in expected]
+        elif isinstance(expected, tuple | list):
+            if not isinstance(seen, tuple | list) or len(seen) != len(expected):
+                return f"{subject} should have {len(expected)} parts, not {shown(seen)}."
+            pairs = list(zip(seen, expected, strict=True))
+        elif isinstance(seen, tuple | list | Mapping):
+            return f"{subject} should be one array or number, not {shown(seen)}."
+        else:
+            return self.array_difference(np.asarray(seen), np.asarray(expected), subject)
+        return next(filter(None, (self.difference(*pair, what) for pair in pairs)), None)
+
+    def array_difference(self, got: np.ndarray, wanted: np.ndarray, subject: str) -> str | None:
+        if got.shape != wanted.shape:
+            return f"{subject} has shape {got.shape}, and should have {wanted.shape}."
+        if wanted.dtype.kind in "USO":
+            same = np.array_equal(got, wanted)
+        elif got.dtype.kind in "OUS":
+            return f"{subject} should be numbers, not {got.tolist()!r:.60}."
+        else:
+            got, wanted = got.astype(complex), wanted.astype(complex)
+            same = np.allclose(got, wanted, self.rtol, self.atol, equal_nan=True)
+            if not same and not np.isfinite(got).all():
+                return f"{subject} holds NaN or infinity."
+        return (
+            None
+            if same
+            else UNKNOWN
+            if subject == "The result"
+            else f"There is a mistake in {subject[0].lower()}{subject[1:]}."
         )
-        if any(leaf is None for leaf in theirs):
-            return "The result is None. Is a `return` missing?"
-        if len(theirs) != len(ours):
-            return f"The result has {len(theirs)} parts, and should have {len(ours)}."
-        for got, wanted in zip(map(np.asarray, theirs), map(np.asarray, ours), strict=True):
-            if got.shape != wanted.shape:
-                return f"The result has shape {got.shape}, and should have {wanted.shape}."
-            if wanted.dtype.kind in "US":
-                same = np.array_equal(got, wanted)
-            elif got.dtype.kind in "OUS":
-                return f"The result should be numbers, not {got.tolist()!r:.60}."
-            else:
-                same = np.allclose(got, wanted, self.rtol, self.atol, equal_nan=True)
-            if not same and got.dtype.kind == "f" and not np.isfinite(got).all():
-                return "The result holds NaN or infinity."
-            if not same:
-                return "That isn't it, nor one of the usual mistakes. Try the hint."
-        return None
+
+
+def shown(value: Any) -> str:
+    if isinstance(value, tuple | list | Mapping):
+        return f"a {type(value).__name__} of {len(value)} parts"
+    return f"one of shape {value.shape}" if hasattr(value, "shape") else f"{value!r:.40}"
 
 
 def describe_error(error: Exception, answer: Any) -> str:
     """The error, and the learner's own line that led to it."""
-    file = getattr(getattr(inspect.unwrap(answer), "__code__", None), "co_filename", None)
+    function = answer.__call__ if isinstance(answer, type) else answer
+    file = getattr(getattr(inspect.unwrap(function), "__code__", None), "co_filename", None)
     lines = [at.line for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
     where = f" at `{lines[-1]}`" if lines and lines[-1] else ""
     first_line = str(error).strip().partition("\n")[0]
@@ -97,17 +146,33 @@ def describe_error(error: Exception, answer: Any) -> str:
 
 def find_exercise(number: str) -> Exercise:
     """The exercise numbered "LESSON.N"."""
-    if found := re.fullmatch(r"([1-9])\.\d", str(number)):
-        module = importlib.import_module(f".exercises.lesson0{found[1]}", __package__)
-        if found[0] in module.EXERCISES:
-            return module.EXERCISES[found[0]]
+    if found := re.fullmatch(r"(\d\d?)\.\d+", str(number)):
+        name = f"{__package__}.exercises.lesson{found[1]:0>2}"
+        if importlib.util.find_spec(name) and found[0] in importlib.import_module(name).EXERCISES:
+            return importlib.import_module(name).EXERCISES[found[0]]
     raise NerfError(f'There is no exercise {number!r}. They are numbered "1.1", "1.2" and so on.')
+
+
+LATEST: dict[str, tuple[Any, Verdict]] = {}  # so that an answer isn't judged twice in one cell
 
 
 def check(number: str, answer: Any) -> None:
     """Say whether `answer` solves an exercise, and if not, why. A wrong answer raises nothing."""
-    outcome, message = find_exercise(number).judge(answer)
+    outcome, message = verdict = find_exercise(number).judge(answer)
+    LATEST[str(number)] = answer, verdict
     mark = {"right": "✓", "wrong": "✗", "blank": "○"}[outcome]
     print(f"{mark} Exercise {number}: {message}")
     if outcome == "wrong":
         print(f'  To see a solution, run course.solution("{number}") in a new cell.')
+
+
+def yours_or_ours(number: str, answer: Any) -> Any:
+    """`answer` if it solves the exercise, and otherwise our own solution. It says which."""
+    exercise = find_exercise(number)
+    judged, verdict = LATEST.pop(str(number), (None, None))
+    verdict = verdict if verdict and judged is answer else exercise.judge(answer)
+    if verdict.outcome == "right" and answer is not exercise.right:
+        print("  The cells below will run on your answer.")
+        return answer
+    print("  The cells below will run on our answer, until yours passes.")
+    return exercise.right

@@ -25,6 +25,7 @@ ANY_MARKER = re.compile(rf"{BEGIN}|{END}|{SOLUTION_MARK.pattern}|(?-i:#+[ \t]*SO
 CHECK = re.compile(
     r"""\bcheck\(\s*(?:number\s*=\s*)?["']?(\d+\.\d+)["']?\s*,\s*(?:answer\s*=\s*)?(\w*)"""
 )
+SAME_AS = {"2.1": "0.2", "2.2": "0.3"}  # exercises that have two numbers
 
 
 def lesson_files(folder: Path | None = None) -> list[Path]:
@@ -106,9 +107,10 @@ def student_copy(master: Notebook) -> Notebook:
 
 def solution(number: str) -> None:
     """Print a solution to an exercise, such as "2.1"."""
+    taught_as = SAME_AS.get(str(number), str(number))
     for path in lesson_files():
-        if cell := exercise_cells(read_notebook(path)).get(str(number)):
+        if cell := exercise_cells(read_notebook(path)).get(taught_as):
             code = SOLUTION_BLOCK.sub(lambda block: block[2].rstrip("\n"), source(cell))
-            print(SOLUTION_MARK.sub("", code))
+            print(SOLUTION_MARK.sub("", code).replace(f'"{taught_as}"', f'"{number}"'))
             return
     raise NerfError(f'There is no exercise {number!r}. They are numbered "1.1", "1.2" and so on.')

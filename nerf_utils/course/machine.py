@@ -1,5 +1,6 @@
-"""What the lessons ask of the machine: how much memory a call took, and several devices."""
+"""What the lessons ask of the machine: the memory and the work of a call, and several devices."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any
@@ -7,6 +8,10 @@ from typing import Any
 import jax
 
 from ..errors import NerfError, import_extra
+
+ARITHMETIC = {"add", "add_any", "sub", "mul", "div", "max", "min", "pow", "integer_pow", "square"}
+ARITHMETIC |= {"exp", "expm1", "log", "log1p", "logistic", "sin", "cos", "tanh", "sqrt", "rsqrt"}
+ARITHMETIC |= {"reduce_sum", "reduce_max", "reduce_min", "cumsum", "cumprod"}
 
 
 def peak_memory(fn: Callable[[], Any]) -> tuple[Any, int]:
@@ -22,6 +27,31 @@ def peak_memory(fn: Callable[[], Any]) -> tuple[Any, int]:
             wait([call], timeout=0.001)
             peak = max(peak, process.memory_info().rss)
     return call.result(), peak - before
+
+
+def count_operations(fn: Callable[..., Any], *arguments: Any) -> int:
+    """The arithmetic in `fn(*arguments)`, as it is traced, so the same on every kind of device.
+
+    A matrix product counts its multiplications and additions. Any other arithmetic counts one for
+    each number that it makes or sums. Moving, reshaping and looking up count nothing.
+    """
+    return operations_in(jax.make_jaxpr(fn)(*arguments).jaxpr)
+
+
+def operations_in(program: Any) -> int:
+    total = 0
+    for step in program.eqns:
+        name, options = step.primitive.name, step.params
+        sizes = [math.prod(getattr(v.aval, "shape", ())) for v in (*step.invars, *step.outvars)]
+        if name == "dot_general":
+            summed = options["dimension_numbers"][0][0]
+            total += 2 * sizes[-1] * math.prod(step.invars[0].aval.shape[axis] for axis in summed)
+        elif name in ARITHMETIC:
+            total += max(sizes)
+        inner = (getattr(value, "jaxpr", value) for value in options.values())
+        repeats = options["length"] if name == "scan" else 1
+        total += repeats * sum(operations_in(part) for part in inner if hasattr(part, "eqns"))
+    return total
 
 
 def many_devices(simulated: int = 8) -> list[Any]:

@@ -8,6 +8,7 @@ import matplotlib.pyplot as plt
 import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
@@ -59,8 +60,19 @@ def show_images(
 
     Colour images are uint8, or floats from 0 to 1. An image of one channel gets a colour bar from
     `limits[0]` to `limits[1]`, with `label` (its unit) on it: one for all, or one for each title.
-    NaN is left blank.
+    NaN is left blank. If the label starts with "depth" or "distance", nearer is lighter.
     """
+    image_figure(images, columns, label, limits, size)
+    plt.show()
+
+
+def image_figure(
+    images: Mapping[str, ArrayLike],
+    columns: int | None = None,
+    label: str | Mapping[str, str] | None = None,
+    limits: tuple[float, float] | None = None,
+    size: float = 2.6,
+) -> Figure:
     arrays = {title: np.asarray(image) for title, image in images.items()}
     columns = columns or len(arrays)
     rows = -(-len(arrays) // columns)
@@ -81,13 +93,14 @@ def show_images(
         ax.set_title(title, parse_math=False)
         if image.ndim == 2:
             low, high = limits or (None, None)
-            drawn = ax.imshow(image, vmin=low, vmax=high, interpolation="antialiased")
             unit = label.get(title) if isinstance(label, Mapping) else label
+            colors = "viridis_r" if (unit or "").startswith(("depth", "distance")) else "viridis"
+            drawn = ax.imshow(image, colors, vmin=low, vmax=high, interpolation="antialiased")
             figure.colorbar(drawn, cax=ax.inset_axes((0.1, -0.08, 0.8, 0.04)), location="bottom",
                             label=unit)  # fmt: skip
         else:
             ax.imshow(image if image.dtype == np.uint8 else np.clip(image, 0, 1))
-    plt.show()
+    return figure
 
 
 def plot_lines(

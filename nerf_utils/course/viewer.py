@@ -12,6 +12,7 @@ from urllib.parse import quote
 
 from ..results.exporting import export
 from ..runs.run import Run
+from .ownership import own_file
 
 COPIES = Path("runs", "viewers")
 HEIGHT = 540
@@ -43,12 +44,17 @@ def link_to(page: Path) -> str:
 def show_viewer(run: Run, embed: bool | None = None, **options: Any) -> None:
     """Write RUN/viewer.html, with the `options` of `nerf_utils.export`, and show it.
 
+    If a page that no lesson made has that name, it is left alone, and this one is viewer-2.html.
     The notebook holds only a link to the file. `embed=True` puts the whole page into it, which
     takes megabytes, but works without Jupyter's server. That is the default in Colab and VS Code.
     """
     from IPython.display import display
 
-    page = export(run, "html", **options)
+    if (out := options.pop("out", None)) is None:
+        with own_file(run.path / "viewer.html") as file:
+            page = export(run, "html", file, **options)
+    else:
+        page = export(run, "html", out, **options)
     if not has_file_server() if embed is None else embed:
         source = f'srcdoc="{html.escape(page.read_text(encoding="utf-8"))}"'
     else:

@@ -17,7 +17,7 @@ from ..errors import NerfError, NerfWarning, whole
 from ..runs.run import Run, as_run
 from ..scenes.loading import load_scene
 from ..scenes.scene import Scene, View
-from ..storage import scratch_beside
+from ..storage import full_path, scratch_beside
 from ..training.values import check_names
 from .metrics import psnr, ssim, to_8_bit
 from .options import OnFrame
@@ -45,13 +45,14 @@ def evaluate(
     split: Literal["test", "val", "train"] = "test",
     *,
     at_most: int | None = None,
-    save: bool = False,
+    save: bool | str | os.PathLike[str] = False,
     callback: OnFrame | None = None,
 ) -> Evaluation:
     """Render the views of a split, one at a time, and score them.
 
     Without `scene`, the run's own is loaded again. `at_most` takes that many views, evenly spread.
-    `save` writes the scores and the pictures to RUN/eval, or RUN/eval-val or RUN/eval-train.
+    `save` writes the scores and the pictures to RUN/eval, or RUN/eval-val or RUN/eval-train. It
+    may also name another folder.
     """
     check_names([split], ("test", "val", "train"), "split")
     run = as_run(run)
@@ -73,6 +74,7 @@ def evaluate(
         return score(run, views, protocol, None, callback)
 
     folder = run.path / ("eval" if split == "test" else f"eval-{split}")
+    folder = full_path("save", save) if isinstance(save, str | os.PathLike) else folder
     with scratch_beside(folder / "views") as scratch:
         (scratch / "views").mkdir()
         result = score(run, views, protocol, scratch / "views", callback)

@@ -1,11 +1,12 @@
 """What a learner is told when an answer is none of the declared ones."""
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
 
 from nerf_utils import NerfError, course
-from nerf_utils.course.checking import Exercise
+from nerf_utils.course.checking import Exercise, find_exercise
 from nerf_utils.course.lessons import student_copy, without_solution
 
 DOUBLE = Exercise(right=lambda x: 2 * x, mistakes={}, observe=lambda f: f(jnp.arange(1.0, 4)))
@@ -20,7 +21,7 @@ def misspelt(x):
     [
         (lambda x: None, "`return` missing"),
         (lambda x: x.sum(), "shape (), and should have (3,)"),
-        (lambda x: (x, x), "2 parts"),
+        (lambda x: (x, x), "a tuple of 2 parts"),
         (lambda x: x * np.nan, "NaN"),
         (lambda x: np.array(["2", "4", "6"]), "should be numbers"),
         (lambda x: 3 * x, "isn't it"),
@@ -47,7 +48,7 @@ def test_a_wrong_answer_points_to_a_solution_that_passes(capsys):
     assert "✓" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("number", ["1.9", "0.1", "weights", 3])
+@pytest.mark.parametrize("number", ["1.9", "0.0", "99.1", "weights", 3])
 def test_an_unknown_exercise_is_an_error(number):
     for call in (lambda: course.check(number, 0), lambda: course.solution(number)):
         with pytest.raises(NerfError, match="no exercise"):
@@ -111,3 +112,50 @@ def test_no_solution_reaches_a_student(code):
 def test_unclear_markers_give_no_student_copy(code):
     with pytest.raises(NerfError, match="in cell 1"):
         student_copy(notebook_of(code))
+
+
+@pytest.mark.parametrize(
+    ("number", "answer"),
+    [
+        ("2.3", lambda p: jnp.where((abs(p) < 0.5).all(axis=1), 20.0, 0.0)),
+        ("2.3", lambda p: jnp.where((abs(p) < 0.65).all(axis=-1), 20.0, 0.0)),
+        ("2.3", lambda p: jnp.where((abs(p[..., :2]) < 0.5).all(axis=-1), 20.0, 0.0)),
+        ("2.2", lambda p, g, rate: jax.tree.leaves(jax.tree.map(lambda p, g: p - rate * g, p, g))),
+        ("2.2", lambda p, g, rate: jax.tree.map(lambda p, g: p - 0.1 * g, p, g)),
+    ],
+)
+def test_a_near_miss_is_wrong(number, answer):
+    assert find_exercise(number).judge(answer).outcome == "wrong"
+
+
+def test_a_verdict_names_the_part_and_tries_jit_and_gradients():
+    exercise = find_exercise("2.5")
+
+    def spoilt(change):
+        return exercise.judge(lambda *given: change(*exercise.right(*given))).message
+
+    assert spoilt(lambda w, o, c: (w, 1 - o, c)) == (
+        "There is a mistake in the opacity. These are right: the weights, the colour."
+    )
+    assert "Return 3 things" in spoilt(lambda w, o, c: (w, c))
+    assert "doesn't work under `jit`" in spoilt(lambda w, o, c: (np.asarray(w), o, c))
+    stopped = spoilt(lambda w, o, c: (jax.lax.stop_gradient(w), o, c))
+    assert "mistake in the gradient with respect to the density" in stopped
+
+
+def test_later_cells_get_the_answer_only_once_it_passes(capsys):
+    def mine(angle, width):
+        return width / 2 / np.tan(angle / 2)
+
+    assert course.yours_or_ours("1.1", mine) is mine
+    assert "on your answer" in capsys.readouterr().out
+    ours = course.yours_or_ours("1.1", lambda angle, width: width)
+    assert course.yours_or_ours("1.1", ours) is ours and ours(1, 9) == mine(1, 9)
+    assert capsys.readouterr().out.count("on our answer") == 2
+
+
+@pytest.mark.parametrize("number", ["2.1", "2.2"])
+def test_an_exercise_with_two_numbers_has_a_solution_under_both(number, capsys):
+    course.solution(number)
+    exec(capsys.readouterr().out, {"jax": jax, "jnp": jnp, "course": course})
+    assert f"✓ Exercise {number}" in capsys.readouterr().out

@@ -96,7 +96,7 @@ def test_stamping_again_replaces_the_old_stamp(checkout):
     )
     stamp(checkout, "https://github.com/OWNER/NAME/")
     assert contents(checkout) == once
-    assert json.loads(once[NAMES[0]])["cells"][0]["source"][0].startswith("# Lesson 1")
+    assert json.loads(once[NAMES[0]])["cells"][0]["source"][0].startswith("# Lesson 0")
 
 
 @pytest.mark.parametrize("address", ['https://a.org/"; print(1)', "https://me:secret@a.org/b", "x"])

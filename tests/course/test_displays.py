@@ -3,6 +3,8 @@ import subprocess
 import sys
 import time
 
+import jax
+import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -70,3 +72,31 @@ def test_many_devices_can_be_run_again_but_not_late(before, printed):
     env["JAX_PLATFORMS"] = "cpu"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, env=env)
     assert printed in (done.stdout or done.stderr).splitlines()[-1]
+
+
+def test_a_slider_holds_every_picture_and_keeps_text_as_text(monkeypatch):
+    shown = []
+    monkeypatch.setattr("IPython.display.display", lambda data, raw: shown.append(data))
+    course.show_slider("<b>$x", [0.5, '"2"', 3], lambda value: {"grey": np.ones((4, 4, 3)) / 2})
+    [page] = [data["text/html"] for data in shown]
+    assert page.count("data:image/webp") == 3 and 'max="2"' in page
+    assert "<b>" not in page and 'title="&quot;2&quot;"' in page
+
+
+def test_operations_are_counted_inside_loops_and_compiled_functions():
+    def twice(x, w):
+        return jax.lax.scan(lambda x, _: (jax.jit(jnp.tanh)(x @ w), None), x, length=2)[0]
+
+    assert course.count_operations(twice, np.ones((5, 7)), np.ones((7, 7))) == 2 * (2 * 5 * 49 + 35)
+
+
+def test_a_lesson_replaces_only_what_it_made(tmp_path):
+    def write(text):
+        with course.own_file(tmp_path / "a.mp4") as file:
+            file.write_text(text)
+        return file.name
+
+    assert [write("first"), write("second")] == ["a.mp4", "a.mp4"]
+    (tmp_path / "a.mp4").write_text("the user's export")
+    assert [write("third"), write("fourth")] == ["a-2.mp4", "a-2.mp4"]
+    assert (tmp_path / "a.mp4").read_text() == "the user's export"

@@ -3,9 +3,11 @@
 import ast
 
 import pytest
+from course.mutating import EQUIVALENT, mutants
 
 from nerf_utils.course.checking import find_exercise
 from nerf_utils.course.lessons import (
+    CHECK,
     exercise_cells,
     lesson_files,
     read_notebook,
@@ -23,15 +25,19 @@ EXERCISES = pytest.mark.parametrize(
 )
 
 
-def run_exercise(notebook, number):
-    """Run the exercise's cell, with nothing of the lesson but its imports."""
+def imports_of(notebook):
     namespace = {}
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             for node in ast.parse(source(cell)).body:
                 if isinstance(node, ast.Import | ast.ImportFrom):
                     exec(ast.unparse(node), namespace)
-    exec(source(exercise_cells(notebook)[number]), namespace)
+    return namespace
+
+
+def run_exercise(notebook, number):
+    """Run the exercise's cell, with nothing of the lesson but its imports."""
+    exec(source(exercise_cells(notebook)[number]), imports_of(notebook))
 
 
 @EXERCISES
@@ -52,3 +58,21 @@ def test_each_usual_mistake_is_named(path, number):
     assert exercise.mistakes
     for message, answer in exercise.mistakes.items():
         assert exercise.judge(answer) == ("wrong", message)
+
+
+@pytest.mark.slow
+@EXERCISES
+def test_no_small_change_to_the_solution_passes(path, number):
+    notebook, exercise = read_notebook(path), find_exercise(number)
+    code, imports = source(exercise_cells(notebook)[number]), imports_of(notebook)
+    passed, tried = set(), 0
+    for line, program in mutants(code):
+        namespace, tried = dict(imports), tried + 1
+        try:
+            exec(program, namespace)
+        except ArithmeticError:
+            continue
+        if exercise.judge(namespace[CHECK.search(code)[2]]).outcome == "right":
+            passed.add(line)
+    assert tried
+    assert sorted(passed) == sorted(EQUIVALENT.get(number, []))

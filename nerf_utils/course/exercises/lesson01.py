@@ -1,10 +1,14 @@
 """Lesson 1: cameras and rays."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...cameras import Camera
 from ..checking import Exercise
+from ..trials import called
 
 ROTATION = Rotation.from_euler("xyz", [0.4, -0.7, 1.9]).as_matrix()
 POSITION = np.array([1.0, -2.0, 3.0])
@@ -15,7 +19,7 @@ def pose(rotation: np.ndarray, position: np.ndarray) -> np.ndarray:
     return np.block([[rotation, position[:, None]], [np.zeros(3), 1]])
 
 
-CAMERA = Camera(pose(ROTATION, POSITION), 60, 40, focal=(70.0, 70.0), center=(30.0, 20.0))
+CAMERA = Camera(pose(ROTATION, POSITION), 60, 40, focal=(70.0, 83.0), center=(27.0, 22.5))
 POINT = ROTATION @ [0.5, 0.3, -2.0] + POSITION
 
 
@@ -25,6 +29,19 @@ def on_image(camera: Camera, in_camera: np.ndarray, signs: tuple[int, int] = (1,
 
 def in_camera(camera: Camera, point: np.ndarray) -> np.ndarray:
     return (point - camera.position) @ camera.world_from_camera[:3, :3]
+
+
+def casting(
+    middle: float = 0.5, signs: Any = (1, -1, -1), turn: Any = np.transpose, unit: bool = True
+) -> Callable[[Camera], tuple[np.ndarray, np.ndarray]]:
+    def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
+        pixels = np.indices((camera.width, camera.height)).T + middle
+        seen = np.dstack([(pixels - camera.center) / camera.focal, np.ones(pixels.shape[:2])])
+        directions = (seen * signs) @ turn(camera.world_from_camera[:3, :3])
+        length = np.linalg.norm(directions, axis=-1, keepdims=True) if unit else 1
+        return np.broadcast_to(camera.position, directions.shape), directions / length
+
+    return rays_of
 
 
 EXERCISES = {
@@ -50,8 +67,8 @@ EXERCISES = {
         },
     ),
     "1.2": Exercise(
-        observe=lambda project: np.asarray(project(CAMERA, POINT)),
-        right=Camera.project,
+        observe=lambda project: np.asarray(project(CAMERA, POINT.copy())),
+        right=lambda camera, point: on_image(camera, in_camera(camera, point)),
         mistakes={
             "That is upside down: y points up in the camera, but down in the image.": (
                 lambda camera, point: on_image(camera, in_camera(camera, point), (1, 1))
@@ -94,6 +111,29 @@ EXERCISES = {
             "Turning one axis over makes a mirror. Both y and z change.": (
                 lambda matrix: np.linalg.inv(matrix) * [1, 1, -1, 1]
             ),
+        },
+    ),
+    "1.4": Exercise(
+        observe=called([[CAMERA.resized(6, 5)]], ("the origins", "the directions"), in_jax=False),
+        right=casting(),
+        mistakes={
+            "Those rays go through the pixels' corners. Their centres are at 0.5, 1.5 and so on.": (
+                casting(middle=0)
+            ),
+            "The picture is upside down: rows count down, but the camera's y points up.": casting(
+                signs=(1, 1, -1)
+            ),
+            "The rays point backwards. The camera looks along -z.": casting(signs=(1, -1, 1)),
+            "Those are OpenCV's axes. Ours have y up and z back, so turn both over.": casting(
+                signs=(1, 1, 1)
+            ),
+            "That rotates from the world to the camera. For rows, use `v @ R.T`.": casting(
+                turn=lambda rotation: rotation
+            ),
+            "The directions are still in the camera's frame. Rotate them into the world.": casting(
+                turn=lambda rotation: np.eye(3)
+            ),
+            "The directions point the right way, but don't have length 1.": casting(unit=False),
         },
     ),
 }

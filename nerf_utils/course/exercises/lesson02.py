@@ -1,91 +1,165 @@
-"""Lesson 2: JAX, and volume rendering."""
+"""Lesson 2: volume rendering, and the parts of a NeRF."""
 
 from collections.abc import Callable
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array
 
-from ...rendering import mean_depth
-from ..checking import Exercise, Wrong
+from ...model import positional_encoding
+from ..checking import Exercise, Parts, Wrong
+from ..trials import Key, compiled, differentiated, jax_exercise, some, with_known_weights
+from . import lesson00
 
-BRANCHES = "Python's `if` needs a value, and under `jit` there is none yet. Use `jnp.where`."
-NAN = (
-    "The values are right, but the gradient at zero is NaN. `where` computes both of its sides, "
-    "so make the division itself safe: divide by 1 where the opacity is 0."
-)
+# Exercise 2.3. Points on both sides of each face, and then all over.
 
-
-def try_division(divide: Callable[[Array, Array], Array]) -> list[Array]:
-    try:
-        quotients = [jax.jit(divide)(*pair) for pair in [(1.5, 0.5), (0.006, 0.002), (0.0, 0.0)]]
-    except jax.errors.ConcretizationTypeError:
-        raise Wrong(BRANCHES) from None
-    if quotients[-1] == 0 and not np.isfinite(jax.grad(divide, (0, 1))(0.0, 0.0)).all():
-        raise Wrong(NAN)
-    return quotients
+NEAR_FACES = np.concatenate([np.eye(3) * side for side in (-0.51, -0.49, 0.49, 0.51)])
+POINTS = np.vstack([NEAR_FACES, some(60, 3, low=-0.7, high=0.7)]).astype(np.float32)
 
 
-IN_PLACE = "That changed the `params` that it was given. Leave them alone, and return new ones."
-
-
-def try_descent(descend: Callable[..., Any]) -> Any:
-    params = {"layer": {"kernel": jnp.array([[1.0, 2.0]]), "bias": jnp.ones(2)}, "scale": 3.0}
-    gradient = jax.tree.map(lambda leaf: leaf * leaf + 1, params)
-    moved = descend(params, gradient, 0.1)
-    if params["scale"] != 3.0:
-        raise Wrong(IN_PLACE)
-    return moved
-
-
-def descend_in_place(params: Any, gradient: Any, rate: float) -> Any:
-    params.update(jax.tree.map(lambda p, g: p - rate * g, params, gradient))
-    return params
-
-
-POINTS = np.array(
-    [[0, 0, 0], [0.45, -0.45, 0.45], [0.7, 0, 0], [-0.7, 0, 0], [0.7, 0.7, 0.7], [0, 2, 0]],
-    np.float32,
-)
+def try_cube(density: Callable[[Array], Array]) -> list[Array]:
+    return [density(jnp.asarray(POINTS.reshape(shape))) for shape in ((-1, 3), (6, -1, 3))]
 
 
 def solid(inside: Callable[[Array], Array], density: float = 20.0) -> Callable[[Array], Array]:
     return lambda points: jnp.where(inside(points), density, 0.0)
 
 
+# Exercise 2.4
+
+OUT_OF_BIN = "Sample i must lie in the i-th of the equal bins from `near` to `far`, and some don't."
+NOT_EVEN = "The samples are in their bins, but aren't spread evenly over the whole of each bin."
+SHARED = "Every ray, and every bin on it, needs a random number of its own."
+NO_KEY = "Another key must give other samples, and the same key the same ones."
+
+
+def try_stratified(stratified: Callable[..., Array]) -> bool:
+    """Any way of drawing the numbers will do, so this asks only for their distribution."""
+    for near, far, samples in ((1.3, 4.1, 7), (0.4, 0.9, 3)):
+        t, again, other = (
+            stratified(jax.random.key(k), near, far, 800, samples) for k in (1, 1, 2)
+        )
+        if np.shape(t) != (800, samples):
+            raise Wrong(f"For 800 rays of {samples} samples, the shape is {np.shape(t)}.")
+        place = (np.asarray(t) - near) / (far - near) * samples - np.arange(samples)
+        even = np.linspace(0, 1, place.size)
+        for is_right, message in [
+            (place.min() > -1e-4 and place.max() < 1 + 1e-4, OUT_OF_BIN),
+            (np.abs(np.sort(place.ravel()) - even).max() < 0.06, NOT_EVEN),
+            (min(np.diff(place, axis=axis).std() for axis in (0, 1)) > 0.3, SHARED),
+            (np.array_equal(t, again) and not np.allclose(t, other), NO_KEY),
+        ]:
+            if not is_right:
+                raise Wrong(message)
+    return True
+
+
+def sampling(place: Callable[[Array, tuple[int, int]], Array]) -> Callable[..., Array]:
+    def stratified(key: Array, near: float, far: float, rays: int, samples: int) -> Array:
+        return near + (far - near) / samples * (jnp.arange(samples) + place(key, (rays, samples)))
+
+    return stratified
+
+
+# Exercise 2.5. One sample is empty and one is solid, which a careless division can't bear.
+
+DENSITY = some(4, 6, high=2) * np.array([1, 1, 0, 1, 1, 1], "f4")
+DENSITY[1, 3] = 3000
+DISTANCES = 2 + np.cumsum(some(4, 6, low=0.1, high=0.5), axis=-1)
+
+
+def compositing(
+    hides_itself: bool = False, last: Any = None, linear: bool = False, behind: Any = None
+) -> Callable[..., tuple[Array, Array, Array]]:
+    def composite(density: Array, rgb: Array, t: Array, far: float, background: Array) -> Any:
+        depths = density * jnp.diff(t, axis=-1, append=last or far)
+        before = jnp.cumsum(jnp.pad(depths, ((0, 0), (1, 0))), axis=-1)
+        passed = jnp.exp(-(before[:, 1:] if hides_itself else before[:, :-1]))
+        weights = passed * (depths if linear else -jnp.expm1(-depths))
+        opacity = weights.sum(axis=-1)
+        shows = 1 - opacity[:, None] if behind is None else behind
+        return weights, opacity, (weights[..., None] * rgb).sum(axis=-2) + shows * background
+
+    return composite
+
+
+# Exercise 2.6
+
+
+def try_encoding(encode: Callable[[Array, int], Array]) -> list[Array]:
+    """The features may come in any order."""
+    cases = [(some(5, 3, low=-1), 4), (some(2, 4, 2, low=-1), 1), (some(5, 2), 0)]
+    return [jnp.sort(encode(jnp.asarray(x), octaves), axis=-1) for x, octaves in cases]
+
+
+def in_order(trial: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda encode: trial(lambda *given: jnp.sort(encode(*given), axis=-1))
+
+
+def encoding(frequency: Callable[[int], float]) -> Callable[[Array, int], Array]:
+    def encode(x: Array, octaves: int) -> Array:
+        waves = [wave(frequency(k) * x) for k in range(octaves) for wave in (jnp.sin, jnp.cos)]
+        return jnp.concatenate([x, *waves], axis=-1)
+
+    return encode
+
+
+# Exercise 2.7
+
+LAYERS = [(9, 12), (12, 12), (21, 12), (12, 12), (12, 1), (17, 6), (6, 3)]
+
+
+def network(
+    order: tuple[int, int] = (1, 1),
+    density: Any = None,
+    color: Any = nn.sigmoid,
+    view: Any = nn.relu,
+) -> type[nn.Module]:
+    class Nerf(nn.Module):
+        width: int = 64
+
+        @nn.compact
+        def __call__(self, position: Array, direction: Array) -> tuple[Array, Array]:
+            h = position
+            for layer in range(4):
+                h = jnp.concatenate([h, position][:: order[0]], axis=-1) if layer == 2 else h
+                h = nn.relu(nn.Dense(self.width)(h))
+            raw = nn.Dense(1)(h)[..., 0]
+            h = view(
+                nn.Dense(self.width // 2)(jnp.concatenate([h, direction][:: order[1]], axis=-1))
+            )
+            return density(raw) if density else 10 * nn.softplus(raw - 3), color(nn.Dense(3)(h))
+
+    return Nerf
+
+
+def apply_network(nerf: Any, position: Any, direction: Any) -> tuple[Array, Array]:
+    results = with_known_weights(nerf(width=12), LAYERS, position, direction)
+    if not isinstance(results, tuple | list) or len(results) != 2:
+        raise Wrong("Return two things: the density, and the colour.")
+    return results[0], results[1]
+
+
+ENCODED = some(2, 4, 9, low=-1), some(2, 4, 5, low=-1)
+
+
+def try_network(nerf: Any) -> Parts:
+    return Parts(zip(("the density", "the colour"), apply_network(nerf, *ENCODED), strict=True))
+
+
+def on_network(trial: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda nerf: trial(lambda *inputs: apply_network(nerf, *inputs))
+
+
 EXERCISES = {
-    "2.1": Exercise(
-        observe=try_division,
-        right=mean_depth,
-        mistakes={
-            BRANCHES: lambda total, opacity: total / opacity if opacity > 0 else 0.0,
-            NAN: lambda total, opacity: jnp.where(opacity > 0, total / opacity, 0),
-            "An empty ray gives 0 / 0, which is NaN.": lambda total, opacity: total / opacity,
-        },
-        rtol=1e-3,
-    ),
-    "2.2": Exercise(
-        observe=try_descent,
-        right=lambda p, g, rate: optax.apply_updates(p, optax.scale(-rate).update(g, ())[0]),
-        mistakes={
-            "That climbs. The gradient points uphill, so subtract it.": (
-                lambda p, g, rate: jax.tree.map(lambda p, g: p + rate * g, p, g)
-            ),
-            "That leaves out the rate.": lambda p, g, rate: jax.tree.map(jnp.subtract, p, g),
-            "That is the change. Add it to the parameters.": (
-                lambda p, g, rate: jax.tree.map(lambda g: -rate * g, g)
-            ),
-            "Nothing moved. `jax.tree.map` returns a new tree: return that one.": (
-                lambda p, g, rate: p
-            ),
-            IN_PLACE: descend_in_place,
-        },
-    ),
+    "2.1": lesson00.EXERCISES["0.2"],
+    "2.2": lesson00.EXERCISES["0.3"],
     "2.3": Exercise(
-        observe=lambda density: density(jnp.asarray(POINTS)),
+        observe=try_cube,
+        then=[compiled([POINTS])],
         right=solid(lambda points: abs(points).max(-1) < 0.5),
         mistakes={
             "That is a ball. A cube limits each coordinate on its own.": solid(
@@ -103,6 +177,88 @@ EXERCISES = {
             "That is one density for all the points. Reduce over `axis=-1` only.": solid(
                 lambda points: (abs(points) < 0.5).all()
             ),
+        },
+    ),
+    "2.4": Exercise(
+        observe=try_stratified,
+        then=[lambda f: compiled([Key(0)])(lambda key: 0 * f(key, 1.0, 2.0, 3, 4))],
+        right=sampling(jax.random.uniform),
+        mistakes={
+            OUT_OF_BIN: sampling(jax.random.normal),
+            NOT_EVEN: sampling(lambda key, shape: jnp.full(shape, 0.5)),
+            SHARED: sampling(lambda key, shape: jax.random.uniform(key, (shape[0], 1))),
+            NO_KEY: sampling(lambda key, shape: jax.random.uniform(jax.random.key(0), shape)),
+        },
+    ),
+    "2.5": jax_exercise(
+        compositing(),
+        [(DENSITY, some(4, 6, 3), DISTANCES, 5.2, some(3))],
+        parts=("the weights", "the opacity", "the colour"),
+        gradients={"the density": 0, "the colours": 1},
+        atol=2e-4,
+        mistakes={
+            "Each sample hides itself. Its transmittance covers only the samples in front of it.": (
+                compositing(hides_itself=True)
+            ),
+            "The last interval should end at `far`, and not go on for ever.": compositing(
+                last=1e10
+            ),
+            "That takes alpha to be density times length. It is 1 - exp(-density * length).": (
+                compositing(linear=True)
+            ),
+            "The weights are right. The rays that get through should see the background.": (
+                compositing(behind=0)
+            ),
+            "The weights are right. The background counts only by 1 - opacity.": compositing(
+                behind=1
+            ),
+        },
+    ),
+    "2.6": Exercise(
+        observe=try_encoding,
+        then=[
+            in_order(compiled([some(5, 3), 3])),
+            in_order(differentiated([some(5, 3), 3], {"x": 0})),
+        ],
+        right=positional_encoding,
+        atol=1e-4,
+        mistakes={
+            "The factor of pi is missing from the frequencies.": encoding(lambda k: 2**k),
+            "The slowest wave has the frequency pi: k starts from 0.": encoding(
+                lambda k: 2**k * 2 * np.pi
+            ),
+            "Each frequency should be twice the one before: `2**k`, and not `k`.": encoding(
+                lambda k: k * np.pi
+            ),
+            "Each frequency should be twice the one before: `2**k`, and not `2 * k`.": encoding(
+                lambda k: 2 * k * np.pi
+            ),
+            "The waves are right. Put `x` itself in as well.": (
+                lambda x, octaves: positional_encoding(x, octaves)[..., x.shape[-1] :]
+            ),
+        },
+    ),
+    "2.7": Exercise(
+        observe=try_network,
+        then=[
+            on_network(compiled(ENCODED)),
+            on_network(differentiated(ENCODED, {"the position": 0, "the direction": 1})),
+        ],
+        right=network(),
+        also_right=[network(order) for order in ((1, -1), (-1, 1), (-1, -1))],
+        rtol=1e-3,
+        atol=1e-5,
+        mistakes={
+            "The density can be negative. Pass it through `10 * nn.softplus(raw - 3)`.": network(
+                density=lambda raw: raw
+            ),
+            "The density needs its shift and its scale: `10 * nn.softplus(raw - 3)`.": network(
+                density=nn.softplus
+            ),
+            "The colour can leave the range from 0 to 1. End with `nn.sigmoid`.": network(
+                color=lambda x: x
+            ),
+            "The layer that takes the direction needs a ReLU too.": network(view=lambda x: x),
         },
     ),
 }

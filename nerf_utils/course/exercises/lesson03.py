@@ -1,6 +1,7 @@
 """Lesson 3: batching and memory."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -8,8 +9,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from ...cameras import Rays
 from ...chunking import map_chunks
 from ..checking import Exercise, Wrong
+from ..trials import KEEPS_ALL, REDOES_ALL, check_memory, differentiated, on_device, some
 
 KEPT_GIB = 800 * 800 * 64 * 8 * 256 * 4 / 2**30
 
@@ -21,8 +24,6 @@ NAN = (
     "The values are right, but the gradient is NaN: padding with zeros made `fn` divide by zero, "
     "and cutting those rows off doesn't undo that. Pad with copies of a real row."
 )
-KEEPS_ALL = "The values are right, but every chunk's activations are kept. Where is the remat?"
-REDOES_ALL = "The remat is around the whole map, so the backward pass rebuilds all chunks at once."
 
 
 def try_mapping(answer: Callable[..., Array]) -> list[Array]:
@@ -32,7 +33,7 @@ def try_mapping(answer: Callable[..., Array]) -> list[Array]:
 
         return answer(fn, rows, 4)
 
-    weights, rows = np.linspace(-1, 1, 3 * 512).reshape(3, 512), np.arange(1.0, 31).reshape(10, 3)
+    weights, rows = np.linspace(-1, 1, 3 * 512).reshape(3, 512), np.arange(1.0, 34).reshape(11, 3)
     count = jax.eval_shape(mapped, weights, rows).shape[0]
     if count != len(rows):
         raise Wrong(TOO_FEW if count < len(rows) else TOO_MANY)
@@ -40,14 +41,7 @@ def try_mapping(answer: Callable[..., Array]) -> list[Array]:
     if np.isnan(gradient(weights, rows)).any():
         raise Wrong(NAN)
 
-    many = jax.ShapeDtypeStruct((4002, 3), jnp.float32)
-    memory = gradient.lower(weights, many).compile().memory_analysis()
-    kept = jax.eval_shape(lambda w, x: jax.vjp(lambda w: mapped(w, x), w)[1], weights, many)
-    activations = 4002 * 512
-    if sum(np.size(leaf) for leaf in jax.tree.leaves(kept)) >= activations:
-        raise Wrong(KEEPS_ALL)
-    if memory and memory.temp_size_in_bytes >= 4 * activations:
-        raise Wrong(REDOES_ALL)
+    check_memory(mapped, weights, jax.ShapeDtypeStruct((4002, 3), jnp.float32), 4002)
     return [jax.jit(mapped)(weights, rows), jax.jit(mapped)(weights, rows[:8])]
 
 
@@ -82,13 +76,17 @@ def try_jitter(answer: Callable[..., Array]) -> Array:
     first, second = (np.asarray(answer(key, step, ids, 5)) for step in (0, 1))
     if first.shape != (4, 5):
         raise Wrong(f"For 4 rays and 5 samples the shape should be (4, 5), not {first.shape}.")
+    many = np.sort(np.ravel(answer(key, 0, ids, 500)))
     for fault, message in [
         (np.array_equal(first, second), SAME_STEPS),
         (np.array_equal(first[0], first[1]), SAME_RAYS),
         (not np.array_equal(answer(key, 0, ids[2:], 5), first[2:]), BY_POSITION),
         (np.array_equal(first[1], second[0]), COLLIDES),
         (np.array_equal(answer(jax.random.key(1), 0, ids, 5), first), NO_SEED),
-        (first.min() < 0 or first.max() >= 1, "The numbers should be uniform, from 0 to 1."),
+        (
+            np.abs(many - np.linspace(0, 1, many.size)).max() > 0.08,
+            "The numbers should be uniform, from 0 to 1.",
+        ),
     ]:
         if fault:
             raise Wrong(message)
@@ -103,10 +101,56 @@ def jitter_from(key_of: Callable[..., Array]) -> Callable[..., Array]:
 
 fold = jax.random.fold_in
 
+# Exercise 3.5
+
+NOT_CHUNKS = "`render_rows` should get `chunk` rays at a time, as arrays of shape (chunk, 3)."
+
+
+def rendering(answer: Callable[..., Any], weights: Array, rays: Rays) -> dict[str, Array]:
+    def render_rows(rows: Rays) -> dict[str, Array]:
+        if {part.shape for part in rows} != {(4, 3)}:
+            raise Wrong(NOT_CHUNKS)
+        unit = rows.directions / jnp.linalg.norm(rows.directions, axis=-1, keepdims=True)
+        hidden = jnp.sin((rows.origins + unit) @ weights)
+        return {"rgb": hidden[:, :3] + hidden.mean(axis=-1, keepdims=True), "depth": hidden[:, 7]}
+
+    return answer(render_rows, rays, 4)
+
+
+WEIGHTS = some(3, 512, low=-1)
+IMAGES = [Rays(some(*shape, 3), some(*shape, 3, seed=1)) for shape in ((3, 7), (4, 2))]  # type: ignore[arg-type]
+
+
+def try_images(answer: Callable[..., Any]) -> list[Any]:
+    return [rendering(answer, *on_device([WEIGHTS, rays])) for rays in IMAGES]
+
+
+def try_image_memory(answer: Callable[..., Any]) -> bool:
+    many = jax.ShapeDtypeStruct((61, 67, 3), jnp.float32)
+    check_memory(lambda w, x: rendering(answer, w, Rays(x, x))["rgb"], WEIGHTS, many, 61 * 67)
+    return True
+
+
+def by_rows(inner: Callable[..., Any]) -> Callable[..., Any]:
+    def render_image(render_rows: Any, rays: Rays, chunk: int) -> Any:
+        shape = jax.tree.leaves(rays)[0].shape[:2]
+        results = inner(render_rows, jax.tree.map(lambda a: a.reshape(-1, 3), rays), chunk)
+        return jax.tree.map(lambda a: a.reshape(*shape, *a.shape[1:]), results)
+
+    return render_image
+
+
+def without_remat(fn: Any, rows: Rays, chunk: int) -> Any:
+    count = len(rows.origins)
+    index = jnp.minimum(jnp.arange(count + -count % chunk), count - 1).reshape(-1, chunk)
+    results = jax.lax.map(fn, jax.tree.map(lambda a: a[index], rows))
+    return jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:])[:count], results)
+
+
 EXERCISES = {
     "3.1": Exercise(
         right=KEPT_GIB,
-        rtol=0.03,
+        rtol=0.01,
         mistakes={
             "That is one point for each ray. The network runs at all 64 samples.": KEPT_GIB / 64,
             "That is one layer. The backward pass needs all eight at once.": KEPT_GIB / 8,
@@ -163,6 +207,24 @@ EXERCISES = {
             ),
             COLLIDES: jitter_from(lambda key, step, ray: fold(key, step + ray)),
             NO_SEED: jitter_from(lambda key, step, ray: fold(jax.random.key(step), ray)),
+        },
+    ),
+    "3.5": Exercise(
+        observe=try_images,
+        then=[
+            lambda f: differentiated([WEIGHTS, IMAGES[0]], {"the weights": 0})(
+                partial(rendering, f)
+            ),
+            try_image_memory,
+        ],
+        right=by_rows(map_chunks),
+        atol=1e-4,
+        mistakes={
+            NOT_CHUNKS: by_rows(lambda fn, rows, chunk: fn(rows)),
+            KEEPS_ALL: by_rows(without_remat),
+            REDOES_ALL: by_rows(
+                lambda fn, rows, chunk: jax.checkpoint(lambda r: without_remat(fn, r, chunk))(rows)
+            ),
         },
     ),
 }

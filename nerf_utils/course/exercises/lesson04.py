@@ -8,9 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from ...gradients import average_gradients
 from ...training.config import Config, Group
 from ...training.optimizers import make_optimizer, path_name
-from ..checking import Exercise
+from ..checking import Exercise, Parts, Wrong
+from ..trials import jax_exercise, some
 
 PyTree = Any
 
@@ -37,6 +39,7 @@ PARAMS = {
     "Dense_1": {"kernel": np.full((2, 1), -1.0), "bias": np.ones(1)},
     "Dense_10": {"kernel": np.full((1, 1), 2.0)},
     "LayerNorm_0": {"scale": np.ones(2), "bias": np.zeros(2)},
+    "Grid_0": {"line": np.ones(3), "bias_table": np.ones((2, 2))},
 }
 
 
@@ -66,6 +69,57 @@ def port(
 MOMENTUM, FROZEN = optax.sgd(0.01, momentum=0.9), optax.set_to_zero()
 GROUPS = Group("Dense_0", "adam", 0.1), Group("Dense_1", "momentum", 0.01)
 
+# Exercise 4.4
+
+NOT_CHUNKS = "`losses_of` should get exactly `chunk` rows at a time."
+UNROLLED = "The values are right, but a Python loop is unrolled under `jit`. Use `jax.lax.scan`."
+WRONG_TYPE = "The values are right, but each array should have the type of its parameter."
+LINE = {"slope": some(3), "more": {"offset": some(1)}}
+
+
+def losses_of(params: PyTree, rows: PyTree) -> jax.Array:
+    x, y = rows
+    if len(x) != 4:
+        raise Wrong(NOT_CHUNKS)
+    return (jnp.log(x) @ params["slope"] + params["more"]["offset"] - y) ** 2  # NaN for zeros
+
+
+def table(rows: int) -> tuple[np.ndarray, np.ndarray]:
+    return some(rows, 3, low=1, high=3), some(rows, high=4)
+
+
+def try_long_sum(answer: Callable[..., PyTree]) -> Parts:
+    def gradient(params: PyTree, x: jax.Array) -> PyTree:
+        return answer(lambda p, x: p["w"] * x, params, x, 2)
+
+    params, x = {"w": jnp.ones((), jnp.bfloat16)}, jnp.full(2048, 3, jnp.bfloat16)
+    if len(jax.make_jaxpr(gradient)(params, x[:400]).eqns) > 200:
+        raise Wrong(UNROLLED)
+    found = jax.jit(gradient)(params, x)["w"]
+    if found.dtype != jnp.bfloat16:
+        raise Wrong(WRONG_TYPE)
+    return Parts({"the sum of many bfloat16 gradients, which needs a float32 total": float(found)})
+
+
+def averaging(losses_of: Any, params: PyTree, batch: PyTree, chunk: int) -> PyTree:
+    return average_gradients(losses_of, params, batch, chunk)[1]
+
+
+def of_rows(choose: Callable[[int], np.ndarray], scale: Any = None) -> Callable[..., PyTree]:
+    """The mean gradient over other rows than the batch's own."""
+
+    def mean_gradient(losses_of: Any, params: PyTree, batch: PyTree, chunk: int) -> PyTree:
+        index = choose(len(batch[0]))
+        mean = averaging(losses_of, params, jax.tree.map(lambda a: a[index], batch), chunk)
+        return optax.tree.scale(scale(len(batch[0]), len(index)) if scale else 1, mean)
+
+    return mean_gradient
+
+
+def filled(rows: int) -> np.ndarray:
+    return np.minimum(np.arange(rows + -rows % 4), rows - 1)
+
+
 EXERCISES = {
     "4.1": Exercise(
         observe=lambda update: [update(MEAN, 128, NEW, 22), update(MEAN, 0, NEW, 64)],
@@ -87,13 +141,13 @@ EXERCISES = {
     ),
     "4.2": Exercise(
         observe=lambda decay_mask: decay_mask(PARAMS),
-        right=by_name(lambda name: name.endswith("kernel")),
+        right=by_name(lambda name: not name.endswith(("/bias", "/scale"))),
         mistakes={
             "That is the wrong way round: True means that it decays.": by_name(
-                lambda name: not name.endswith("kernel")
+                lambda name: name.endswith(("/bias", "/scale"))
             ),
             "That spares the biases, but still decays the norm's `scale`.": by_name(
-                lambda name: not name.endswith("bias")
+                lambda name: not name.endswith("/bias")
             ),
             "That spares the norm, but still decays the other biases.": by_name(
                 lambda name: "Norm" not in name
@@ -119,6 +173,25 @@ EXERCISES = {
             ),
             "Dense_1 gets everything that is left. The old code froze what nothing matched.": port(
                 MOMENTUM, MOMENTUM
+            ),
+        },
+    ),
+    "4.4": jax_exercise(
+        averaging,
+        [(losses_of, LINE, table(rows), 4) for rows in (9, 8)],
+        then=[try_long_sum],
+        mistakes={
+            NOT_CHUNKS: lambda fn, params, batch, chunk: averaging(fn, params, batch, 100),
+            "That is the sum. Divide it by the number of rows.": of_rows(np.arange, lambda n, _: n),
+            "The rows of the short last chunk are left out.": of_rows(
+                lambda n: np.arange(n // 4 * 4)
+            ),
+            "The copies that fill the last chunk count too. Give them no weight.": of_rows(filled),
+            "The divisor is right, but the copies that fill the last chunk are in the sum.": of_rows(
+                filled, lambda rows, padded: padded / rows
+            ),
+            "That divides by the padded number of rows. Divide by the real one.": of_rows(
+                np.arange, lambda rows, _: rows / len(filled(rows))
             ),
         },
     ),

@@ -1,15 +1,18 @@
 """Lesson 5: many devices."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jax.lax import pmean, psum
 from jaxtyping import Array
 
 from ..checking import Exercise
+from ..trials import called, compiled, some
 
 # Exercise 5.1
 
@@ -20,11 +23,11 @@ def padding(
     missing: Callable[[int, int], int] = lambda rows, devices: -rows % devices,
     mode: Any = "edge",
     weight: int = 0,
-) -> Callable[[Array, int], tuple[np.ndarray, np.ndarray]]:
-    def pad(rows: Array, devices: int) -> tuple[np.ndarray, np.ndarray]:
+) -> Callable[[Array, int], tuple[Array, Array]]:
+    def pad(rows: Array, devices: int) -> tuple[Array, Array]:
         extra = missing(len(rows), devices)
-        weights = np.concatenate([np.ones(len(rows)), np.full(extra, weight)])
-        return np.pad(rows, ((0, extra), (0, 0)), mode), weights
+        weights = jnp.concatenate([jnp.ones(len(rows)), jnp.full(extra, weight)])
+        return jnp.pad(rows, ((0, extra), (0, 0)), mode), weights
 
     return pad
 
@@ -42,11 +45,53 @@ def try_padding(pad: Callable[..., tuple[Array, Array]]) -> list[Any]:
 # Exercise 5.2. `vmap` can name an axis too, which gives collectives without any devices.
 
 LOSSES = np.array([[1.0, 2.0], [4.0, 8.0], [3.0, 9.0]], np.float32)
-WEIGHTS = np.array([[1.0, 1.0], [1.0, 0.5], [1.0, 0.0]], np.float32)
+WEIGHTS = np.array([[0.7, 1.0], [1.3, 0.5], [1.0, 0.0]], np.float32)
+
+# Exercise 5.3
+
+OPTIMIZER = optax.sgd(0.3, momentum=0.5)
+LINE = {"slope": some(3), "offset": some(1)}
+STATE = optax.TraceState(jax.tree.map(lambda leaf: 1 - 3 * leaf, LINE)), optax.EmptyState()
+SHARDS = (some(3, 2, 3), some(3, 2, high=4)), WEIGHTS
+
+
+def losses_of(params: Any, batch: Any) -> Array:
+    return (batch[0] @ params["slope"] + params["offset"] - batch[1]) ** 2
+
+
+def on_three_devices(trial: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def on_all(answer: Any) -> Callable[..., Any]:
+        return jax.vmap(partial(answer, losses_of, OPTIMIZER), (None, None, 0, 0), axis_name="rays")
+
+    return lambda answer: trial(on_all(answer))
+
+
+def stepping(combine: Callable[[Any, Array], Any]) -> Callable[..., Any]:
+    """`combine` gets this device's summed loss and gradient, and its summed weight."""
+
+    def device_step(
+        losses_of: Any, optimizer: Any, params: Any, state: Any, batch: Any, weights: Array
+    ) -> Any:
+        sums = jax.value_and_grad(lambda p: jnp.sum(losses_of(p, batch) * weights))(params)
+        loss, gradient = combine(sums, weights.sum())
+        updates, state = optimizer.update(gradient, state, params)
+        return optax.apply_updates(params, updates), state, loss
+
+    return device_step
+
+
+def over(sums: Any, weight: Array) -> Any:
+    return jax.tree.map(lambda sum_: sum_ / weight, sums)
+
+
+def true_mean(sums: Any, weight: Array) -> Any:
+    return over(*psum((sums, weight), "rays"))
+
 
 EXERCISES = {
     "5.1": Exercise(
         observe=try_padding,
+        then=[lambda pad: compiled([ROWS])(lambda rows: pad(rows, 8)[1])],
         right=padding(),
         mistakes={
             "A ray of zeros has no direction, and can give NaN. Pad with a real row.": padding(
@@ -81,6 +126,38 @@ EXERCISES = {
             ),
             "The padding's losses count too. Multiply by the weights before summing.": (
                 lambda losses, weights: psum(losses.sum(), "rays") / psum(weights.sum(), "rays")
+            ),
+        },
+    ),
+    "5.3": Exercise(
+        observe=on_three_devices(
+            called([(LINE, STATE, *SHARDS)], ("the new parameters", "the new state", "the loss"))
+        ),
+        then=[on_three_devices(compiled((LINE, STATE, *SHARDS)))],
+        right=stepping(true_mean),
+        mistakes={
+            "Nothing crosses between the devices, so their parameters drift apart.": stepping(over),
+            "That is a mean of means, which favours the rays of a device that has few.": stepping(
+                lambda sums, weight: pmean(over(sums, weight), "rays")
+            ),
+            "That is the sum over all the rays. Divide by the total weight.": stepping(
+                lambda sums, weight: psum(sums, "rays")
+            ),
+            "The loss is right, but the gradient isn't summed over the devices.": stepping(
+                lambda sums, weight: (
+                    true_mean(sums, weight)[0],
+                    over(sums[1], psum(weight, "rays")),
+                )
+            ),
+            "The update is right, but the loss should be the whole batch's too.": stepping(
+                lambda sums, weight: (sums[0] / weight, true_mean(sums, weight)[1])
+            ),
+            "With a psum inside the loss, each device's gradient is its own, times the number of "
+            "devices. Differentiate the device's own sum, and add up afterwards.": stepping(
+                lambda sums, weight: (
+                    true_mean(sums, weight)[0],
+                    over(sums[1], pmean(weight, "rays")),
+                )
             ),
         },
     ),

@@ -94,7 +94,7 @@ def save_after_deleting(path: Path, write: Write) -> None:
 
 SCORES = {
     "wild": [np.nan, 26.0, 27.0],
-    "lucky": [19.0, 20.0, 28.0],
+    "lucky": [28.0, 19.0, 20.0, 21.0],
     "steady": [23.0, 23.5, 24.0],
     "poor": [15.0, 16.0, 15.0],
 }

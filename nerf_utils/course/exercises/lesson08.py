@@ -1,4 +1,4 @@
-"""The checks for lesson 8."""
+"""Lesson 8: scores, depth and baking."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,8 +7,11 @@ import flax.linen as nn
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
+from scipy.ndimage import gaussian_filter
 
+from ...rendering import mean_depth
 from ..checking import Exercise, Wrong
+from ..trials import called, jax_exercise, some
 
 Variables = dict[str, Any]
 IMAGE, TRUTH = np.random.default_rng(0).integers(256, size=(2, 5, 4, 3), dtype=np.uint8)
@@ -39,6 +42,48 @@ def observe_baking(bake: Callable[[nn.Module, Variables, Array], Variables]) -> 
 
 def constants_of(layer: nn.Module, variables: Variables, x: Array) -> Variables:
     return dict(layer.apply(variables, x, mutable="constants")[1])
+
+
+# Exercise 8.4. One pair is dark and flat, where the constants count.
+
+PICTURES = [
+    (
+        a := scale * gaussian_filter(some(14, 17, 3), (1, 1, 0)),
+        0.6 * a + scale * some(14, 17, 3, high=0.2, seed=1),
+    )
+    for scale in (np.float64(1), np.float64(0.06))
+]
+
+
+def similarity(c1: float = 0.01**2, c2: float = 0.03**2, central: int = 1) -> Callable[..., float]:
+    def ssim(a: np.ndarray, b: np.ndarray) -> float:
+        moments = np.stack([a, b, a * a + b * b, a * b])
+        m_a, m_b, squares, product = gaussian_filter(moments, 1.5, radius=5, axes=(1, 2))[
+            :, 5:-5, 5:-5
+        ]
+        means, both = m_a**2 + m_b**2, m_a * m_b
+        structure = (2 * (product - central * both) + c2) / (squares - central * means + c2)
+        return float(np.mean((2 * both + c1) / (means + c1) * structure))
+
+    return ssim
+
+
+# Exercise 8.5. One ray is empty, one is faint, and one is half used up exactly at a sample.
+
+WEIGHTS = some(7, 9, high=0.11) * np.array([1, 0, 0.01, 1, 1, 1, 0], "f4")[:, None]
+WEIGHTS[6, [2, 5]] = 0.25
+DISTANCES = 2 + np.cumsum(some(7, 9, seed=1), axis=-1)
+
+
+def measuring(divides: bool = True, half: Any = None, empty: Any = 0) -> Callable[..., Any]:
+    def depths(weights: Array, t: Array) -> tuple[Array, Array]:
+        opacity, total = weights.sum(axis=-1), (weights * t).sum(axis=-1)
+        enough = jnp.cumsum(weights, axis=-1) >= (half or opacity[:, None] / 2)
+        median = jnp.take_along_axis(t, enough.argmax(axis=-1, keepdims=True), axis=-1)[:, 0]
+        median = median if empty is None else jnp.where(opacity > 0, median, empty)
+        return mean_depth(total, opacity) if divides else total, median
+
+    return depths
 
 
 EXERCISES = {
@@ -78,6 +123,32 @@ EXERCISES = {
                 lambda layer, v, x: v | constants_of(layer, v, x)
             ),
             COLLECTIONS: constants_of,
+        },
+    ),
+    "8.4": Exercise(
+        observe=called(PICTURES, in_jax=False),
+        right=similarity(),
+        mistakes={
+            "The constants are squares: 0.01**2 and 0.03**2.": similarity(0.01, 0.03),
+            "The two constants are swapped.": similarity(0.03**2, 0.01**2),
+            "The constants are missing.": similarity(0, 0),
+            "A variance is the mean square minus the square of the mean, and the covariance "
+            "likewise.": similarity(central=0),
+        },
+    ),
+    "8.5": jax_exercise(
+        measuring(),
+        [(WEIGHTS, DISTANCES)],
+        parts=("the expected depth", "the median depth"),
+        gradients={"the distances": 1},
+        mistakes={
+            "The weights needn't add up to 1. Divide the expected depth by their sum.": measuring(
+                False
+            ),
+            "The median is at half of the ray's own total weight, and not at 0.5.": measuring(
+                half=0.5
+            ),
+            "An empty ray's median depth should be 0.": measuring(empty=None),
         },
     ),
 }

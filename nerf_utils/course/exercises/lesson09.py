@@ -7,14 +7,18 @@ import numpy as np
 from scipy.ndimage import gaussian_filter
 
 from ...cameras import Camera
+from ...scenes.geometry import unit
 from ..checking import Exercise, Wrong
+from ..trials import called, some
 
-CAMERA = Camera(np.eye(4), 60, 40, focal=(70.0, 70.0), center=(30.0, 20.0))
+CAMERA = Camera(np.eye(4), 60, 40, focal=(70.0, 83.0), center=(27.0, 22.5))
 POINTS = np.array([[0.0, 0.0, -2.0], [1.0, 0.5, -7.0], [-2.0, 1.0, -10.0]])
 SEEN = np.array([[33.0, 24.0], [39.0, 15.0], [11.0, 25.0]])
 # The widest gap is across the back of the first, and between neighbours in the second.
 AZIMUTHS = np.radians([[40, -110, 100, 0, -50], [170, -20, -160, 80, -90]])
-POSITIONS = np.stack([4 * np.cos(AZIMUTHS), 4 * np.sin(AZIMUTHS), np.ones_like(AZIMUTHS)], axis=-1)
+POSITIONS = np.stack([np.cos(AZIMUTHS), np.sin(AZIMUTHS), some(2, 5)], -1) * some(
+    2, 5, 1, low=2, high=5
+)
 
 BLURRED_WINS = "A blurred photo must score less than a sharp one."
 BRIGHTNESS = "Adding a constant to every pixel changed the score. Use differences between pixels."
@@ -53,6 +57,24 @@ def azimuths(positions: np.ndarray) -> np.ndarray:
 
 def gaps(angles: np.ndarray) -> np.ndarray:
     return np.diff(angles, append=angles[0] + 360)
+
+
+def rays_past_a_point(count: int) -> tuple[np.ndarray, np.ndarray]:
+    origins = some(count, 3, low=-4, high=4).astype(float)
+    return origins, unit(some(count, 3, seed=1) + np.array([1, 2, -1]) - origins)
+
+
+def triangulating(across: Callable[[np.ndarray], np.ndarray], power: int = 1) -> Callable[..., Any]:
+    def triangulate(origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = np.stack([across(direction) for direction in directions])
+        point = np.linalg.lstsq(rows.reshape(-1, 3), np.ravel(rows @ origins[..., None]))[0]
+        return point, np.linalg.norm(np.cross(point - origins, directions), axis=-1) ** power
+
+    return triangulate
+
+
+def sideways(direction: np.ndarray) -> np.ndarray:
+    return np.cross(np.eye(3), direction)
 
 
 EXERCISES = {
@@ -102,6 +124,20 @@ EXERCISES = {
             ),
             "`np.arctan` can't tell opposite sides apart. Use `np.arctan2(y, x)`.": (
                 lambda at: gaps(np.sort(np.degrees(np.arctan(at[:, 1] / at[:, 0])))).max()
+            ),
+        },
+    ),
+    "9.4": Exercise(
+        observe=called(
+            [rays_past_a_point(n) for n in (2, 5)], ("the point", "the distances"), False
+        ),
+        right=triangulating(sideways),
+        mistakes={
+            "That is the middle of the cameras. `d @ d` is a number, so use `np.outer(d, d)`.": (
+                triangulating(lambda direction: np.eye(3))
+            ),
+            "The point is right, but those are the squares of the distances.": triangulating(
+                sideways, 2
             ),
         },
     ),

@@ -1,0 +1,188 @@
+"""Drawings of cameras, rays and grids."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.patches import Circle, Ellipse, Polygon, Rectangle
+
+from ..plots import BLACK, BLUE, GREEN, GREY, ORANGE, PAGE_WIDTH, RED
+from .pen import arrow, canvas, say
+
+
+def draw_pinhole() -> None:
+    """An image of 6 x 4 pixels from the front, and its camera from the side."""
+    _, (front, side) = plt.subplots(
+        1, 2, figsize=(PAGE_WIDTH, 3.2), width_ratios=(2, 3), layout="constrained"
+    )
+    front.set(xlim=(0, 6), ylim=(4, 0), xticks=range(7), yticks=range(5), aspect=1)
+    front.set(title="The image: y points down", xlabel="x (pixels)", ylabel="y (pixels)")
+    front.grid(True, color=GREY, lw=0.5)
+    front.add_patch(Rectangle((4, 0), 1, 1, color=ORANGE, alpha=0.4))
+    front.plot(4.5, 0.5, "o", color=RED)
+    front.plot(3, 2, "+", color=BLACK, ms=12, mew=2)
+    boxed = {"bbox": {"fc": "white", "ec": "none", "pad": 1}, "va": "center"}
+    front.text(3.9, 0.5, "row 0, column 4\nis at (4.5, 0.5)", ha="right", **boxed)  # type: ignore[arg-type]
+    front.text(3, 2.55, "centre (3, 2)", ha="center", **boxed)  # type: ignore[arg-type]
+
+    side.set(xlim=(-2.6, 9.6), ylim=(-3, 3.2), aspect=1, title="The camera, from the side: y is up")
+    side.set_axis_off()
+    for row in range(4):
+        fill = (ORANGE, 0.4) if row == 0 else "white"
+        side.add_patch(Rectangle((4.85, 1 - row), 0.3, 1, fc=fill, ec=GREY))
+    side.plot([0, 9], [0, 0], ":", color=GREY, lw=1)
+    arrow(side, (0, 0), (9, 2.7), RED)
+    arrow(side, (0, 0), (0, 1.8), GREEN)
+    arrow(side, (0, 0), (-1.8, 0), BLUE)
+    side.plot(0, 0, "o", color=BLACK)
+    side.plot(5, 1.5, "o", color=RED)
+    side.annotate("", (5, -2.4), (0, -2.4), arrowprops={"arrowstyle": "<->"})
+    for x, y, text in [
+        (0, 2.15, "y, up"),
+        (-1.5, 0.45, "z, back"),
+        (0, -0.6, "origin"),
+        (2.5, -2.0, "focal length"),
+        (6.6, 2.75, "the pixel's ray"),
+        (7.5, -0.45, "it looks along $-z$"),
+    ]:
+        side.text(x, y, text, ha="center", va="center")
+
+
+def draw_similar_triangles() -> None:
+    ax = canvas(2.5)
+    ax.add_patch(Polygon([(1, 0.8), (7.5, 0.8), (7.5, 2.2)], fc=(BLUE, 0.12), ec=BLUE))
+    ax.add_patch(Polygon([(1, 0.8), (3.6, 0.8), (3.6, 1.36)], fc=(ORANGE, 0.5), ec=RED))
+    ax.plot([3.6, 3.6], [0.65, 2.1], color=GREY)
+    ax.plot([1, 3.6, 7.5], [0.8, 1.36, 2.2], "o", color=BLACK)
+    for end, y, text in [(3.6, 0.55, "focal length, $f$"), (7.5, 0.2, "distance in front, $-z$")]:
+        ax.annotate("", (end, y), (1, y), arrowprops={"arrowstyle": "<->"})
+        say(ax, (1 + end) / 2, y, text, backgroundcolor="white", size=9)
+    for x, y, text in [(0.55, 0.8, "camera"), (3.6, 2.25, "image plane"), (8.05, 2.2, "a point")]:
+        say(ax, x, y, text)
+    say(ax, 4.15, 1.05, r"$f\,x\,/\,(-z)$")
+    say(ax, 7.7, 1.5, "$x$")
+
+
+def draw_fog() -> None:
+    """Rays among particles, and one ray cut into intervals."""
+    ax, rng = canvas(2.7), np.random.default_rng(3)
+    particles = rng.uniform((0.9, 0.65), (3.3, 2.2), (38, 2))
+    ax.add_patch(Rectangle((2, 0.55), 0.3, 1.75, fc=(ORANGE, 0.35)))
+    for particle in particles:
+        ax.add_patch(Circle(particle, 0.045, color=BLUE))
+    for y in np.linspace(0.7, 2.15, 9):
+        end = particles[np.abs(particles[:, 1] - y) < 0.045, 0].min(initial=3.8)
+        arrow(ax, (0.3, y), (end - 0.04, y), RED, 1)
+    say(ax, 2, 2.5, "Each ray ends at the first particle that it meets")
+    say(ax, 2.15, 0.3, r"a slab of thickness $dt$ stops a share $\sigma\,dt$")
+
+    edges = np.linspace(5, 8.5, 7)
+    samples = edges[:-1] + np.diff(edges) * np.array([0.3, 0.7, 0.35, 0.8, 0.5, 0.3])
+    ax.add_patch(Ellipse((7.1, 1.4), 1.7, 1.2, fc=(BLUE, 0.2)))
+    arrow(ax, (4.5, 1.4), (8.9, 1.4), RED, 1.5)
+    ax.vlines(edges, 1.28, 1.52, color=GREY)
+    ax.plot([4.5, *samples], [1.4] * 7, "o", color=BLACK)
+    for number, x in enumerate(samples, start=1):
+        say(ax, x, 1.7, f"$t_{number}$")
+    ax.annotate("", (samples[3], 1.1), (samples[2], 1.1), arrowprops={"arrowstyle": "<->"})
+    labels = (4.5, 1.65, r"$\mathbf{o}$"), (5, 1.1, "$t_n$"), (8.5, 1.1, "$t_f$")
+    for x, y, text in (*labels, (samples[2:4].mean(), 0.93, r"$\delta_3$")):
+        say(ax, x, y, text)
+    say(ax, 6.7, 2.5, "We ask about one random place in each bin")
+
+
+def draw_planes_and_lines() -> None:
+    """A full grid, and the three products that stand for it."""
+    ax, point = canvas(2.7), np.array([0.65, 0.45, 0.7])
+    flatten = np.array([[1.15, 0], [0.5, 0.42], [0, 1.15]])
+    edges = [(a, a | bit) for a in range(8) for bit in (1, 2, 4) if not a & bit]
+    cube = (np.arange(8)[:, None] >> np.arange(3) & 1).astype(float)
+    titles = ["a full grid: $n^3$ entries"]
+    titles += [f"$L_{a}({a})\\;P_{a}({b}, {c})$" for a, b, c in ("xyz", "yzx", "zxy")]
+    for panel, title in enumerate(titles):
+        corner = np.array([0.25 + 2.25 * panel, 0.55])
+        for edge in edges:
+            ax.plot(*(cube[list(edge)] @ flatten + corner).T, color=GREY, lw=0.7)
+        say(ax, corner[0] + 0.8, 2.4, title)
+        if panel:
+            along = np.eye(3)[panel - 1]
+            face = cube[cube @ along == 0][[0, 1, 3, 2]]
+            foot = point * (1 - along)
+            ax.add_patch(Polygon(face @ flatten + corner, fc=(BLUE, 0.25), ec=BLUE))
+            ax.plot(*(np.stack([0 * along, along]) @ flatten + corner).T, color=RED, lw=4)
+            for end, color in ((foot, BLUE), (point * along, RED)):
+                ax.plot(*(np.stack([point, end]) @ flatten + corner).T, ":s", color=color, lw=1.2)
+            say(ax, corner[0] - 0.3, 1.3, "+" if panel > 1 else "≈", size=18)
+        else:
+            ax.plot(
+                *(np.indices((5, 5, 5)).reshape(3, -1).T / 4 @ flatten + corner).T,
+                ".",
+                ms=3,
+                c=GREEN,
+            )
+        ax.plot(*point @ flatten + corner, "o", color=BLACK, ms=7)
+    say(ax, 5.6, 0.2, "The black point reads one place on each line, and one on each plane")
+
+
+def draw_trilinear() -> None:
+    """Blending along a line, and in a square."""
+    ax = canvas(2.5)
+    ax.plot([0.6, 1.5], [1.2, 1.2], color=ORANGE, lw=6, solid_capstyle="butt")
+    ax.plot([1.5, 3.6], [1.2, 1.2], color=BLUE, lw=6, solid_capstyle="butt")
+    for x, color in ((0.6, BLUE), (3.6, ORANGE), (1.5, BLACK)):
+        ax.plot(x, 1.2, "o", color=color, ms=11, mec="white")
+    labels = [(0.6, 1.5, "entry $i$"), (3.6, 1.5, "entry $i + 1$"), (1.5, 1.5, "$x$")]
+    labels += [(1.05, 0.9, "$s$"), (2.55, 0.9, "$1 - s$")]
+    labels += [(2.1, 2.3, "An entry's weight is the length on the far side")]
+    labels += [(6.7, 2.3, "In a square, it is the area on the far side")]
+    x, y = 6.2, 0.8
+    corners = (5.6, 0.3), (7.8, 0.3), (5.6, 2), (7.8, 2)
+    for at, far, color in zip(corners, corners[::-1], (BLUE, ORANGE, GREEN, RED), strict=True):
+        ax.add_patch(Rectangle((x, y), far[0] - x, far[1] - y, fc=(color, 0.35)))
+        ax.plot(*at, "o", color=color, ms=11, mec="white", zorder=3)
+    ax.plot(x, y, "o", color=BLACK, ms=9)
+    for label in [*labels, (7, 1.4, "$(1 - s_x)(1 - s_y)$"), (5.05, 0.3, "entry $(i, j)$")]:
+        say(ax, *label)
+
+
+def draw_cone() -> None:
+    """A pixel as NeRF sees it, and as mip-NeRF does."""
+    ax, cuts = canvas(2.3), np.array([1.2, 1.9, 2.6, 3.3, 4.0])
+    for left, title in (
+        (0.2, "NeRF: points on a line"),
+        (4.7, "mip-NeRF: a Gaussian for each frustum"),
+    ):
+        say(ax, left + 2, 2.1, title)
+        ax.add_patch(Polygon([(left, 1), (left + 4, 1.7), (left + 4, 0.3)], fc=(ORANGE, 0.15)))
+        ax.plot([left + 0.6] * 2, [0.895, 1.105], color=BLACK, lw=3)
+        say(ax, left + 0.6, 0.7, "a pixel")
+        arrow(ax, (left, 1), (left + 4.15, 1), RED, 1.2)
+    middles = (cuts[1:] + cuts[:-1]) / 2
+    ax.plot(0.2 + middles, [1] * 4, "o", color=BLUE)
+    ax.vlines(4.7 + cuts, 1 - 0.175 * cuts, 1 + 0.175 * cuts, color=ORANGE)
+    for t in middles:
+        ax.add_patch(Ellipse((4.7 + t, 1), 0.68, 0.33 * t, fc=(BLUE, 0.3), ec=BLUE))
+    say(ax, 4.7 + cuts[2], 0.35, "$t_0$")
+    say(ax, 4.7 + cuts[3], 0.25, "$t_1$")
+
+
+def draw_triangulation() -> None:
+    ax, point = canvas(2.8), np.array([4.6, 2.2])
+    for x, miss in ((2.0, 0.22), (4.4, -0.3), (7.0, 0.2)):
+        origin = np.array([x, 0.35])
+        along = (point - origin) / np.linalg.norm(point - origin)
+        across = np.array([along[1], -along[0]])
+        ray = point + miss * across - origin
+        ax.plot(*np.stack([origin + 0.7 * along + s * across for s in (-0.4, 0.4)]).T, color=GREY)
+        ax.plot(*np.stack([origin, point]).T, ":", color=BLUE, lw=1)
+        arrow(ax, origin, origin + 1.15 * ray, RED, 1.2)
+        ax.plot(*np.stack([point, point + miss * across]).T, color=GREEN, lw=3)
+        ax.plot(*origin, "s", color=BLACK)
+        say(ax, x, 0.12, "a camera")
+    ax.plot(*point, "o", color=BLUE, ms=8)
+    say(ax, 0.2, 2.2, "Arrows: the rays through one feature.\nThey never quite meet.", ha="left")
+    say(
+        ax,
+        8.8,
+        2.2,
+        "Dot: the point nearest to them all.\nThick lines: its distance from each.",
+        ha="right",
+    )
