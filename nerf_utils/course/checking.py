@@ -91,8 +91,12 @@ class Exercise:
         if isinstance(expected, Parts):
             faults = {name: self.difference(seen[name], expected[name], name) for name in expected}
             right = [name for name, fault in faults.items() if fault is None]
-            first = next(filter(None, faults.values()), None)
-            return first and first + (f" These are right: {', '.join(right)}." if right else "")
+            found = " ".join(filter(None, faults.values()))
+            return (
+                found + (f" These are right: {', '.join(right)}." if right else "")
+                if found
+                else None
+            )
         if isinstance(expected, Mapping):
             if not isinstance(seen, Mapping) or set(seen) != set(expected):
                 return f"{subject} should have a dict of {', '.join(expected)}, not {shown(seen)}."
@@ -101,31 +105,34 @@ class Exercise:
             if not isinstance(seen, tuple | list) or len(seen) != len(expected):
                 return f"{subject} should have {len(expected)} parts, not {shown(seen)}."
             pairs = list(zip(seen, expected, strict=True))
-        elif isinstance(seen, tuple | list | Mapping):
+        elif callable(seen):
+            return f"{subject} is a function. Call it, and return what it gives."
+        elif isinstance(seen, tuple | Mapping) or is_ragged(seen):
             return f"{subject} should be one array or number, not {shown(seen)}."
         else:
-            return self.array_difference(np.asarray(seen), np.asarray(expected), subject)
+            return self.array_difference(np.asarray(seen), np.asarray(expected), what)
         return next(filter(None, (self.difference(*pair, what) for pair in pairs)), None)
 
-    def array_difference(self, got: np.ndarray, wanted: np.ndarray, subject: str) -> str | None:
+    def array_difference(self, got: np.ndarray, wanted: np.ndarray, what: str) -> str | None:
         if got.shape != wanted.shape:
-            return f"{subject} has shape {got.shape}, and should have {wanted.shape}."
+            return f"The shape of {what} is {got.shape}, and should be {wanted.shape}."
         if wanted.dtype.kind in "USO":
             same = np.array_equal(got, wanted)
         elif got.dtype.kind in "OUS":
-            return f"{subject} should be numbers, not {got.tolist()!r:.60}."
+            return f"There should be numbers in {what}, not {got.tolist()!r:.60}."
         else:
             got, wanted = got.astype(complex), wanted.astype(complex)
             same = np.allclose(got, wanted, self.rtol, self.atol, equal_nan=True)
             if not same and not np.isfinite(got).all():
-                return f"{subject} holds NaN or infinity."
+                return f"There is NaN or infinity in {what}. Is something divided by zero?"
         return (
-            None
-            if same
-            else UNKNOWN
-            if subject == "The result"
-            else f"There is a mistake in {subject[0].lower()}{subject[1:]}."
+            None if same else UNKNOWN if what == "the result" else f"There is a mistake in {what}."
         )
+
+
+def is_ragged(value: Any) -> bool:
+    """A list will do for an array, if its items have one shape."""
+    return isinstance(value, list) and len({np.shape(item) for item in value}) > 1
 
 
 def shown(value: Any) -> str:

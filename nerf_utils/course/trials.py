@@ -15,6 +15,7 @@ NOT_COMPILED = (
 )
 KEEPS_ALL = "The values are right, but every chunk's activations are kept. Where is the remat?"
 REDOES_ALL = "The remat is around the whole map, so the backward pass rebuilds all chunks at once."
+UNROLLED = "The values are right, but a Python loop is unrolled. Use `jax.lax.map` or `scan`."
 
 
 def some(*shape: int, low: float = 0.0, high: float = 1.0, seed: int = 0) -> np.ndarray:
@@ -144,6 +145,8 @@ def check_memory(fn: Callable[..., jax.Array], weights: np.ndarray, inputs: Any,
     if sum(np.size(leaf) for leaf in jax.tree.leaves(kept)) >= activations:
         raise Wrong(KEEPS_ALL)
     gradient = jax.jit(jax.grad(lambda w, x: fn(w, x).sum()))
+    if len(jax.make_jaxpr(fn)(weights, inputs).eqns) > 500:
+        raise Wrong(UNROLLED)
     memory = gradient.lower(weights, inputs).compile().memory_analysis()
     if memory and memory.temp_size_in_bytes >= 4 * activations:
         raise Wrong(REDOES_ALL)

@@ -20,7 +20,7 @@ def misspelt(x):
     ("answer", "words"),
     [
         (lambda x: None, "`return` missing"),
-        (lambda x: x.sum(), "shape (), and should have (3,)"),
+        (lambda x: x.sum(), "is (), and should be (3,)"),
         (lambda x: (x, x), "a tuple of 2 parts"),
         (lambda x: x * np.nan, "NaN"),
         (lambda x: np.array(["2", "4", "6"]), "should be numbers"),

@@ -14,14 +14,14 @@ def draw_pinhole() -> None:
         1, 2, figsize=(PAGE_WIDTH, 3.2), width_ratios=(2, 3), layout="constrained"
     )
     front.set(xlim=(0, 6), ylim=(4, 0), xticks=range(7), yticks=range(5), aspect=1)
-    front.set(title="The image: y points down", xlabel="x (pixels)", ylabel="y (pixels)")
+    front.set(title="The image: v points down", xlabel="u (pixels)", ylabel="v (pixels)")
     front.grid(True, color=GREY, lw=0.5)
     front.add_patch(Rectangle((4, 0), 1, 1, color=ORANGE, alpha=0.4))
     front.plot(4.5, 0.5, "o", color=RED)
     front.plot(3, 2, "+", color=BLACK, ms=12, mew=2)
     boxed = {"bbox": {"fc": "white", "ec": "none", "pad": 1}, "va": "center"}
     front.text(3.9, 0.5, "row 0, column 4\nis at (4.5, 0.5)", ha="right", **boxed)  # type: ignore[arg-type]
-    front.text(3, 2.55, "centre (3, 2)", ha="center", **boxed)  # type: ignore[arg-type]
+    front.text(3, 2.55, "principal point (3, 2)", ha="center", **boxed)  # type: ignore[arg-type]
 
     side.set(xlim=(-2.6, 9.6), ylim=(-3, 3.2), aspect=1, title="The camera, from the side: y is up")
     side.set_axis_off()

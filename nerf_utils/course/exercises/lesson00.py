@@ -136,6 +136,9 @@ EXERCISES = {
             BRANCHES: lambda total, opacity: total / opacity if opacity > 0 else 0.0,
             NAN: lambda total, opacity: jnp.where(opacity > 0, total / opacity, 0),
             "An empty ray gives 0 / 0, which is NaN.": lambda total, opacity: total / opacity,
+            "Adding a little to the opacity makes the result huge at 0. It should be 0 there.": (
+                lambda total, opacity: total / (opacity + 1e-8)
+            ),
         },
         rtol=1e-3,
     ),
@@ -189,6 +192,9 @@ EXERCISES = {
             ),
             "Those are the updates. `optax.apply_updates` adds them to the parameters.": stepping(
                 move=False
+            ),
+            "That sums the errors within each row. Take the mean over all the numbers.": stepping(
+                lambda errors: errors.sum(axis=-1).mean()
             ),
         },
     ),

@@ -127,7 +127,7 @@ EXERCISES = {
             "Those are OpenCV's axes. Ours have y up and z back, so turn both over.": casting(
                 signs=(1, 1, 1)
             ),
-            "That rotates from the world to the camera. For rows, use `v @ R.T`.": casting(
+            "That rotates from the world to the camera. For rows, use `d @ R.T`.": casting(
                 turn=lambda rotation: rotation
             ),
             "The directions are still in the camera's frame. Rotate them into the world.": casting(

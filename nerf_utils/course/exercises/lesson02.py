@@ -48,8 +48,9 @@ def try_stratified(stratified: Callable[..., Array]) -> bool:
         even = np.linspace(0, 1, place.size)
         for is_right, message in [
             (place.min() > -1e-4 and place.max() < 1 + 1e-4, OUT_OF_BIN),
+            (place.std() > 0.01, NOT_EVEN),
+            (min(np.diff(place, axis=axis).std() for axis in (0, 1)) > 0.01, SHARED),
             (np.abs(np.sort(place.ravel()) - even).max() < 0.06, NOT_EVEN),
-            (min(np.diff(place, axis=axis).std() for axis in (0, 1)) > 0.3, SHARED),
             (np.array_equal(t, again) and not np.allclose(t, other), NO_KEY),
         ]:
             if not is_right:
@@ -147,6 +148,15 @@ ENCODED = some(2, 4, 9, low=-1), some(2, 4, 5, low=-1)
 
 
 def try_network(nerf: Any) -> Parts:
+    model = nerf(width=12)
+    params = model.init(jax.random.key(0), *ENCODED)
+    densities = [
+        jax.tree.leaves(model.apply(params, ENCODED[0], side * ENCODED[1]))[0] for side in (1, -1)
+    ]
+    if densities[0].shape[-1:] != (3,) and not np.allclose(*densities):
+        raise Wrong("The density changes with the direction. Read it off before that is joined on.")
+    if (21, 12) not in [leaf.shape for leaf in jax.tree.leaves(params)]:
+        raise Wrong("No layer of `width` units gets the position again. Is the skip missing?")
     return Parts(zip(("the density", "the colour"), apply_network(nerf, *ENCODED), strict=True))
 
 

@@ -29,6 +29,8 @@ NAN = (
 def try_mapping(answer: Callable[..., Array]) -> list[Array]:
     def mapped(weights: Array, rows: Array) -> Array:
         def fn(rows: Array) -> Array:
+            if len(rows) == 1:
+                raise Wrong("`fn` should get `chunk` rows at a time.")
             return jnp.sin(rows / jnp.linalg.norm(rows, axis=-1, keepdims=True) @ weights).sum(-1)
 
         return answer(fn, rows, 4)

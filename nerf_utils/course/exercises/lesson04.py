@@ -12,7 +12,7 @@ from ...gradients import average_gradients
 from ...training.config import Config, Group
 from ...training.optimizers import make_optimizer, path_name
 from ..checking import Exercise, Parts, Wrong
-from ..trials import jax_exercise, some
+from ..trials import UNROLLED, jax_exercise, some
 
 PyTree = Any
 
@@ -72,25 +72,27 @@ GROUPS = Group("Dense_0", "adam", 0.1), Group("Dense_1", "momentum", 0.01)
 # Exercise 4.4
 
 NOT_CHUNKS = "`losses_of` should get exactly `chunk` rows at a time."
-UNROLLED = "The values are right, but a Python loop is unrolled under `jit`. Use `jax.lax.scan`."
+GRAD_OUTSIDE = (
+    "The values are right, but all the activations are kept. Take `grad` inside the scan."
+)
 WRONG_TYPE = "The values are right, but each array should have the type of its parameter."
 LINE = {"slope": some(3), "more": {"offset": some(1)}}
 
 
 def losses_of(params: PyTree, rows: PyTree) -> jax.Array:
-    x, y = rows
+    x, y = rows[0]["x"], rows[1]
     if len(x) != 4:
         raise Wrong(NOT_CHUNKS)
     return (jnp.log(x) @ params["slope"] + params["more"]["offset"] - y) ** 2  # NaN for zeros
 
 
-def table(rows: int) -> tuple[np.ndarray, np.ndarray]:
-    return some(rows, 3, low=1, high=3), some(rows, high=4)
+def table(rows: int) -> PyTree:
+    return {"x": some(rows, 3, low=1, high=3)}, some(rows, high=4)
 
 
 def try_long_sum(answer: Callable[..., PyTree]) -> Parts:
     def gradient(params: PyTree, x: jax.Array) -> PyTree:
-        return answer(lambda p, x: p["w"] * x, params, x, 2)
+        return answer(lambda p, rows: p["w"] * rows[0], params, (x, x), 2)
 
     params, x = {"w": jnp.ones((), jnp.bfloat16)}, jnp.full(2048, 3, jnp.bfloat16)
     if len(jax.make_jaxpr(gradient)(params, x[:400]).eqns) > 200:
@@ -101,6 +103,17 @@ def try_long_sum(answer: Callable[..., PyTree]) -> Parts:
     return Parts({"the sum of many bfloat16 gradients, which needs a float32 total": float(found)})
 
 
+def try_memory(answer: Callable[..., PyTree]) -> bool:
+    def gradient(params: PyTree, x: jax.Array) -> PyTree:
+        return answer(lambda p, rows: jnp.sin(rows[0] @ p["w"]).sum(-1), params, (x, x), 200)
+
+    lowered = jax.jit(gradient).lower({"w": some(3, 512)}, jax.ShapeDtypeStruct((4001, 3), "f4"))
+    memory = lowered.compile().memory_analysis()
+    if memory and memory.temp_size_in_bytes >= 4 * 4001 * 512:
+        raise Wrong(GRAD_OUTSIDE)
+    return True
+
+
 def averaging(losses_of: Any, params: PyTree, batch: PyTree, chunk: int) -> PyTree:
     return average_gradients(losses_of, params, batch, chunk)[1]
 
@@ -109,9 +122,9 @@ def of_rows(choose: Callable[[int], np.ndarray], scale: Any = None) -> Callable[
     """The mean gradient over other rows than the batch's own."""
 
     def mean_gradient(losses_of: Any, params: PyTree, batch: PyTree, chunk: int) -> PyTree:
-        index = choose(len(batch[0]))
+        index = choose(len(batch[1]))
         mean = averaging(losses_of, params, jax.tree.map(lambda a: a[index], batch), chunk)
-        return optax.tree.scale(scale(len(batch[0]), len(index)) if scale else 1, mean)
+        return optax.tree.scale(scale(len(batch[1]), len(index)) if scale else 1, mean)
 
     return mean_gradient
 
@@ -158,6 +171,9 @@ EXERCISES = {
             "That decays nothing. A path holds keys, not text: compare `path[-1].key`.": by_name(
                 lambda name: False
             ),
+            "Only kernels decay there. Every leaf should, but for `bias` and `scale`.": by_name(
+                lambda name: name.endswith("kernel")
+            ),
         },
     ),
     "4.3": Exercise(
@@ -178,8 +194,8 @@ EXERCISES = {
     ),
     "4.4": jax_exercise(
         averaging,
-        [(losses_of, LINE, table(rows), 4) for rows in (9, 8)],
-        then=[try_long_sum],
+        [(losses_of, LINE, table(rows), 4) for rows in (10, 9, 8)],
+        then=[try_memory, try_long_sum],
         mistakes={
             NOT_CHUNKS: lambda fn, params, batch, chunk: averaging(fn, params, batch, 100),
             "That is the sum. Divide it by the number of rows.": of_rows(np.arange, lambda n, _: n),
@@ -187,11 +203,16 @@ EXERCISES = {
                 lambda n: np.arange(n // 4 * 4)
             ),
             "The copies that fill the last chunk count too. Give them no weight.": of_rows(filled),
-            "The divisor is right, but the copies that fill the last chunk are in the sum.": of_rows(
+            "The divisor is right, but the copies in the last chunk are in the sum.": of_rows(
                 filled, lambda rows, padded: padded / rows
             ),
             "That divides by the padded number of rows. Divide by the real one.": of_rows(
                 np.arange, lambda rows, _: rows / len(filled(rows))
+            ),
+            "That is a mean of the chunks' means. Add up sums, and divide once.": of_rows(
+                lambda n: np.append(
+                    np.arange(n // 4 * 4), np.resize(np.arange(n // 4 * 4, n), -n % 4 + n % 4)
+                )
             ),
         },
     ),

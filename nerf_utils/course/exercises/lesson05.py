@@ -35,10 +35,10 @@ def padding(
 def try_padding(pad: Callable[..., tuple[Array, Array]]) -> list[Any]:
     """Any real row will do as padding, so only whether each row is a real one is compared."""
     seen = []
-    for devices in (8, 5):
-        rows, weights = map(np.asarray, pad(jnp.asarray(ROWS), devices))
+    for count, devices in ((10, 8), (10, 5), (3, 8)):
+        rows, weights = map(np.asarray, pad(jnp.asarray(ROWS[:count]), devices))
         is_real = (rows[:, None] == ROWS).all(axis=-1).any(axis=-1)
-        seen += [is_real, rows[: len(ROWS)], weights]
+        seen += [is_real, rows[:count], weights]
     return seen
 
 
@@ -158,6 +158,9 @@ EXERCISES = {
                     true_mean(sums, weight)[0],
                     over(sums[1], pmean(weight, "rays")),
                 )
+            ),
+            "The gradient is too large: it is summed over the devices twice.": stepping(
+                lambda sums, weight: (true_mean(sums, weight)[0], true_mean(sums[1], weight / 3))
             ),
         },
     ),

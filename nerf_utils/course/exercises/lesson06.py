@@ -189,6 +189,9 @@ EXERCISES = {
             NOT_BUDGET: lambda field, points, wanted, budget: (*field(points), wanted),
             "The spare slots write their answers into entry 0. Point them past the end.": asking(0),
             "A point that wasn't wanted doesn't count as left out.": asking(late=jnp.logical_not),
+            "The spare slots write into the last entry. In JAX too, -1 isn't past the end.": asking(
+                -1
+            ),
         },
     ),
 }

@@ -103,6 +103,9 @@ EXERCISES = {
             "The formula is for values from 0 to 1, and these run to 255.": (
                 lambda a, b: decibels((a.astype(float) - b) ** 2)
             ),
+            "Decibels use the logarithm to base 10.": (
+                lambda a, b: np.log(10) * decibels((a / 255 - b / 255) ** 2)
+            ),
         },
     ),
     "8.2": Exercise(

@@ -23,7 +23,7 @@ POSITIONS = np.stack([np.cos(AZIMUTHS), np.sin(AZIMUTHS), some(2, 5)], -1) * som
 BLURRED_WINS = "A blurred photo must score less than a sharp one."
 BRIGHTNESS = "Adding a constant to every pixel changed the score. Use differences between pixels."
 SHADING = "A smooth ramp from dark to light scores as detail. Take differences of differences."
-ONE_WAY = "That misses detail in one direction. Take differences along both axes."
+ONE_WAY = "That misses detail in one direction. Score each axis by itself, and add the two."
 
 
 def offsets(camera: Camera, points: np.ndarray, seen: np.ndarray) -> np.ndarray:
@@ -46,7 +46,8 @@ def ranks_photos(sharpness: Callable[[np.ndarray], Any]) -> bool:
         raise Wrong(BRIGHTNESS)
     if sharpness(ramp) > 0.01 * score:
         raise Wrong(SHADING)
-    if not np.isclose(sharpness(stripes), sharpness(stripes.T), rtol=0.2):
+    both_ways = sharpness(stripes), sharpness(stripes.T)
+    if not np.isclose(*both_ways, rtol=0.2) or min(both_ways) < 0.01 * score:
         raise Wrong(ONE_WAY)
     return True
 
@@ -96,6 +97,9 @@ EXERCISES = {
             ),
             "That is the sum over the points. Take their mean.": (
                 lambda *given: np.linalg.norm(offsets(*given), axis=-1).sum()
+            ),
+            "That is the root of the mean square. Take each point's distance, and then the mean.": (
+                lambda *given: np.sqrt(np.sum(offsets(*given) ** 2, axis=-1).mean())
             ),
         },
     ),

@@ -69,6 +69,9 @@ EXERCISES = {
             "That ignores the weights: every bin gets an equal share of the samples.": (
                 lambda edges, w, u: inverse_cdf(edges, jnp.ones_like(w), u)
             ),
+            "That takes the bins to be equally long. Use each bin's own edges.": (
+                lambda edges, w, u: inverse_cdf(jnp.linspace(edges[0], edges[-1], len(edges)), w, u)
+            ),
         },
     ),
     "10.2": jax_exercise(
