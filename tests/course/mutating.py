@@ -26,6 +26,7 @@ EQUIVALENT = {
     "3.1": ["0:30 256 -> 257", "0:9 800 -> 801", "0:15 800 -> 801"],  # an estimate, good to 1 %
     "3.5": ["1:23 jax.tree.leaves(rays) -> rays", "1:45 0 -> 1"],
     "4.4": [
+        "1:39 0 -> 1",
         "5:48 jnp.minimum(index, count - 1) -> index",
         "5:67 count - 1 -> count + 1",
         "5:67 count - 1 -> count",
