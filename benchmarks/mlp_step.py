@@ -15,9 +15,10 @@ import jax.numpy as jnp
 
 import nerf_utils as nu
 from nerf_utils.methods.choice import make_method
+from nerf_utils.scenes.scene import SceneRecord
+from nerf_utils.training.batches import background_of, gather_pixels, tile_shape
+from nerf_utils.training.compiling import compile_program, step_arguments
 from nerf_utils.training.devices import make_mesh
-from nerf_utils.training.session import Session
-from nerf_utils.training.start import backdrop
 from nerf_utils.training.step import Trainer
 
 SIDE, ROUNDS = 2048, 7
@@ -38,20 +39,30 @@ def operations_per_sample(params: dict) -> int:
 if __name__ == "__main__":
     scene = nu.load_scene("toy", 4)
     config = nu.Config.preset("mlp", chunk=sys.argv[1] if sys.argv[1:] else None)
-    trainer = Trainer(config, make_method(config, scene.bounds), backdrop(scene), make_mesh(None))
-    session = Session(trainer, scene.train, scene.bounds, None)
+    method, pixels = (
+        make_method(config, SceneRecord.of(scene)),
+        gather_pixels(scene.train, scene.bounds),
+    )
+    trainer = Trainer(method, background_of(scene), make_mesh(None), {}, method.weights([]))
+    program, state = compile_program(trainer, pixels, tile_shape(scene.train, 0), None)
+
+    def advance(step: int) -> object:
+        global state
+        state, figures = program.steps(state, program.pixels, *step_arguments(step, [0.0]))
+        return figures
+
     samples = config.rays_per_step * config.samples
-    in_step = samples * operations_per_sample(session.state.variables["params"])
+    in_step = samples * operations_per_sample(state.variables["params"])
     matrix, square = jax.random.normal(jax.random.key(0), (SIDE, SIDE)), jax.jit(jnp.matmul)
 
     rounds = [
         (
             4 * 2 * SIDE**3 / seconds(lambda: [square(matrix, matrix) for _ in range(4)]),
-            in_step / seconds(lambda step=step: session.advance(step, [0.0])),
+            in_step / seconds(lambda step=step: advance(step)),
         )
         for step in range(1 + ROUNDS)
     ][1:]
     peak, ours = (median(rates) / 1e9 for rates in zip(*rounds, strict=True))
     share = median(step / product for product, step in rounds)
     print(f"matrix products {peak:.0f} GFLOP/s, step {ours:.0f} GFLOP/s: {share:.0%}")
-    print(f"in chunks of {session.chunk} rays")
+    print(f"in chunks of {program.chunk} rays")

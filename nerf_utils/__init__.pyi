@@ -14,12 +14,12 @@ from .results.metrics import psnr as psnr
 from .results.metrics import ssim as ssim
 from .runs.run import Run as Run
 from .runs.run import load_run as load_run
+from .scenes.capture.poses import find_poses as find_poses
 from .scenes.loading import load_scene as load_scene
-from .scenes.poses import find_poses as find_poses
 from .scenes.scene import Scene as Scene
 from .scenes.scene import View as View
-from .training.config import Config as Config
-from .training.config import Group as Group
+from .settings.config import Config as Config
+from .settings.config import Group as Group
 from .training.loop import Progress as Progress
 from .training.optimizers import make_optimizer as make_optimizer
 from .training.start import train as train

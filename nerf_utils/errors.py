@@ -9,6 +9,10 @@ class NerfError(Exception):
     """Bad input or a bad set-up. The message names the file or the setting at fault."""
 
 
+class Diverged(NerfError):
+    """Training gave NaN or infinity."""
+
+
 class LostHost(NerfError):
     """Another process of a run on several hosts has died."""
 

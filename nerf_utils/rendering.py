@@ -6,7 +6,7 @@ exp(-thickness), and the ray's colour is the mean colour of the place where it e
 """
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -104,7 +104,11 @@ def render_rays(
     key: PRNGKeyArray | int | None = None,
     chunk: int | None = None,
     background: Float[ArrayLike, "..."] = 0.0,
-) -> Rendered:
+    *,
+    jitter: Float[Array, "*rays samples"] | None = None,
+    warp: Callable[[Rays, Array], Array] | None = None,
+    with_samples: bool = False,
+) -> Any:
     """Render rays of any leading shape, in `samples` equal intervals from `near` to `far`.
 
     `near`, `far` and `background` are one value for all rays, or one for each. Without a `key`
@@ -114,6 +118,10 @@ def render_rays(
 
     `near`, `far` and the depth are distances, whatever the directions' length. If `far` is
     infinite, the intervals grow with distance.
+
+    Training also uses these: `jitter` in [0, 1) stands in for the key's numbers; `warp(rays, t)`
+    gives the distances, if `near` and `far` measure the rays in another way; and `with_samples`
+    returns (rendered, weights, distances).
     """
     samples, rng = whole("samples", samples), None if key is None else as_key(key)
     origins, directions = jnp.broadcast_arrays(*map(jnp.asarray, rays))
@@ -124,18 +132,22 @@ def render_rays(
     near, far = (jnp.broadcast_to(jnp.asarray(end), shape).reshape(-1, 1) for end in (near, far))
 
     def place_in_interval(ray: Array) -> Float[Array, "samples"]:
+        if jitter is not None:
+            return jnp.reshape(jitter, (-1, samples))[ray]
         if rng is None:
             return jnp.full(samples, 0.5)
         # The numbers belong to the ray, so they are the same in whichever chunk it lands.
         return jax.random.uniform(jax.random.fold_in(rng, ray), (samples,))
 
-    def render_chunk(rows: tuple[Rays, Array, Array, Array]) -> Rendered:
+    def render_chunk(rows: tuple[Rays, Array, Array, Array]) -> tuple[Rendered, ...]:
         rays, near, far, index = rows
         places = (jnp.arange(samples) + jax.vmap(place_in_interval)(index)) / samples
         distances, lengths = along_rays(near, far, places)
+        distances = warp(rays, distances) if warp else distances
         density, rgb = query_field(field, rays, distances)
-        return composite(sample_weights(density, lengths), rgb, distances)
+        weights = sample_weights(density, lengths)
+        return composite(weights, rgb, distances), *((weights, distances) if with_samples else ())
 
-    rendered = map_chunks(render_chunk, (flat, near, far, jnp.arange(len(near))), chunk)
-    rendered = jax.tree.map(lambda rows: rows.reshape(shape + rows.shape[1:]), rendered)
-    return rendered.over(background)
+    found = map_chunks(render_chunk, (flat, near, far, jnp.arange(len(near))), chunk)
+    rendered, *more = jax.tree.map(lambda rows: rows.reshape(shape + rows.shape[1:]), found)
+    return (rendered.over(background), *more) if with_samples else rendered.over(background)

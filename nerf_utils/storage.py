@@ -1,10 +1,12 @@
 """Writing files in such a way that a crash, at any moment, loses nothing."""
 
+import csv
 import itertools
 import os
+import re
 import shutil
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,6 +16,7 @@ import filelock
 from .errors import NerfError
 
 LOCK = ".lock"
+FORMULA = re.compile(r"^(?=\s*[=+@-])(?!-[\d.]*$)")
 UNFINISHED = ".unfinished"  # ends the name of anything that is still being written
 ABANDONED_AFTER = 3600  # seconds, for a scratch folder that has no lock to ask
 
@@ -73,3 +76,9 @@ def remove_abandoned(folder: Path) -> None:
             if (scratch / LOCK).exists() or time.time() - scratch.stat().st_mtime > ABANDONED_AFTER:
                 with filelock.FileLock(scratch / LOCK, timeout=0):
                     shutil.rmtree(scratch)
+
+
+def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    """As CSV. An apostrophe keeps a spreadsheet from running a cell's text as a formula."""
+    with open(path, "w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([FORMULA.sub("'", str(cell)) for cell in row] for row in rows)

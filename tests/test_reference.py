@@ -14,7 +14,7 @@ from nerf_utils import course
 from nerf_utils.cli import make_parser
 from nerf_utils.course.lessons import lesson_files, read_notebook, source, tags
 from nerf_utils.course.parameters import SETTINGS, names_given
-from nerf_utils.training.config import PRESETS
+from nerf_utils.settings.presets import PRESETS
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")

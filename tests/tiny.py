@@ -6,13 +6,16 @@ import subprocess
 import sys
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
 import nerf_utils as nu
+from nerf_utils.methods.choice import make_method
 from nerf_utils.runs.checkpoints import latest_checkpoint
+from nerf_utils.scenes.scene import SceneRecord
 
 TESTS = Path(__file__).parent
 DOWNSCALE = 16
@@ -34,6 +37,10 @@ def scene():
     return nu.load_scene("toy", DOWNSCALE)
 
 
+def method(config, model=None, platform="cpu", **of_scene):
+    return make_method(config, replace(SceneRecord.of(scene()), **of_scene), model, platform)
+
+
 def settings(preset="mlp-small", **changes):
     budget = {} if "seconds" in changes else {"steps": 6}
     return SIZES[preset] | budget | {"checkpoint_every": 3} | changes
@@ -47,6 +54,11 @@ def arguments(out, preset="mlp-small", **changes):
     """What follows `nerf-utils` to train `config(preset, **changes)` on `scene()`."""
     given = {"out": out, "preset": preset, "downscale": DOWNSCALE} | settings(preset, **changes)
     return ["train", "toy", *(f"--{key.replace('_', '-')}={value}" for key, value in given.items())]
+
+
+def spread(batch):
+    """A loss that reads every sample: how widely each ray's weight lies around its depth."""
+    return (batch.weights * (batch.distances - batch.depth[:, None]) ** 2).sum(axis=-1)
 
 
 def stop_at(step):

@@ -10,13 +10,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..course.counting import counter
+    from ..course.progress import Bar
     from ..results.evaluation import evaluate
     from ..runs.run import load_run
 
     trained = load_run(args.run, args.model)
-    with counter("Scoring") as count:
-        result = evaluate(trained, args.scene, save=True, callback=count)
+    with Bar() as bar:
+        result = evaluate(trained, args.scene, save=True, callback=bar.counter("Scoring"))
     sizes = " and ".join(f"{width} x {height}" for width, height in result.protocol["sizes"][:3])
     print(f"PSNR {result.psnr:.2f} dB, SSIM {result.ssim:.4f}", end=" ")
     print(f"at step {result.step}, on {len(result.views)} test views of {sizes}")

@@ -28,12 +28,12 @@ def run(args: argparse.Namespace) -> None:
     given = {spec.name: getattr(args, spec.name) for spec in fields(KINDS[args.kind])}
     options = {name: value for name, value in given.items() if value is not None}
 
-    from ..course.counting import counter
+    from ..course.progress import Bar
     from ..results.exporting import export
     from ..runs.run import load_run
 
     trained = load_run(args.run, args.model)
-    with counter("Rendering") as count:
-        path = export(trained, args.kind, args.out, callback=count, **options)
+    with Bar() as bar:
+        path = export(trained, args.kind, args.out, callback=bar.counter("Rendering"), **options)
     size = f" ({path.stat().st_size / 1e6:.1f} MB)" if path.is_file() else ""
     print(f"Wrote {path}{size}")

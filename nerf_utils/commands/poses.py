@@ -15,10 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..course.captures import stage_bars
-    from ..scenes.poses import find_poses
+    from ..course.progress import Bar
+    from ..scenes.capture.poses import find_poses
 
-    with stage_bars() as progress:
-        placement = find_poses(args.source, args.out, args.frames, progress)
+    with Bar() as bar:
+        placement = find_poses(args.source, args.out, args.frames, bar.count)
     print(placement)
     print(f"Next: nerf-utils train {shlex.quote(args.out)} --out RUN")

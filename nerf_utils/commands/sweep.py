@@ -1,11 +1,13 @@
 """Run lesson 7 for each choice of settings in a YAML file, and rank them on validation views."""
 
 import argparse
-import csv
 from pathlib import Path
+from statistics import fmean
 
 from ..errors import NerfError, import_extra
-from ..storage import full_path
+from ..storage import full_path, write_table
+
+FIGURES = ("psnr", "ssim", "seconds", "parameters")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     import jax
 
-    from ..course.sweeps import execute, outcome_of, plan
+    from ..course.outcomes import execute, outcome_of
+    from ..course.sweeps import in_words, plan
 
     for package in ("papermill", "ipykernel"):
         import_extra(package, package, "A sweep")
@@ -26,26 +29,37 @@ def run(args: argparse.Namespace) -> None:
     out = full_path("--out", args.out)
     trials = plan(args.file, out)
 
-    scores: dict[str, list[float]] = {}
-    failures = 0
+    rows: list[dict[str, object]] = []
+    scores: dict[str, dict[int, list[float]]] = {}
     try:
         out.mkdir(parents=True, exist_ok=True)
         for number, trial in enumerate(trials, start=1):
-            name = f"[{number}/{len(trials)}] {trial.label}, seed {trial.config.seed}"
-            print(f"{name}: ", end="", flush=True)
+            choice, seed = trial.choice, trial.config.seed
+            print(f"[{number}/{len(trials)}] {in_words(choice)}, seed {seed}: ", end="", flush=True)
             outcome = outcome_of(trial)
             if outcome.state == "failed":  # or never tried
                 outcome = execute(trial)
             else:
                 print("already ", end="")
-            print(f"{outcome.state}. {outcome.reason or f'{outcome.psnr:.2f} dB'}", flush=True)
-            scores.setdefault(trial.label, []).append(outcome.psnr)
-            failures += outcome.state == "failed"
+            state, figures, reason = outcome
+            print(f"{state}.", reason or f"{figures['psnr']:.2f} dB", flush=True)
+            columns = [*FIGURES, *["test_psnr", "test_ssim"] * trial.on_test_views]
+            found = {
+                name: round(figures[name], 4) if name in figures and not reason else ""
+                for name in columns
+            }
+            rows.append(
+                {**choice, "seed": seed, **found, "state": state, "folder": trial.folder.name}
+            )
+            # Scenes aren't ranked against each other: a setting's score is its mean over them.
+            label = in_words({name: value for name, value in choice.items() if name != "scene"})
+            scores.setdefault(label, {}).setdefault(seed, []).append(figures["psnr"])
+        write_table(out / "runs.csv", [list(rows[0]), *(row.values() for row in rows)])
         print(f"\nPSNR on the validation views, after {trials[0].config.steps} steps")
-        report(scores, out)
+        report({k: [*map(fmean, seeds.values())] for k, seeds in scores.items()}, out)
     except OSError as error:
         raise NerfError(f"Can't write the sweep into {out}: {error}") from error
-    if failures:
+    if failures := sum(row["state"] == "failed" for row in rows):
         raise NerfError(f"{failures} of {len(trials)} runs failed. Run this again to retry them")
 
 
@@ -57,10 +71,9 @@ def report(scores: dict[str, list[float]], out: Path) -> None:
 
     rows = [HEADER, *ranking_rows(scores)]
     print(as_text(rows))
-    with open(out / "ranking.csv", "w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(rows)
+    write_table(out / "ranking.csv", rows)
     use_style()
     figure = Figure(figsize=figure_size(scores), layout="constrained")
     plot_ranking(scores, figure.subplots())
     figure.savefig(out / "ranking.png", dpi=150)
-    print(f"Wrote {out / 'ranking.csv'} and {out / 'ranking.png'}")
+    print(f"Wrote runs.csv, ranking.csv and ranking.png in {out}")

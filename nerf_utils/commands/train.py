@@ -10,8 +10,9 @@ from importlib.util import find_spec
 from inspect import signature
 
 from ..errors import NerfError
-from ..training.config import BUDGET, PRESETS, Config
-from ..training.values import check_names, convert, read_yaml_mapping
+from ..settings.config import BUDGET, Config
+from ..settings.presets import PRESETS
+from ..settings.values import check_names, convert, read_yaml_mapping
 
 SETTINGS = [spec for spec in fields(Config) if spec.name != "preset_name"]
 HOST_TIMEOUT = 30  # seconds of silence after which a host counts as lost
@@ -24,6 +25,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--preset", help=f"one of {', '.join(PRESETS)}; the default is the first")
     parser.add_argument("--config", metavar="FILE", help="settings in YAML; flags override it")
     parser.add_argument("--model", metavar="FILE.py:NAME", help="a Flax module of your own")
+    parser.add_argument(
+        "--losses",
+        metavar="FILE.py:NAME",
+        action="append",
+        help="a loss of your own, or a dict of them",
+    )
 
     settings = parser.add_argument_group("settings", "Each replaces the preset's.")
     for spec in SETTINGS:
@@ -31,9 +38,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices = [typing.get_args(k) for k in kinds if typing.get_origin(k) is typing.Literal]
         meaning = spec.metadata["meaning"] + (f" ({', '.join(choices[0])})" if choices else "")
         # Values stay text here. Config converts them, as it does for YAML and papermill.
-        alone = {"nargs": "?", "const": "true"} if spec.type is bool else {}
-        flag = "--" + spec.name.replace("_", "-")
-        settings.add_argument(flag, metavar="X", help=meaning, **alone)  # type: ignore[arg-type]
+        flag, form = spec.name.replace("_", "-"), {}
+        if bool in kinds:
+            form = {"nargs": "?", "const": "true"}
+        settings.add_argument(f"--{flag}", metavar="X", help=meaning, **form)  # type: ignore[arg-type]
+        if bool in kinds:
+            settings.add_argument(
+                f"--no-{flag}", dest=spec.name, action="store_const", const="false"
+            )
 
     hosts = parser.add_argument_group("several hosts", "Run the same command on each.")
     hosts.add_argument(
@@ -104,20 +116,19 @@ def run(args: argparse.Namespace) -> None:
     config = config_from(args)
     join_hosts(args)
 
-    from ..course.progress import ProgressBar
-    from ..scenes.summary import describe_bounds
+    from ..course.progress import Bar
     from ..training.devices import is_leader
     from ..training.start import train
     from ..training.verdict import divergence
 
-    with ProgressBar() as bar, warnings.catch_warnings():
+    with Bar() as bar, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The run has diverged")  # here it is an error
-        done = train(args.scene, config, args.out, args.model, bar)
+        done = train(args.scene, config, args.out, args.model, bar, args.losses)
     if failure := divergence(done.history):
         raise NerfError(f"{failure}. {done.path} holds step {done.step}")
     if is_leader():
         state = "Trained" if bar.started else "Nothing to do without more steps or seconds: trained"
         print(f"{state} to step {done.step} in {done.seconds:.1f} s, on {done.device}")
-        print("Bounds:", describe_bounds(done.scene.bounds)["Bounds"])
+        print("Bounds:", done.scene.bounds.describe())
         model = ["--model", args.model] if args.model else []
         print("To score it:", shlex.join(["nerf-utils", "eval", args.out, *model]))

@@ -6,8 +6,8 @@ from dataclasses import fields
 from typing import Any
 
 from ..errors import NerfError
-from ..training.config import Config
-from ..training.values import check_names, convert
+from ..settings.config import Config
+from ..settings.values import check_names, convert
 
 SETTINGS = {spec.name: spec.type for spec in fields(Config) if spec.name != "preset_name"}
 

@@ -1,8 +1,12 @@
-"""A progress bar, for a terminal or a log."""
+"""Progress, as a bar on a terminal, or else as a line in the log from time to time."""
 
 import sys
+import time
+from collections.abc import Callable
+from functools import partial
 from typing import Self
 
+import jax
 from tqdm import tqdm
 
 from ..training.loop import Progress
@@ -16,37 +20,47 @@ def summary(progress: Progress) -> str:
     return f"step {progress.step}, {progress.seconds:.0f} s{score}"
 
 
-def compiling(device: str) -> str:
-    return f"Compiling the training step for {device}. This may take a minute"
-
-
 def greeting(progress: Progress) -> str:
     verb = f"Resuming from step {progress.step}" if progress.step else "Training"
     return f"{verb} on {progress.device}, {progress.chunk} rays at a time"
 
 
-class ProgressBar:
-    """A callback for `train`. Where there is no terminal to redraw, it prints a line at times."""
+class Bar:
+    """A callback for `train`. `count` is the one for work that comes in stages and pieces."""
 
     def __init__(self) -> None:
-        self.started, self.logged = False, 0.0
+        self.started, self.stage, self.logged = False, "", 0.0
         self.bar: tqdm | None = None
 
-    def compiling(self, device: str) -> None:
-        print(compiling(device), flush=True)
+    @staticmethod
+    def compiling(device: str) -> None:
+        print(f"Compiling the training step for {device}. This may take a minute", flush=True)
 
     def __call__(self, progress: Progress) -> None:
         if not self.started:
-            self.started, self.logged = True, progress.seconds
+            self.started, self.logged = True, time.monotonic()
             print(greeting(progress), flush=True)
-            if sys.stderr.isatty():
-                self.bar = tqdm(total=1.0, bar_format="{percentage:3.0f}% |{bar:25}| {desc}")
-        if self.bar is not None:
-            self.bar.n = progress.fraction
-            self.bar.set_description_str(summary(progress))
-        elif progress.seconds - self.logged >= LOG_SECONDS:
-            self.logged = progress.seconds
-            print(f"{progress.fraction:4.0%}  {summary(progress)}", flush=True)
+        self.show(progress.fraction, summary(progress))
+
+    def count(self, stage: str, done: int, total: int) -> None:
+        if stage != self.stage:
+            self.stage, self.logged = stage, -LOG_SECONDS
+        self.show(done / max(total, 1), f"{stage}: {done} of {total}")
+
+    def counter(self, verb: str) -> Callable[[int, int], None]:
+        """A callback for `evaluate` and `export`."""
+        return partial(self.count, f"{verb} on {jax.local_devices()[0].device_kind}")
+
+    def show(self, fraction: float, text: str) -> None:
+        if sys.stderr.isatty():
+            self.bar = self.bar or tqdm(
+                total=1.0, bar_format="{percentage:3.0f}% |{bar:25}| {desc}"
+            )
+            self.bar.n = fraction
+            self.bar.set_description_str(text)
+        elif time.monotonic() - self.logged >= LOG_SECONDS:
+            self.logged = time.monotonic()
+            print(f"{fraction:4.0%}  {text}", flush=True)
 
     def __enter__(self) -> Self:
         return self

@@ -1,32 +1,25 @@
-"""A sweep: lesson 7, run by papermill for each choice of settings and each seed."""
+"""A sweep's file, and the runs that it asks for: each choice of settings, with each seed."""
 
+import ast
 import itertools
-import json
-import math
-import os
-import subprocess
-import sys
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
-import yaml
-
-from ..bundled import bundled
 from ..errors import NerfError
-from ..methods.custom import checked_model
-from ..runs.run import load_run
 from ..scenes.loading import load_scene
-from ..training.config import Config
-from ..training.effects import warn_of_idle_settings
-from ..training.start import parameter_names, split_views
-from ..training.values import check_names, convert, read_yaml_mapping
-from .lessons import read_notebook
-from .naming import MACHINE, job_name
+from ..scenes.scene import split_views
+from ..settings.config import MACHINE, Config
+from ..settings.values import check_names, convert, read_yaml_mapping
+from ..training.job import Job
+from .naming import job_name
 from .parameters import SETTINGS, settings_in
 
-LESSON = "07_training_run.ipynb"
-NAMES = ["scene", "preset", "model", *SETTINGS]
+NAMES = ["scene", "preset", "model", "losses", *SETTINGS]
+DOTTED = ("loss_weights.", "model.")
+USUAL = {"scene": "toy", "preset": "quick"}
 NOT_TO_SET = {
     "seconds": "runs are compared at equal steps. Give steps",
     "seed": "list them, as in `seeds: [0, 1, 2]`",
@@ -34,7 +27,6 @@ NOT_TO_SET = {
 }
 NOT_TO_VARY = dict.fromkeys(MACHINE, "it doesn't change what is learned") | {
     "steps": "runs are compared at equal steps",
-    "scene": "scores on different pictures can't be compared",
     "downscale": "scores on different pictures can't be compared",
 }
 
@@ -43,30 +35,26 @@ NOT_TO_VARY = dict.fromkeys(MACHINE, "it doesn't change what is learned") | {
 class Trial:
     """One run of a sweep."""
 
-    label: str  # the settings that vary, in words
+    choice: dict[str, Any]  # of the settings that vary
     config: Config
     parameters: dict[str, Any]  # for the lesson
     folder: Path
+    on_test_views: bool  # whether it is scored on those too
 
     @property
     def notebook(self) -> Path:
         return self.folder.with_name(f"{self.folder.name}.ipynb")
 
 
-class Outcome(NamedTuple):
-    state: Literal["finished", "diverged", "failed"]
-    psnr: float = math.nan
-    reason: str = ""
-
-
 def read_sweep(file: Path) -> tuple[dict[str, Any], dict[str, list[Any]], list[Any]]:
     """The settings that all runs share, the values of those that vary, and the seeds."""
     shared = read_yaml_mapping(file)
-    check_names(shared, [*NAMES, "seeds", "vary"], f"setting in {file}")
     vary, seeds = shared.pop("vary", {}), shared.pop("seeds", [0, 1, 2])
     if not isinstance(vary, dict):
         raise NerfError(f"In {file}, vary must hold lines such as `learning_rate: [1e-3, 1e-2]`")
-    check_names(vary, NAMES, f"setting under vary in {file}")
+    dotted = [name for name in (*shared, *vary) if str(name).startswith(DOTTED)]
+    check_names(shared, [*NAMES, "seeds", "vary", "test_scores", *dotted], f"setting in {file}")
+    check_names(vary, [*NAMES, *dotted], f"setting under vary in {file}")
     for name, values in [*vary.items(), ("seeds", seeds)]:
         if not isinstance(values, list) or not values:
             raise NerfError(f"In {file}, {name} must be a list of values, in square brackets")
@@ -81,80 +69,57 @@ def read_sweep(file: Path) -> tuple[dict[str, Any], dict[str, list[Any]], list[A
     return shared, vary, seeds
 
 
+def literal(value: Any) -> Any:
+    """A value from the file, where numbers are still text, as Python would read it."""
+    with suppress(ValueError, SyntaxError):
+        return tuple(map(literal, value)) if isinstance(value, list) else ast.literal_eval(value)
+    return value
+
+
+def parameters_of(given: dict[str, Any]) -> dict[str, Any]:
+    """For the lesson. `loss_weights.NAME` joins that setting, and `model.NAME` the model."""
+    weights, attributes = (
+        {k.removeprefix(p): v for k, v in given.items() if k.startswith(p)} for p in DOTTED
+    )
+    given = {name: value for name, value in given.items() if not name.startswith(DOTTED)}
+    if weights:
+        given["loss_weights"] = settings_in(given).get("loss_weights", {}) | weights
+    if attributes:
+        if str(given.get("model") or ")").endswith(")"):
+            raise NerfError(
+                f"model.{min(attributes)} needs a line `model: FILE.py:NAME`, with no brackets"
+            )
+        given["model"] += f"({', '.join(f'{k}={literal(v)!r}' for k, v in attributes.items())})"
+    return given | {
+        name: convert(name, given.get(name, usual), str) for name, usual in USUAL.items()
+    }
+
+
 def plan(file: Path, out: Path) -> list[Trial]:
     """Every run that the file asks for, checked. A sweep cut short has whole seeds done first."""
     shared, vary, seeds = read_sweep(file)
-    source = convert("scene", shared.pop("scene", "toy"), str)
-    scene = load_scene(source, convert("downscale", shared.get("downscale"), int | None))
-    trials: dict[str, Trial] = {}
+    on_test_views = convert("test_scores", shared.pop("test_scores", False), bool)
+    trials, scene_named = dict[str, Trial](), cache(load_scene)
     for seed, *values in itertools.product(seeds, *vary.values()):
         choice = dict(zip(vary, values, strict=True))
-        given = shared | choice | {"seed": convert("each of seeds", seed, int), "holdout": True}
-        given["preset"] = convert("preset", given.get("preset", "quick"), str)
-        config = Config.preset(str(given["preset"]), **settings_in(given))
-        label = ", ".join(f"{key}={value}" for key, value in choice.items()) or "as given"
+        given = parameters_of(shared | choice)
+        given |= {"seed": convert("each of seeds", seed, int), "holdout": True}
+        config = Config.preset(given["preset"], **settings_in(given))
+        scene = scene_named(given["scene"], config.downscale)
+        if not split_views(scene, holdout=True)[1]:
+            raise NerfError(f"{scene.name} has too few views to keep any back for validation")
         model = convert("model", given.get("model"), str | None)
-        module = None if model is None else checked_model(model)
-        warn_of_idle_settings(config, module is not None, parameter_names(config, module))
-        name = job_name(f"seed={config.seed}-{label.replace(', ', '-')}", scene, config, module)
-        digest = name.rpartition("-")[2]
-        if digest in trials:
-            raise NerfError(f"{file} asks for the same run twice: {label}, seed {seed}")
+        job = Job(scene, config, model, given.get("losses"))
+        job.warn_of_idle_settings(job.config)
+        if job.digest() in trials:
+            raise NerfError(f"{file} asks for the same run twice: {in_words(choice)}, seed {seed}")
         # The digest is the job. An earlier form of the file may have had other words for it.
-        folder = min(out.glob(f"*-{digest}"), default=out / name)
-        parameters = given | {"scene": source, "out": str(folder), "train_only": True}
-        trials[digest] = Trial(label, config, parameters, folder)
-    if not split_views(scene, config)[1]:
-        raise NerfError(f"{scene.name} has too few views to keep any back for validation")
+        name = job_name(f"seed={config.seed}-{in_words(choice).replace(', ', '-')}", job)
+        folder = min(out.glob(f"*-{job.digest()}"), default=out / name)
+        parameters = given | {"out": str(folder), "train_only": True}
+        trials[job.digest()] = Trial(choice, config, parameters, folder, on_test_views)
     return list(trials.values())
 
 
-def outcome_of(trial: Trial) -> Outcome:
-    """What the files say: the score that the lesson saved, or else the error in its notebook."""
-    try:
-        scores = json.loads((trial.folder / "eval-val" / "metrics.json").read_bytes())
-        if scores["step"] == trial.config.steps:
-            if trial.parameters.get("model") and (trial.folder / "checkpoints").exists():
-                load_run(trial.folder, trial.parameters["model"])  # is it still that model?
-            return Outcome("finished", scores["psnr"])
-        return Outcome("failed", reason=f"{trial.folder} was scored at step {scores['step']}")
-    except NerfError as error:
-        return Outcome("failed", reason=str(error))
-    except (OSError, ValueError, LookupError):
-        pass
-    try:
-        cells = read_notebook(trial.notebook)["cells"]
-    except (OSError, ValueError, LookupError):
-        cells = []
-    for output in (output for cell in cells for output in cell.get("outputs", [])):
-        if output["output_type"] == "error":
-            diverged = output["ename"] == "NerfError" and "NaN or infinite at" in output["evalue"]
-            return Outcome("diverged" if diverged else "failed", reason=output["evalue"])
-    return Outcome("failed")
-
-
-def execute(trial: Trial) -> Outcome:
-    """Run the lesson in a process of its own, so that no crash or leak reaches the next run."""
-    trial.notebook.unlink(missing_ok=True)  # or an old error might pass for this attempt's
-    # papermill takes braces in a path for a template.
-    paths = [
-        str(path.absolute()).replace("{", "{{").replace("}", "}}")
-        for path in (bundled("notebooks") / LESSON, trial.notebook)
-    ]
-    parameters = yaml.safe_dump(trial.parameters)
-    with subprocess.Popen(
-        [sys.executable, "-m", "papermill", *paths, "--no-progress-bar", "-y", parameters],
-        env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"},  # the kernel of this environment
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-    ) as process:
-        try:
-            log = process.communicate()[0]
-        finally:
-            process.terminate()  # if we are being stopped, it stops its kernel
-            process.wait()
-    outcome = outcome_of(trial)
-    if outcome.state == "failed" and not outcome.reason:  # such as a kernel that was killed
-        last_words = log.decode(errors="replace").strip().rpartition("\n")[2]
-        return outcome._replace(reason=last_words)
-    return outcome
+def in_words(choice: dict[str, Any]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in choice.items()) or "as given"

@@ -12,7 +12,7 @@ from ..runs.history import History
 from ..scenes.scene import Scene
 from ..training.loop import Progress
 from .plots import plot_lines
-from .progress import compiling, greeting, summary
+from .progress import Bar, greeting, summary
 
 BAR = 25  # characters
 SIDE, LAST_SIDE = 100, 200  # pixels, at most. The last preview holds no training up
@@ -35,8 +35,7 @@ class Watcher:
         self.previews = 0
         self.output: Any = None
 
-    def compiling(self, device: str) -> None:
-        print(compiling(device), flush=True)
+    compiling = staticmethod(Bar.compiling)
 
     def __call__(self, progress: Progress) -> None:
         now, is_last = progress.seconds, progress.fraction >= 1 and progress.step > 0
@@ -75,7 +74,7 @@ class Watcher:
             ax.imshow(image)
             ax.set_title(title)
             ax.set_axis_off()
-        plot_lines({"": loss_curve(progress.history)}, "step", "loss", log="y", ax=right)
+        plot_lines(loss_curves(progress.history), "step", "loss", log="y", ax=right)
         right.set_title(f"step {progress.step:,}, after {progress.seconds:.0f} s")
 
         file = io.BytesIO()
@@ -85,10 +84,11 @@ class Watcher:
             self.output.update({"image/png": picture, "text/plain": summary(progress)}, raw=True)
 
 
-def loss_curve(history: History) -> tuple[list[float], list[float]]:
-    """Means over stretches of steps: one step's loss says more about its rays than the model."""
-    stretches = np.array_split(
-        np.column_stack([history["step"], history["loss"]]), min(CURVE_POINTS, len(history["step"]))
-    )
-    steps, losses = np.array([stretch.mean(axis=0) for stretch in stretches]).T
-    return steps.tolist(), losses.tolist()
+def loss_curves(history: History) -> dict[str, tuple[list[float], list[float]]]:
+    """Each loss, before its weight. Means over stretches of steps: one step's are mostly noise."""
+
+    def means(values: np.ndarray) -> list[float]:
+        return [part.mean() for part in np.array_split(values, min(CURVE_POINTS, len(values)))]
+
+    names = [name for name in list(history)[3:] if not name.startswith("psnr")] or ["loss"]
+    return {name: (means(history["step"]), means(history[name])) for name in names}

@@ -1,26 +1,36 @@
-"""From settings to a method."""
+"""From settings to a method. This is the only place that asks which method a run has."""
+
+from dataclasses import replace
 
 import flax.linen as nn
-import jax.numpy as jnp
 
-from ..fast.method import GridMethod
-from ..model import NerfMLP
-from ..scenes.scene import Bounds
-from ..training.config import EVEN_SAMPLES, Config
-from .hierarchical import HierarchicalMethod, PaperMLP
-from .method import Method
-from .uniform import UniformMethod
+from ..scenes.scene import SceneRecord
+from ..settings.config import Config
+from .base import Method
+from .custom.method import OwnEvenMethod, OwnSkippingMethod
+from .grid.method import GridMethod
+from .hierarchical import HierarchicalMethod
+from .mlp import MlpMethod
+
+METHODS: dict[str, type[Method]] = {
+    "mlp": MlpMethod,
+    "nerf": HierarchicalMethod,
+    "grid": GridMethod,
+}
 
 
-def make_method(config: Config, bounds: Bounds, model: nn.Module | None = None) -> Method:
-    """A learner's own `model` takes the place of the preset's, and is sampled evenly."""
-    sizes, dtype = (config.depth, config.width, config.octaves), jnp.dtype(config.precision)
-    samples = config.samples or EVEN_SAMPLES
-    if model is not None:
-        return UniformMethod(model, bounds, samples)
-    if config.field == "mlp":
-        return UniformMethod(NerfMLP(*sizes, config.output_init, dtype), bounds, samples)
-    if config.field == "nerf":
-        network = PaperMLP(*sizes, dtype)
-        return HierarchicalMethod(network, bounds, samples, config.fine_samples)
-    return GridMethod(config, bounds)
+def make_method(
+    config: Config, scene: SceneRecord, module: nn.Module | None = None, platform: str = "cpu"
+) -> Method:
+    """A user's `module` takes the place of the preset's field. `method.config` has no sizes left
+    to choose."""
+    kind = METHODS[config.field]
+    if module is not None:
+        skips = config.field == "grid" if config.skip_empty is None else config.skip_empty
+        kind, config = (
+            OwnSkippingMethod if skips else OwnEvenMethod,
+            replace(config, skip_empty=skips),
+        )
+    sizes = kind.sizes(config, scene, platform)
+    chosen = {name: value for name, value in sizes.items() if getattr(config, name) is None}
+    return kind(replace(config, **chosen), scene, module)

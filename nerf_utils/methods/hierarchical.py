@@ -4,7 +4,6 @@ A coarse network, sampled evenly, says roughly where each ray ends. A fine netwo
 samples there. Both see the direction, and both are trained on the same pixels.
 """
 
-from dataclasses import dataclass
 from typing import Any
 
 import flax.linen as nn
@@ -15,10 +14,8 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ..cameras import Rays
 from ..model import activate_density, positional_encoding
 from ..rendering import Field, composite, query_field, sample_weights
-from ..scenes.scene import Bounds
-from .method import Method, Trace, Variables
-from .spans import column_of_spans
-from .uniform import SOME_POINTS, in_box, stratified
+from .base import Method, Trace, Variables
+from .mlp import SOME_POINTS, contracted, evenly
 
 DIRECTION_OCTAVES = 4
 
@@ -48,6 +45,11 @@ class PaperMLP(nn.Module):
         return density, nn.sigmoid(nn.Dense(3, name="color")(x))
 
 
+def stratified(jitter: Float[Array, "rays n"]) -> Float[Array, "rays n"]:
+    """A place in each of n equal parts of [0, 1]."""
+    return (jnp.arange(jitter.shape[1]) + jitter) / jitter.shape[1]
+
+
 def resample(weights: Float[Array, "bins"], quantiles: Float[Array, "n"]) -> Float[Array, "n"]:
     """Places in [0, 1] that fall into its equal bins in proportion to `weights`."""
     # The floor gives an empty ray even samples, and not 0 / 0.
@@ -61,17 +63,17 @@ def interval_lengths(places: Float[Array, "rays n"]) -> Float[Array, "rays n"]:
     return jnp.diff(cuts, axis=-1, prepend=0.0, append=1.0)
 
 
-@dataclass(eq=False)
 class HierarchicalMethod(Method):
-    model: PaperMLP
-    bounds: Bounds
-    coarse_samples: int
-    fine_samples: int
+    reads = ("field", "depth", "width", "octaves", "precision", "fine_samples")
 
-    def __post_init__(self) -> None:
-        self.passes = 2
-        self.draws = self.coarse_samples + self.fine_samples
+    def __init__(self, *given: Any) -> None:
+        super().__init__(*given)
+        c = self.config
+        self.model = PaperMLP(c.depth, c.width, c.octaves, jnp.dtype(c.precision))
+        self.coarse_samples = c.samples or 0
+        self.draws = self.coarse_samples + c.fine_samples
         self.samples = self.coarse_samples + self.draws
+        self.loss_weights["color_coarse"] = 1.0
 
     def init(self, key: PRNGKeyArray) -> Variables:
         points = jnp.zeros(SOME_POINTS)
@@ -79,30 +81,26 @@ class HierarchicalMethod(Method):
         return {"params": {"coarse": coarse, "fine": fine}}
 
     def field(self, variables: Variables, network: str = "fine") -> Field:
-        bound = self.model.bind({"params": variables["params"][network]})
-        return in_box(self.bounds, bound)
+        return contracted(self.space, self.model.bind({"params": variables["params"][network]}))
 
     def trace(
         self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
     ) -> Trace:
-        span = column_of_spans(self.bounds, rays)
-        if noise is None:
-            noise = jnp.full((len(span.length), self.draws), 0.5)
-        coarse_noise, fine_noise = jnp.split(noise, [self.coarse_samples], axis=-1)
-
-        places = stratified(coarse_noise, self.coarse_samples)
-        distances = span.distance(span.length * places)
-        density, rgb = query_field(self.field(variables, "coarse"), rays, distances)
-        weights = sample_weights(density, span.length / self.coarse_samples)
-        coarse = composite(weights, rgb, distances)
+        noise = jnp.full((len(rays.origins), self.draws), 0.5) if noise is None else noise
+        jitter, fine_jitter = jnp.split(noise, [self.coarse_samples], axis=-1)
+        field = self.field(variables, "coarse")
+        coarse = evenly(self.space, field, rays, self.coarse_samples, jitter)
 
         # A surface may begin anywhere after the last sample that missed it, so each bin's weight
         # goes to the bin before it too. Where the samples go is not for the gradient to change.
-        weights = jax.lax.stop_gradient(weights)
+        weights = jax.lax.stop_gradient(coarse.weights)
         weights = jnp.maximum(weights, jnp.pad(weights[:, 1:], ((0, 0), (0, 1))))
-        more = jax.vmap(resample)(weights, stratified(fine_noise, self.fine_samples))
-        places = jnp.sort(jnp.concatenate([places, more], axis=-1), axis=-1)
-        distances = span.distance(span.length * places)
-        density, rgb = query_field(self.field(variables, "fine"), rays, distances)
-        weights = sample_weights(density, span.length * interval_lengths(places))
-        return Trace((coarse, composite(weights, rgb, distances)), jnp.ones(len(places), bool))
+        more = jax.vmap(resample)(weights, stratified(fine_jitter))
+        places = jnp.sort(jnp.concatenate([stratified(jitter), more], axis=-1), axis=-1)
+
+        span = self.space.span(rays)
+        distances = self.space.distance(span, span.start + span.length * places.T).T
+        density, rgb = query_field(self.field(variables), rays, distances)
+        weights = sample_weights(density, span.length[:, None] * interval_lengths(places))
+        fine = composite(weights, rgb, distances)
+        return Trace(fine, weights, distances, coarse.complete, coarse.rendered)

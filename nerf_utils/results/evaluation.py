@@ -17,8 +17,8 @@ from ..errors import NerfError, NerfWarning, whole
 from ..runs.run import Run, as_run
 from ..scenes.loading import load_scene
 from ..scenes.scene import Scene, View
+from ..settings.values import check_names
 from ..storage import full_path, scratch_beside
-from ..training.values import check_names
 from .metrics import psnr, ssim, to_8_bit
 from .options import OnFrame
 from .splits import views_of_run

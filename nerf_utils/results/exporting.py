@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from ..errors import NerfError
 from ..runs.run import Run, as_run
+from ..settings.values import check_names
 from ..storage import full_path, scratch_beside
-from ..training.values import check_names
 from .mesh import make_mesh, write_mesh
 from .options import KINDS, Mesh, OnFrame, Video
 from .page import make_page

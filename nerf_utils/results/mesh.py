@@ -10,7 +10,6 @@ from scipy import ndimage
 from scipy.spatial import KDTree
 
 from ..errors import NerfError, import_extra
-from ..fast.method import GridMethod
 from ..runs.run import Run
 from ..scenes.geometry import at_most, unit
 from .depth import DepthMap, survey
@@ -21,21 +20,7 @@ if TYPE_CHECKING:
     from trimesh import Trimesh
 
 Points = Float[np.ndarray, "n 3"]
-FOREGROUND = 0.6  # the share of a forward-facing capture, nearest first, that counts as its subject
 CONTRAST = 4.0  # in log density. Beyond it, a steeper edge would only make stairs of the surface.
-
-
-def subject_box(run: Run, maps: list[DepthMap]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The centre, axes and half sides of the box that the mesh is cropped to."""
-    bounds = run.scene.bounds
-    middle, half = np.zeros(3), np.array(bounds.extent)
-    points = np.concatenate([surface_points(seen) for seen in maps])
-    if bounds.kind == "forward" and len(points):
-        points = (points - bounds.center) @ bounds.axes / bounds.radius
-        near = points[points[:, 2] >= np.quantile(points[:, 2], 1 - FOREGROUND)]
-        low, high = np.quantile(near, [0.005, 0.995], axis=0)
-        middle, half = (low + high) / 2, (high - low) / 2 + 0.03 * np.max(high - low)
-    return bounds.from_unit(middle), bounds.axes, half * bounds.radius
 
 
 def is_visible(points: Points, maps: list[DepthMap], slack: float) -> Bool[np.ndarray, "n"]:
@@ -70,16 +55,16 @@ def make_mesh(
 ) -> "Trimesh":
     measure = import_extra("skimage.measure", "scikit-image", "A mesh")
     trimesh = import_extra("trimesh", "trimesh", "A mesh")
-    bounds, is_grid = run.scene.bounds, isinstance(run._method, GridMethod)
-    maps = survey(run, at_most(24, run.scene.cameras), 64 if is_grid else 32)
+    bounds = run.scene.bounds
+    maps = survey(run, at_most(24, run.scene.cameras), run._method.survey_side)
     if box is None:
-        frame = subject_box(run, maps)
+        surface = np.concatenate([surface_points(seen) for seen in maps])
+        middle, half = bounds.subject_box(bounds.points_to_unit(surface))
+        frame = bounds.from_unit(middle), bounds.axes, half * bounds.radius
     else:
         low, high = np.reshape(box, (2, 3))
         frame = (low + high) / 2, np.eye(3), (high - low) / 2
-    # Much finer than the grid would add triangles and no detail. An MLP is slow to ask.
-    enough = min(2 * (run.config.resolution or 128), 256) if is_grid else 128
-    lattice = Lattice.filling(*frame, resolution or enough)
+    lattice = Lattice.filling(*frame, resolution or run._method.mesh_resolution)
 
     volume = log_density(run, lattice)
     level = np.log(threshold * bounds.radius) if threshold else choose_level(volume, lattice, maps)
@@ -94,7 +79,7 @@ def make_mesh(
     indices, faces, _, _ = measure.marching_cubes(height, 0, gradient_direction="ascent")
 
     mesh = trimesh.Trimesh(lattice.to_file(indices - 1), faces, process=False)
-    if bounds.kind != "object":  # behind what the photos show, a capture holds only noise
+    if bounds.has_surroundings:  # behind what the photos show, a capture holds only noise
         visible = is_visible(mesh.vertices, maps, MISS * lattice.cell)
         mesh.update_faces(visible[mesh.faces].any(axis=1))
         mesh.remove_unreferenced_vertices()

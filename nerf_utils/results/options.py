@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from ..errors import NerfError
-from ..training.config import convert_and_check, setting
+from ..settings.config import convert_and_check, setting
 
 OnFrame = Callable[[int, int], None]  # is told how many pictures are done, and of how many
 

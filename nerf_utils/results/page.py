@@ -12,11 +12,12 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 from ..runs.run import Run
-from ..scenes.geometry import poses_of, unit
-from .depth import color_depth, depth_range
+from ..scenes.geometry import unit
+from ..scenes.space import SPACES
+from ..scenes.tracks import is_lap
+from .depth import DEPTH_COLORS, color_depth, depth_range
 from .options import Html, OnFrame
-from .paths import camera_path, is_lap, make_track, typical_camera
-from .textures import pack_field
+from .paths import camera_path, make_track, typical_camera
 from .video import pictures
 
 WEB = Path(__file__).with_name("web")
@@ -25,8 +26,6 @@ TURNTABLE_SIDE = 400
 QUICK_PAGE = 10e6  # bytes, at most, so that a quick run's page can be mailed
 SETTINGS = 4000  # bytes for the title, the orbit and the field's constants
 STEEPEST = np.radians(88)
-# How far the camera may go beyond the outermost photo, in radians
-LEEWAY = {"object": np.pi, "surround": 0.1, "forward": 0.02}
 
 
 def as_jpeg(image: Image.Image) -> str:
@@ -43,11 +42,11 @@ def orbit_settings(run: Run) -> dict[str, Any]:
     # A yaw of zero is along the first.
     axes = np.stack([np.cross(right, unit(up)), right, unit(up)])
 
-    places = np.vstack([position, poses_of([bounds.to_unit(c) for c in cameras])[:, :3, 3]])
+    places = np.vstack([position, bounds.poses(cameras)[:, :3, 3]])
     towards = unit(places - target) @ axes.T
     yaws, pitches = np.arctan2(towards[:, 1], towards[:, 0]), np.arcsin(towards[:, 2].clip(-1, 1))
-    is_object = bounds.kind == "object"
-    leeway = np.array([-1, 1]) * LEEWAY[bounds.kind]
+    is_object = not bounds.has_surroundings
+    leeway = np.array([-1, 1]) * bounds.leeway
     like = typical_camera(cameras, bounds, None, None)
     return {
         "axes": axes,
@@ -76,13 +75,18 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
 
     taken = len(json.dumps(turntable)) + SETTINGS + sum(f.stat().st_size for f in WEB.iterdir())
     room = QUICK_PAGE - taken if run.config.preset_name == "quick" else np.inf
+    if field := run._method.viewer_data(run._variables, room):
+        field["palette"], field["counts"]["DEPTH_COLORS"] = DEPTH_COLORS, len(DEPTH_COLORS)
+        field["numbers"] |= {"NEAR": near / bounds.radius, "FAR": far / bounds.radius}
+        field["vectors"]["BACKGROUND"] = scene.background
+        field["switches"] = {f"IS_{kind.upper()}": kind == bounds.kind for kind in SPACES}
     data = {
         "title": f"{scene.name}, after {run.step:,} steps",
         "background": to_hex(scene.background),
         "frame": {"center": bounds.center, "columns": bounds.axes.T, "radius": bounds.radius},
         "orbit": orbit_settings(run),
         "turntable": turntable,
-        "field": pack_field(run, near, far, room),
+        "field": field,
     }
     # With no "<" in it, no name can end the script element and be taken for markup.
     text = json.dumps(data, default=lambda array: array.tolist()).replace("<", "\\u003c")

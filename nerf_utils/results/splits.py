@@ -8,28 +8,21 @@ import warnings
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float
 from scipy.spatial import KDTree
 
-from ..cameras import Camera
 from ..errors import NerfError, NerfWarning
 from ..runs.run import Run
 from ..scenes.files import some
-from ..scenes.scene import Bounds, Scene, View
-from ..training.start import held_out
+from ..scenes.scene import Scene, View, held_out
 
 SAME = 1e-4  # between two poses in the unit frame
 ADJUSTED = 0.05  # a pose that is gone may have been moved so far, by a new calibration
 
 
-def as_points(cameras: Sequence[Camera], bounds: Bounds) -> Float[np.ndarray, "cameras 12"]:
-    return np.array([bounds.to_unit(camera).world_from_camera[:3].ravel() for camera in cameras])
-
-
 def stored_cameras(run: Run, views: Sequence[View]) -> dict[View, int]:
     """The views that the run was given, each with the number of its camera in the run."""
-    stored = as_points(run.scene.cameras, run.scene.bounds)
-    now = as_points([view.camera for view in views], run.scene.bounds)
+    stored = run.scene.bounds.poses(run.scene.cameras).reshape(-1, 16)
+    now = run.scene.bounds.poses(view.camera for view in views).reshape(-1, 16)
     apart, nearest = KDTree(stored).query(now)
     gone = KDTree(now).query(stored)[0] > SAME
     is_stored = apart <= np.where(gone[nearest], ADJUSTED, SAME)

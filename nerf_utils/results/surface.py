@@ -61,20 +61,11 @@ def log_density(run: Run, lattice: Lattice) -> Volume:
     indices = np.moveaxis(np.indices((1, *lattice.shape[1:])), 0, -1).reshape(-1, 3)
     for x in range(len(volume)):
         points = lattice.to_file(indices + np.array([x, 0, 0]))
-        points = ((points - bounds.center) @ bounds.axes / bounds.radius).astype(np.float32)
+        points = bounds.points_to_unit(points).astype(np.float32)
         density = in_windows(lambda rows: query(run._baked, rows), points, WINDOW)
-        density = np.where(is_sampled(run, points), np.nan_to_num(density), 0)
+        density = np.where(bounds.holds(points), np.nan_to_num(density), 0)
         volume[x] = np.log(np.maximum(density, np.exp(EMPTY))).reshape(lattice.shape[1:])
     return volume
-
-
-def is_sampled(run: Run, points: Points) -> Bool[np.ndarray, "*n"]:
-    """Whether points of the unit frame are in bounds. Elsewhere the field was never trained."""
-    kind, extent = run.scene.bounds.kind, np.array(run.scene.bounds.extent)
-    if kind == "forward":
-        depth = -points[..., 2:]
-        return ((np.abs(points[..., :2]) <= extent[:2] * depth) & (depth >= 1)).all(axis=-1)
-    return (np.abs(points) <= (extent if kind == "object" else np.inf)).all(axis=-1)
 
 
 def march(

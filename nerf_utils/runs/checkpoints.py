@@ -17,8 +17,8 @@ import numpy as np
 
 from ..errors import NerfError, NerfWarning
 from ..storage import UNFINISHED, remove_abandoned, unused_name, write_atomically
-from ..training.schedule import Anchor, Position
 from .arrays import Arrays, read_arrays, write_arrays
+from .schedule import Anchor, Position
 
 PyTree = Any
 FOLDER = "checkpoints"

@@ -15,15 +15,12 @@ from ..storage import unused_name, write_atomically
 FILE = "history.csv"
 History = dict[str, Float[np.ndarray, "steps"]]
 Rows = Float[np.ndarray, "steps columns"]
-
-
-def columns(passes: int) -> list[str]:
-    """The PSNR is that of the step's own rays. A model with two passes has one for each."""
-    return ["step", "seconds", "loss", "psnr", "psnr_coarse"][: 3 + passes]
+REQUIRED = 4  # the first columns. Format 1 had none for the losses, which are then left blank
 
 
 def as_history(names: list[str], rows: Rows) -> History:
-    history = dict(zip(names, rows.T, strict=True))
+    columns = zip(names, rows.T, strict=True)
+    history = {name: values for name, values in columns if not np.isnan(values[-1:]).any()}
     return history | {"step": history["step"].astype(int)}
 
 
@@ -31,21 +28,22 @@ def as_lines(rows: Rows) -> str:
     return "".join(
         ",".join([f"{step:.0f}", f"{seconds:.3f}", *(f"{x:.7g}" for x in rest)]) + "\n"
         for step, seconds, *rest in rows.tolist()
-    )
+    ).replace("nan", "")
 
 
 def parse(text: str, names: list[str], last_step: int) -> Rows:
     """The named columns, up to a step. A crash may have left later rows, and half of one."""
-    lines = text.splitlines()
+    lines, needed = text.splitlines(), names[:REQUIRED]
     for delimiter in ",;\t":
         table = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
-        headers = [at for at, row in enumerate(table) if set(names) <= set(map(str.lower, row))]
+        headers = [at for at, row in enumerate(table) if set(needed) <= set(map(str.lower, row))]
         if headers:
             break
     else:
-        raise ValueError(f"no line names the columns {', '.join(names)}")
+        raise ValueError(f"no line names the columns {', '.join(needed)}")
 
-    places = [[cell.lower() for cell in table[headers[0]]].index(name) for name in names]
+    header = {cell.lower(): at for at, cell in reversed(list(enumerate(table[headers[0]])))}
+    places = [header.get(name.lower(), len(text)) for name in names]
     rows: dict[float, list[float]] = {}
     for number, row in enumerate(table[headers[0] + 1 :], start=headers[0] + 2):
         cells = [row[place] if place < len(row) else "" for place in places]
@@ -54,6 +52,7 @@ def parse(text: str, names: list[str], last_step: int) -> Rows:
         try:
             if not cells[0].isdecimal() or int(cells[0]) in rows:  # 1.000 may be one or a thousand
                 raise ValueError
+            cells[REQUIRED:] = [cell or "nan" for cell in cells[REQUIRED:]]
             rows[int(cells[0])] = [float(cell.replace(",", ".")) for cell in cells]
         except ValueError:
             if len(rows) < last_step:
@@ -76,13 +75,13 @@ def read_rows(folder: Path, names: list[str], last_step: int) -> Rows:
 
 def write_rows(folder: Path, names: list[str], rows: Rows, last_step: int) -> None:
     """Start the file again from these rows. One that somebody has changed is kept beside it."""
-    path, text = folder / FILE, ",".join(names) + "\n" + as_lines(rows)
-    was_read = len(rows) > 0 or last_step == 0
-    if path.exists() and not (was_read and is_ours(path.read_bytes(), text)):
+    path, was_read = folder / FILE, len(rows) > 0 or last_step == 0
+    texts = [",".join(names[:n]) + "\n" + as_lines(rows[:, :n]) for n in (4, 5, len(names))]
+    if path.exists() and not (was_read and any(is_ours(path.read_bytes(), t) for t in texts)):
         kept = shutil.copyfile(path, unused_name(folder / "history-edited.csv"))
         message = f"{path} was changed by another program. That version is kept as {kept.name}"
         warnings.warn(message, NerfWarning, stacklevel=2)
-    write_atomically(path, text)
+    write_atomically(path, texts[-1])
 
 
 def is_ours(content: bytes, text: str) -> bool:

@@ -4,41 +4,24 @@ docs/runs.md describes the format. Any change to it needs a new FORMAT, and a mi
 """
 
 import json
-from dataclasses import asdict, dataclass, field, fields, replace
+import warnings
+from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ..cameras import Camera
-from ..errors import NerfError
+from ..errors import NerfError, NerfWarning
 from ..lenses import Lens
-from ..scenes.scene import Bounds, Color, Scene
+from ..scenes.scene import SceneRecord
+from ..scenes.space import SPACES
+from ..settings.config import BUDGET, MACHINE, Config
 from ..storage import write_atomically
-from ..training.config import FREE_TO_CHANGE, Config
 
-FORMAT = 1
+FORMAT = 2
 FILE = "run.json"
 MODEL_PARTS = ("name", "attributes", "source")
-
-
-@dataclass(frozen=True, eq=False)
-class SceneRecord:
-    """A scene without its images."""
-
-    name: str
-    source: str
-    downscale: int
-    fingerprint: str
-    background: Color
-    bounds: Bounds = field(repr=False)
-    cameras: tuple[Camera, ...] = field(repr=False)  # of the training views
-
-    @staticmethod
-    def of(scene: Scene) -> "SceneRecord":
-        cameras = tuple(view.camera for view in scene.train)
-        shared = scene.name, scene.source, scene.downscale, scene.fingerprint, scene.background
-        return SceneRecord(*shared, scene.bounds, cameras)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +29,13 @@ class Record:
     config: Config  # with the sizes that were chosen automatically filled in
     scene: SceneRecord
     model: dict[str, str] | None  # a description of the learner's own model, if there is one
+    losses: dict[str, float]  # and of their losses
+    given: tuple[str, ...]  # the settings that they chose
 
 
 def write_record(folder: Path, record: Record) -> None:
     content = {"format": FORMAT, **asdict(record)}
+    content["scene"]["bounds"]["kind"] = record.scene.bounds.kind
     text = json.dumps(content, indent=1, default=lambda array: np.asarray(array).tolist())
     write_atomically(folder / FILE, text + "\n")
 
@@ -69,14 +55,23 @@ def read_record(folder: Path) -> Record:
                 f"{folder} has format {content['format']}, and this version of nerf_utils reads up "
                 f"to format {FORMAT}. Upgrade nerf_utils to open it"
             )
+        content = from_format_1(content) if content["format"] == 1 else content
         try:
             config = Config(**content["config"])
         except NerfError as error:
             raise ValueError(str(error)) from error
         model = content["model"] and {key: content["model"][key] for key in MODEL_PARTS}
-        return Record(config, scene_from_json(content["scene"]), model)
+        losses = {name: float(mean) for name, mean in dict(content["losses"]).items()}
+        scene, given = scene_from_json(content["scene"]), tuple(map(str, content["given"]))
+        return Record(config, scene, model, losses, given)
     except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise NerfError(f"{path} is damaged: {error!r}") from error
+
+
+def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
+    """A user's field was always sampled evenly then."""
+    config = content["config"] | ({"skip_empty": False} if content["model"] else {})
+    return content | {"config": config, "losses": {}, "given": []}
 
 
 def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
@@ -95,7 +90,7 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
         return Camera(pose, *size, few(c["focal"], 2), few(c["center"], 2), lens)
 
     b = scene["bounds"]
-    if b["kind"] not in ("object", "surround", "forward"):
+    if b["kind"] not in SPACES:
         raise ValueError(f"unknown kind of bounds: {b['kind']}")
     if not 0 < float(b["radius"]) < np.inf:
         raise ValueError(f"the radius is {b['radius']}")
@@ -106,7 +101,7 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
         int(scene["downscale"]),
         str(scene["fingerprint"]),
         few(scene["background"], 3),
-        Bounds(b["kind"], *frame, few(b["extent"], 3)),
+        SPACES[b["kind"]](*frame, few(b["extent"], 3)),
         tuple(camera(c) for c in scene["cameras"]),
     )
 
@@ -121,17 +116,15 @@ def model_difference(stored: dict[str, str] | None, given: dict[str, str] | None
     return None
 
 
-def resumed_record(folder: Path, stored: Record, asked: Record, chosen: tuple[str, ...]) -> Record:
-    """The record to go on with. The settings in `chosen` are the stored ones if none were given."""
-    reused = {key: getattr(stored.config, key) for key in chosen}
-    config = replace(
-        asked.config, **{k: v for k, v in reused.items() if getattr(asked.config, k) is None}
-    )
-    differences = []
-    for key in (spec.name for spec in fields(Config) if spec.name not in FREE_TO_CHANGE):
+def resumed_record(folder: Path, stored: Record, asked: Record) -> Record:
+    """The record to go on with: the stored settings, with the budget and machine that are asked."""
+    config, differences, kept = asked.config, [], []
+    for key in (spec.name for spec in fields(Config) if spec.name not in BUDGET + MACHINE):
         was, now = getattr(stored.config, key), getattr(config, key)
-        if was != now:
+        if was != now and (key in asked.given or (key in stored.given and now is not None)):
             differences.append(f"{key.removesuffix('_name')} was {was!r}, and is now {now!r}")
+        elif was != now and now is not None:
+            kept.append(f"{key}={was!r}, where the preset has {now!r}")
     if stored.config.preset_name != config.preset_name:
         differences = differences[:1]  # the others follow from it
     old, new = stored.scene, asked.scene
@@ -139,9 +132,17 @@ def resumed_record(folder: Path, stored: Record, asked: Record, chosen: tuple[st
         differences.append(f"the scene was {old.source}, and {new.source} has other training views")
     if difference := model_difference(stored.model, asked.model):
         differences.append(difference)
+    if stored.losses.keys() != asked.losses.keys():
+        differences.append(f"the losses were {[*stored.losses]}, and are now {[*asked.losses]}")
+    for name in stored.losses.keys() & asked.losses.keys():
+        if not np.isclose(stored.losses[name], asked.losses[name], rtol=1e-3, atol=1e-12):
+            differences.append(f"the loss {name!r} has been edited")
     if differences:
         raise NerfError(
             f"{folder} holds a different run: {'; '.join(differences)}. "
             "Change that back to resume it, or choose another folder"
         )
-    return Record(config, replace(old, source=new.source), stored.model)
+    if kept:
+        warnings.warn(f"{folder} goes on as it began: {'; '.join(kept)}", NerfWarning, stacklevel=2)
+    config = replace(stored.config, **{key: getattr(config, key) for key in BUDGET + MACHINE})
+    return replace(stored, config=config, scene=replace(old, source=new.source))

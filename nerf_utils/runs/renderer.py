@@ -3,19 +3,20 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float
 
 from ..cameras import Camera, Rays
 from ..chunking import map_chunks
 from ..errors import NerfError
-from ..methods.method import Method, Variables
+from ..methods.base import Method, Variables
 from ..rendering import Rendered
 from ..scenes.scene import View
-from .record import SceneRecord
 
 PyTree = Any
 WINDOW = 1024  # the fewest rows in a call, so that the cost of calling doesn't count
@@ -47,21 +48,21 @@ def in_windows(fn: Callable[[PyTree], PyTree], rows: PyTree, window: int) -> PyT
 
 
 class Renderer:
-    def __init__(self, method: Method, scene: SceneRecord, chunk: int) -> None:
+    def __init__(self, method: Method, chunk: int) -> None:
         if jax.default_backend() == "cpu":
             chunk = min(chunk, CPU_CHUNK)
 
         def trace(baked: Variables, rays: Rays) -> tuple[Rendered, Bool[Array, "rays"]]:
             def trace_chunk(rays: Rays) -> tuple[Rendered, Bool[Array, "rays"]]:
                 traced = method.trace(baked, rays, None)
-                return traced.passes[-1], traced.complete
+                return traced.rendered, traced.complete
 
             return map_chunks(trace_chunk, rays, chunk)
 
-        self.scene, self.window = scene, -(-WINDOW // chunk) * chunk
+        self.method, self.scene, self.window = method, method.scene, -(-WINDOW // chunk) * chunk
         self.trace, self.may_hit = jax.jit(trace), jax.jit(method.may_hit)
         self.bake = jax.jit(method.bake)
-        self.query = jax.jit(lambda baked, points: method.field(baked)(*points))
+        self.query = jax.jit(lambda variables, rows: method.field(variables)(*rows))
 
     def render(self, baked: Variables, camera: Camera | View) -> Rendered:
         camera = camera.camera if isinstance(camera, View) else camera
@@ -97,16 +98,28 @@ class Renderer:
         return Rendered._make([rgb.clip(0, 1), depth, opacity])
 
     def field(
-        self,
-        baked: Variables,
-        points: Float[np.ndarray, "*n 3"],
-        directions: Float[np.ndarray, "*n 3"],
-    ) -> tuple[Float[np.ndarray, "*n"], Float[np.ndarray, "*n 3"]]:
-        bounds, shape = self.scene.bounds, np.shape(points)
-        points = (np.reshape(points, (-1, 3)) - bounds.center) @ bounds.axes / bounds.radius
-        directions = np.broadcast_to(directions, shape).reshape(-1, 3) @ bounds.axes
-        rows = points.astype(np.float32), directions.astype(np.float32)
-        density, rgb = in_windows(lambda rows: self.query(baked, rows), rows, 16 * WINDOW)
-        if bounds.kind == "object":  # no ray was ever sampled outside the box
-            density = np.where((np.abs(points) <= bounds.extent).all(axis=-1), density, 0)
-        return density.reshape(shape[:-1]) / np.float32(bounds.radius), rgb.reshape(shape)
+        self, variables: Variables, points: Float[ArrayLike, "*n 3"], directions: ArrayLike
+    ) -> tuple[Float[ArrayLike, "*n"], Float[ArrayLike, "*n 3"]]:
+        """NumPy does the work around the query, in 64 bits, unless JAX is tracing it."""
+        given = jax.tree.leaves((points, directions, jnp.zeros(())))
+        xp: Any = jnp if any(isinstance(leaf, jax.core.Tracer) for leaf in given) else np
+        points, directions, space = xp.asarray(points), xp.asarray(directions), self.scene.bounds
+        if points.shape == (0,):
+            points, directions = np.empty((0, 3)), np.ones(3)
+        shape = np.shape(points)
+        try:
+            directions = xp.broadcast_to(directions, (*shape[:-1], 3)).reshape(shape)
+        except (ValueError, TypeError):
+            shapes = f"{shape} and {np.shape(directions)}"
+            raise NerfError(f"points and directions need shape (..., 3), not {shapes}") from None
+        if 0 in shape:
+            return np.zeros(shape[:-1], np.float32), np.zeros(shape, np.float32)
+
+        directions = directions / xp.linalg.norm(directions, axis=-1, keepdims=True).clip(1e-30)
+        points = space.points_to_unit(xp.reshape(points, (-1, 3))).astype(np.float32)
+        rows = points, (directions.reshape(-1, 3) @ space.axes).astype(np.float32)
+        query = partial(self.query, variables)
+        density, rgb = query(rows) if xp is jnp else in_windows(query, rows, 16 * WINDOW)
+        if not space.has_surroundings:  # no ray was ever sampled outside the box
+            density = xp.where(space.holds(points), density, 0)
+        return density.reshape(shape[:-1]) / np.float32(space.radius), rgb.reshape(shape)

@@ -19,8 +19,9 @@ from .geometry import (
     upward,
 )
 from .hull import object_bounds
-from .listing import LARGEST_NUMBER
-from .scene import Bounds, Color, View
+from .readers.listing import LARGEST_NUMBER
+from .scene import Color, View
+from .space import Forward, Space, Surround
 from .stereo import surface_points
 
 Points = Float[np.ndarray, "n 3"]
@@ -33,11 +34,11 @@ def find_bounds(
     background: Color | None = None,
     points: Points | None = None,
     nearest: float | None = None,
-) -> Bounds:
+) -> Space:
     """`background` is the plain colour behind opaque pictures. The rest is as in `Listing`."""
     cameras = [view.camera for view in views]
-    if bounds := object_bounds(views, background):
-        return bounds
+    if box := object_bounds(views, background):
+        return box
     if nearest and (bounds := forward_bounds(cameras, nearest)):
         return bounds
     poses = poses_of(cameras)
@@ -66,7 +67,7 @@ def nearest_depth(poses: Poses, points: Points) -> float:
     return 0.9 * float(np.quantile(ahead, 0.02))
 
 
-def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Bounds | None:
+def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Space | None:
     """None unless the cameras all face one way, from about one plane."""
     poses = poses_of(cameras)
     back = unit(poses[:, :3, 2].mean(axis=0))
@@ -74,7 +75,7 @@ def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Bounds | None:
         return None
     center, axes, radius = poses[:, :3, 3].mean(axis=0), frame_around(back, poses), 0.8 * nearest
     extent = np.zeros(2)
-    for camera in map(Bounds("forward", center, axes, radius).to_unit, cameras):
+    for camera in map(Forward(center, axes, radius).to_unit, cameras):
         rim = np.mgrid[:3, :3].reshape(2, -1).T / 2 * [camera.width, camera.height]
         along = directions(camera, rim) @ camera.world_from_camera[:3, :3].T
         if abs(camera.position[2]) > 0.8 or not np.all(along[:, 2] < -0.2):
@@ -83,10 +84,10 @@ def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Bounds | None:
         slopes = along[:, :2] / -along[:, 2:]
         entries = camera.position[:2] + slopes * (1 + camera.position[2])
         extent = np.maximum(extent, np.abs([slopes, entries]).max(axis=(0, 1)))
-    return Bounds("forward", center, axes, radius, (float(extent[0]), float(extent[1]), 1.0))
+    return Forward(center, axes, radius, (float(extent[0]), float(extent[1]), 1.0))
 
 
-def surround_bounds(cameras: Sequence[Camera], points: Points) -> Bounds:
+def surround_bounds(cameras: Sequence[Camera], points: Points) -> Space:
     """The cube is what a typical camera frames, at the distance of the subject."""
     poses = poses_of(cameras)
     center, has_points = subject(poses), len(points) >= ENOUGH_POINTS
@@ -101,7 +102,7 @@ def surround_bounds(cameras: Sequence[Camera], points: Points) -> Bounds:
     axes = frame_around(upward(poses), poses)
     if has_points:
         axes = axes @ square_to_walls((points - center) @ axes / radius)
-    return Bounds("surround", center, axes, float(radius))
+    return Surround(center, axes, float(radius))
 
 
 def square_to_walls(points: Points) -> Float[np.ndarray, "3 3"]:

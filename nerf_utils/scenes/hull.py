@@ -14,7 +14,8 @@ from scipy.spatial import HalfspaceIntersection, QhullError
 
 from ..cameras import Camera
 from .geometry import about_z, at_most, directions, frame_around, poses_of, subject, upward
-from .scene import Bounds, Color, View
+from .scene import Color, View
+from .space import Box
 
 VIEWS = 128  # more would add little but time
 NOISE = 6  # how far from a plain background's colour a pixel of it can be, out of 255
@@ -89,7 +90,7 @@ def solid_behind(walls: Float[np.ndarray, "n 4"]) -> Float[np.ndarray, "corners 
         return None
 
 
-def box_around(corners: Float[np.ndarray, "n 3"], frame: Bounds) -> Bounds:
+def box_around(corners: Float[np.ndarray, "n 3"], frame: Box) -> Box:
     """The smallest footprint lines up with a boxy object, which suits a field made of planes."""
     turns = [about_z(angle) for angle in np.radians(np.arange(0, 90, 0.25))]
     turn = min(turns, key=lambda turn: np.ptp(corners @ turn[:, :2], axis=0).prod())
@@ -97,10 +98,10 @@ def box_around(corners: Float[np.ndarray, "n 3"], frame: Bounds) -> Bounds:
     half = (high - low + MARGIN * np.max(high - low)) / 2
     x, y, z = (half / half.max()).tolist()
     center = frame.from_unit(turn @ (low + high) / 2)
-    return Bounds("object", center, frame.axes @ turn, frame.radius * float(half.max()), (x, y, z))
+    return Box(center, frame.axes @ turn, frame.radius * float(half.max()), (x, y, z))
 
 
-def explains(bounds: Bounds, camera: Camera, edge: Float[np.ndarray, "n 3"]) -> bool:
+def explains(bounds: Box, camera: Camera, edge: Float[np.ndarray, "n 3"]) -> bool:
     """Whether the rays around a silhouette all pass through the box, to within two pixels."""
     camera = bounds.to_unit(camera)
     along = edge @ camera.world_from_camera[:3, :3].T
@@ -110,13 +111,13 @@ def explains(bounds: Bounds, camera: Camera, edge: Float[np.ndarray, "n 3"]) -> 
     return bool(np.all((middle - reach).max(axis=-1) <= (middle + reach).min(axis=-1)))
 
 
-def object_bounds(views: Sequence[View], background: Color | None) -> Bounds | None:
+def object_bounds(views: Sequence[View], background: Color | None) -> Box | None:
     """None unless enough views show a whole object in front of nothing."""
     poses = poses_of([view.camera for view in views])
     if (middle := subject(poses)) is None:
         return None
     distance = float(np.linalg.norm(poses[:, :3, 3] - middle, axis=-1).max())
-    frame = Bounds("object", middle, frame_around(upward(poses), poses), distance)
+    frame = Box(middle, frame_around(upward(poses), poses), distance)
 
     views = at_most(VIEWS, views)
     edges = [(view.camera, outline(view.camera, silhouette(view, background))) for view in views]

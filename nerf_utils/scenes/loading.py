@@ -16,14 +16,14 @@ from ..errors import NerfError, NerfWarning, whole
 from ..lenses import Lens
 from ..storage import full_path
 from . import limits
-from .archives import unpack
 from .bounds import find_bounds
 from .diagnosis import diagnose
-from .downloads import DOWNLOADS, download
-from .formats import read_listing, scenes_in
 from .hull import plain_background
 from .images import Size, image_size, read_depth, read_image, read_mask, same_shape
-from .listing import Frame, Listing
+from .readers.archives import unpack
+from .readers.downloads import DOWNLOADS, download
+from .readers.formats import read_listing, scenes_in
+from .readers.listing import Frame, Listing
 from .scene import Scene, View
 
 BUNDLED = ("toy", "room")

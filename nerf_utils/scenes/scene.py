@@ -2,16 +2,17 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 from jaxtyping import Bool, Float, UInt8
 
 from ..cameras import Camera
+from .space import Space
 
 Color = tuple[float, float, float]
+HOLDOUT_EVERY = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,36 +34,6 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
-class Bounds:
-    """Where the content of a scene is, and the unit frame in which it is trained.
-
-    A point of the file is at `(point - center) @ axes / radius` in the unit frame. There:
-
-    - "object": everything is in the box from -extent to extent, z is up, and max(extent) is 1.
-    - "surround": the subject is in the cube from -1 to 1, z is up, and the rest lies around it.
-    - "forward": the cameras are near the origin and look along -z, with y up. Everything is beyond
-      z = -1, with |x / z| and |y / z| under extent[0] and extent[1].
-    """
-
-    kind: Literal["object", "surround", "forward"]
-    center: Float[np.ndarray, "3"]
-    axes: Float[np.ndarray, "3 3"]  # a rotation, whose columns are the unit frame's axes
-    radius: float
-    extent: tuple[float, float, float] = (1.0, 1.0, 1.0)
-
-    def to_unit(self, camera: Camera) -> Camera:
-        """The camera in the unit frame. In float64, so that a faraway scene loses no detail."""
-        pose = np.eye(4)
-        pose[:3, :3] = self.axes.T @ camera.world_from_camera[:3, :3]
-        pose[:3, 3] = (camera.position - self.center) @ self.axes / self.radius
-        return replace(camera, world_from_camera=pose)
-
-    def from_unit(self, points: Float[np.ndarray, "*n 3"]) -> Float[np.ndarray, "*n 3"]:
-        """Points of the unit frame, in the file's frame and units."""
-        return self.center + self.radius * np.asarray(points, np.float64) @ self.axes.T
-
-
-@dataclass(frozen=True, eq=False)
 class Scene:
     """Views to train on, views to choose settings by (there may be none), and views to score."""
 
@@ -74,7 +45,7 @@ class Scene:
     val: Sequence[View] = field(repr=False)
     test: Sequence[View] = field(repr=False)
     background: Color  # what a ray sees that meets nothing
-    bounds: Bounds = field(repr=False)
+    bounds: Space = field(repr=False)
     notes: tuple[str, ...] = ()  # what was odd about the files, and what was done about it
 
     @cached_property
@@ -95,3 +66,35 @@ class Scene:
                 if array is not None:
                     digest.update(np.ascontiguousarray(array).data)
         return digest.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class SceneRecord:
+    """A scene without its images."""
+
+    name: str
+    source: str
+    downscale: int
+    fingerprint: str
+    background: Color
+    bounds: Space = field(repr=False)
+    cameras: tuple[Camera, ...] = field(repr=False)  # of the training views
+
+    @staticmethod
+    def of(scene: Scene) -> "SceneRecord":
+        cameras = tuple(view.camera for view in scene.train)
+        shared = scene.name, scene.source, scene.downscale, scene.fingerprint, scene.background
+        return SceneRecord(*shared, scene.bounds, cameras)
+
+
+def split_views(scene: Scene, holdout: bool) -> tuple[Sequence[View], Sequence[View]]:
+    """The views to train on, and the views to choose settings by."""
+    if scene.val or not holdout:
+        return scene.train, scene.val
+    kept_back = [scene.train[index] for index in held_out(len(scene.train))]
+    return [view for view in scene.train if view not in kept_back], kept_back
+
+
+def held_out(views: int) -> range:
+    """Which of so many training views `holdout` keeps back."""
+    return range(HOLDOUT_EVERY // 2, views, HOLDOUT_EVERY) or range(1, views)[-1:]

@@ -3,18 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
-import numpy as np
-
 from ..lenses import Lens
-from .downloads import DOWNLOADS
 from .files import some
-from .scene import Bounds, Scene
-
-
-def triple(values: Iterable[float], scale: float = 1) -> str:
-    """With enough decimals to show a thousandth of `scale`."""
-    decimals = max(0, 3 - int(np.floor(np.log10(scale))))
-    return f"({', '.join(f'{value:z.{decimals}f}' for value in values)})"
+from .readers.downloads import DOWNLOADS
+from .scene import Scene
+from .space import triple
 
 
 def tally(texts: Iterable[str]) -> str:
@@ -28,22 +21,6 @@ def describe_lens(lens: Lens | None) -> str:
     terms = (lens or Lens())._asdict()
     kind = "fisheye" if terms.pop("fisheye") else "distorted" if any(terms.values()) else "pinhole"
     return " ".join([kind, *(f"{name}={value:.3g}" for name, value in terms.items() if value)])
-
-
-def describe_bounds(bounds: Bounds) -> dict[str, str]:
-    center, (_, y, z) = triple(bounds.center, bounds.radius), bounds.axes.T
-    if bounds.kind == "forward":
-        return {
-            "Bounds": f"forward, with everything more than {bounds.radius:.4g} ahead of {center}",
-            "Ahead": triple(-z),
-            "Up": triple(y),
-        }
-    sides = " x ".join(f"{2 * bounds.radius * half:.3g}" for half in bounds.extent)
-    what = "everything" if bounds.kind == "object" else "the subject"
-    return {
-        "Bounds": f"{bounds.kind}, with {what} in a box of {sides} around {center}",
-        "Up": triple(z),
-    }
 
 
 def summary(scene: Scene) -> str:
@@ -61,7 +38,8 @@ def summary(scene: Scene) -> str:
         "Alpha": "yes" if scene.has_alpha else "no",
         "Masks": f"on {sum(view.mask is not None for view in views)} views",
         "Background": triple(scene.background),
-        **describe_bounds(scene.bounds),
+        "Bounds": scene.bounds.describe(),
+        **{name: triple(axis) for name, axis in scene.bounds.directions().items()},
     }
     if scene.source in DOWNLOADS:
         rows["Credit"] = DOWNLOADS[scene.source].credit

@@ -14,11 +14,14 @@ from jaxtyping import Array, Bool, Float, Int, UInt8
 from ..cameras import Rays, rays_through
 from ..errors import NerfError
 from ..lenses import Lens
-from ..scenes.scene import Bounds, View
+from ..scenes.scene import Color, Scene, View
+from ..scenes.space import Space
 
 CANDIDATES = 8
 DRAWS = CANDIDATES + 3  # random numbers for a ray: its tiles, the choice, and a place in the tile
 MOST_TILES = 2**18
+# A ray counts by its importance weight to this power. At 1, the gradient would be that of an even
+# choice of pixels. At 0, all would go to the hard ones.
 CORRECTION = 0.5
 
 
@@ -35,15 +38,33 @@ class Pixels(NamedTuple):
     lens: Lens | None  # with an entry for each view
 
 
-class Batch(NamedTuple):
+class Drawn(NamedTuple):
     rays: Rays
     rgba: Float[Array, "rays 4"]
     usable: Bool[Array, "rays"]  # false under a mask
     tile: Int[Array, "rays"]
-    rarity: Float[Array, "rays"]  # 1 if drawn as often as by an even choice, less if more often
+    importance: Float[Array, "rays"]  # its chance under an even choice, over the chance that it had
 
 
-def gather_pixels(views: Sequence[View], bounds: Bounds) -> Pixels:
+class Background(NamedTuple):
+    """What is behind a ray in training. In front of one colour, fog of that colour would cost
+    nothing. So each ray gets a random colour, where the pictures allow it."""
+
+    color: Color
+    random_from: float  # the progress at which random colours take over
+
+
+def background_of(scene: Scene) -> Background:
+    if not scene.bounds.has_surroundings:
+        return Background(scene.background, 0.0 if scene.has_alpha else np.inf)
+    # A photo shows no background, so every ray must end somewhere. But random colours from the
+    # first step would paint a wall in front of each camera before any surface is found.
+    used = (v.image.reshape(-1, 4) if v.mask is None else v.image[v.mask] for v in scene.train)
+    means = [pixels[::61, :3].mean(axis=0) / 255 for pixels in used if len(pixels)]
+    return Background(tuple(np.mean(means or [scene.background], axis=0).tolist()), 0.02)
+
+
+def gather_pixels(views: Sequence[View], bounds: Space) -> Pixels:
     """As NumPy arrays, ready to be put on the devices."""
     cameras = [bounds.to_unit(view.camera) for view in views]
     size = np.array([(camera.width, camera.height) for camera in cameras])
@@ -71,21 +92,21 @@ def tile_shape(views: Sequence[View], focus: float) -> tuple[int, int, int]:
     return len(views), side, side
 
 
-def draw_batch(
+def draw_pixels(
     pixels: Pixels,
     errors: Float[Array, "views rows columns"],
     focus: float,
     noise: Float[Array, "rays draws"],
-) -> Batch:
+) -> Drawn:
     """A ray for each row of `noise`. A share `focus` of them go where the errors are."""
     tiles = (noise[:, :CANDIDATES] * errors.size).astype(int)
-    tile, rarity = tiles[:, 0], jnp.ones(len(noise))
+    tile, importance = tiles[:, 0], jnp.ones(len(noise))
     if focus:
         error = errors.ravel()[tiles] + 1e-3
         chances = (1 - focus) / CANDIDATES + focus * error / error.sum(axis=1, keepdims=True)
         passed = jnp.cumsum(chances[:, :-1], axis=1) < noise[:, CANDIDATES, None]
         choice = jnp.arange(len(noise)), passed.sum(axis=1)
-        tile, rarity = tiles[choice], 1 / (CANDIDATES * chances[choice])
+        tile, importance = tiles[choice], 1 / (CANDIDATES * chances[choice])
 
     view, row, column = jnp.unravel_index(tile, errors.shape)
     size = pixels.size[view]
@@ -97,7 +118,7 @@ def draw_batch(
     camera = pixels.world_from_camera[view], pixels.focal[view], pixels.center[view]
     usable = jnp.ones(len(noise), bool) if pixels.mask is None else pixels.mask[index]
     rays = rays_through(position + 0.5, *camera, lens)
-    return Batch(rays, pixels.rgba[index] / 255, usable, tile, rarity)
+    return Drawn(rays, pixels.rgba[index] / 255, usable, tile, importance)
 
 
 def update_errors(

@@ -1,34 +1,39 @@
-"""The training loop. There is one, for every field and any number of devices."""
+"""The loop around the step: it keeps the time, saves, reports, and stops. There is only one."""
 
 import signal
 import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from itertools import groupby
 from pathlib import Path
 
-import flax.linen as nn
+import jax
 import numpy as np
 
 from ..cameras import Camera
-from ..errors import NerfError, NerfWarning
-from ..methods.probe import PROBE, answers
+from ..errors import Diverged, NerfError, NerfWarning
+from ..methods.base import Variables
+from ..methods.choice import make_method
+from ..methods.custom.probe import PROBE, answers
 from ..rendering import Rendered
 from ..runs import history
-from ..runs.checkpoints import Checkpoint, flatten, save_checkpoint
+from ..runs.checkpoints import Checkpoint, clear_after, flatten, save_checkpoint
 from ..runs.history import History
-from ..runs.record import Record
+from ..runs.record import Record, write_record
 from ..runs.renderer import Renderer
-from .devices import from_every_host, is_leader
+from ..runs.schedule import Position, anchored, is_finished, progress_at
+from ..scenes.scene import split_views
+from .batches import background_of, gather_pixels, tile_shape
+from .compiling import MOST_STEPS, compile_program, step_arguments
+from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import stop_for
-from .schedule import Position, is_finished, progress_at
-from .session import Session
-from .step import LONGEST_BURST
+from .job import Job
+from .step import Trainer
 from .verdict import divergence
 
-BURST_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
+CALL_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
 CHECKPOINT_SECONDS = 30.0
-MOSTLY = 0.75  # of a budget
 BLANK = 1e-3  # with less contrast than this, all rays have one colour
 
 
@@ -53,28 +58,57 @@ class Loop:
     def __init__(
         self,
         folder: Path,
+        job: Job,
         record: Record,
-        session: Session,
-        position: Position,
+        checkpoint: Checkpoint | None,
         began: float,
-        module: nn.Module | None,
+        callback: Callback | None,
     ) -> None:
-        """`began` is when the run would have begun, by `time.monotonic`, had it never stopped."""
-        self.folder, self.config, self.session = folder, record.config, session
-        self.position = self.saved = position
-        self.began, self.pace = began, BURST_SECONDS  # the pace is in seconds a step
-        self.module, self.columns = module, history.columns(session.method.passes)
-        self.rows = history.read_rows(folder, self.columns, position.step)
-        self.renderer = Renderer(session.method, record.scene, session.chunk)
-        self.contrast, self.warned = 1.0, False
+        """Compile, and only then write to the folder. `began` is by `time.monotonic`."""
+        self.folder, self.config, self.callback = folder, record.config, callback
+        self.method, mesh = (
+            make_method(self.config, record.scene, job.module),
+            make_mesh(self.config.device),
+        )
+        if is_leader() and (announce := getattr(callback, "compiling", None)):
+            announce(describe(mesh))
+        # With the stored space and background: a later version might choose others.
+        scene = replace(job.scene, bounds=record.scene.bounds, background=record.scene.background)
+        views, weights = (
+            split_views(scene, self.config.holdout)[0],
+            self.method.weights(record.losses),
+        )
+        trainer = Trainer(self.method, background_of(scene), mesh, job.losses, weights)
+        pixels, tiles = gather_pixels(views, scene.bounds), tile_shape(views, self.config.focus)
+        self.program, self.state = compile_program(trainer, pixels, tiles, checkpoint)
+        self.renderer = Renderer(self.method, self.program.chunk)
 
-    def run(self, signals: list[int], callback: Callback | None) -> None:
+        at = checkpoint.position if checkpoint else Position()
+        self.began, self.pace = began - at.seconds, CALL_SECONDS  # the pace is in seconds a step
+        seconds = float(from_every_host(time.monotonic() - self.began)[0, 0])
+        if self.config.seconds and at.step:  # compiling may have used up the rest, but take a step
+            seconds = min(seconds, np.nextafter(self.config.seconds, 0).item())
+        at = anchored(replace(at, seconds=seconds, device=describe(mesh)), self.config)
+        self.position = self.saved = self.first = at
+        self.own_losses, self.contrast, self.warned = list(job.losses), 1.0, False
+        self.columns = self.method.columns(job.losses)
+        self.rows = history.read_rows(folder, self.columns, at.step)
+        try:
+            if is_leader():
+                write_record(
+                    folder, record if checkpoint else replace(record, model=job.record.model)
+                )
+                clear_after(folder, at.step)
+                history.write_rows(folder, self.columns, self.rows, at.step)
+        except OSError as error:
+            raise NerfError(f"Can't write to {folder}: {error.strerror}") from error
+
+    def run(self, signals: list[int]) -> None:
         """Until the budget is spent. Whatever stops it sooner, the steps taken are saved first."""
-        first = self.position
         while True:
             try:
-                if callback and is_leader():
-                    callback(self.report())
+                if self.callback and is_leader():
+                    self.callback(self.report())
             except KeyboardInterrupt:
                 signals.append(signal.SIGINT)
             except BaseException:
@@ -87,61 +121,82 @@ class Loop:
                 raise stop_for(
                     number, f"Stopped at step {self.position.step}. {self.what_is_kept()}"
                 )
-            self.burst()
+            self.take_some_steps()
             every, waited = self.config.checkpoint_every, self.position.seconds - self.saved.seconds
             if self.position.step % every == 0 if every else waited >= CHECKPOINT_SECONDS:
                 self.save()
         self.save()
         self.warn_if_blank()
-        self.warn_of_poor_end(first)
+        self.warn_of_poor_end()
 
-    def burst_length(self) -> int:
-        config, at = self.config, self.position
-        seconds = min(BURST_SECONDS, config.seconds - at.seconds if config.seconds else np.inf)
-        limits = [max(round(seconds / self.pace), 1), LONGEST_BURST]
-        if config.steps:
-            limits.append(config.steps - at.step)
-        if config.checkpoint_every:
-            limits.append(config.checkpoint_every - at.step % config.checkpoint_every)
-        return min(limits)
-
-    def burst(self) -> None:
-        """Take some steps. All hosts go by the leader's clock, so all make the same decisions."""
-        at, count, started = self.position, self.burst_length(), time.monotonic()
+    def take_some_steps(self) -> None:
+        """All hosts go by the leader's clock, so all make the same decisions."""
+        at, config, started = self.position, self.config, time.monotonic()
+        seconds = min(CALL_SECONDS, config.seconds - at.seconds if config.seconds else np.inf)
+        ends = [end - at.step % end for end in (config.steps, config.checkpoint_every) if end]
+        count = min(max(round(seconds / self.pace), 1), MOST_STEPS, *ends)
         progress = [
-            progress_at(at.anchor, self.config, at.step + i, at.seconds + i * self.pace)
+            progress_at(at.anchor, config, at.step + i, at.seconds + i * self.pace)
             for i in range(count)
         ]
-        figures = self.session.advance(at.step, progress)
+        figures, stage = self.advance(progress)
         now = time.monotonic()
         seconds, self.pace = from_every_host(now - self.began, (now - started) / count)[0].tolist()
 
-        steps = at.step + 1 + np.arange(count)
-        if not np.isfinite(figures).all():
-            raise self.diverged(steps[~np.isfinite(figures).all(axis=1)][0], "The loss is")
-        times = seconds - self.pace * (steps[-1] - steps)
-        self.rows = np.vstack([self.rows, np.column_stack([steps, times, figures[:, 1:]])])
-        step, stage = at.step + count, self.session.stage
-        reached = progress_at(at.anchor, self.config, step, seconds)
-        self.position = replace(at, step=step, seconds=seconds, progress=reached, stage=stage)
-        self.contrast = figures[:, 0].max()
-        if reached > 0.25 and step > 100:
+        figures["step"] = at.step + 1 + np.arange(count)
+        figures["seconds"] = seconds - self.pace * np.arange(count)[::-1]
+        rows = np.column_stack([figures[name] for name in self.columns])
+        if not np.isfinite(rows).all():
+            row = dict(zip(self.columns, rows[~np.isfinite(rows).all(axis=1)][0], strict=True))
+            culprits = [
+                f"The loss {name!r} is" for name in self.own_losses if not np.isfinite(row[name])
+            ]
+            what = culprits[0] if culprits and np.isfinite(row["color"]) else "The loss is"
+            raise self.diverged(int(row["step"]), what)
+        self.rows, self.contrast = np.vstack([self.rows, rows]), figures["contrast"].max()
+        reached = progress_at(at.anchor, config, at.step + count, seconds)
+        self.position = replace(
+            at, step=at.step + count, seconds=seconds, progress=reached, stage=stage
+        )
+        if reached > 0.25 and self.position.step > 100:
             self.warn_if_blank()
 
+    def advance(self, progress: list[float]) -> tuple[History, int]:
+        """Take a step for each entry of `progress`. Returns their figures, and the new stage."""
+        step, reached, parts = self.position.step, self.position.stage, []
+        for stage, group in groupby(progress, self.method.stage):
+            if self.program.grow and stage > reached:
+                self.state, reached = self.program.grow(self.state, np.int32(stage)), stage
+            shares = list(group)
+            self.state, found = self.program.steps(
+                self.state, self.program.pixels, *step_arguments(step, shares)
+            )
+            parts.append(
+                {k: np.asarray(v.addressable_data(0))[: len(shares)] for k, v in found.items()}
+            )
+            step += len(shares)
+        return jax.tree.map(lambda *columns: np.concatenate(columns, dtype=float), *parts), reached
+
+    def variables(self) -> Variables:
+        """On this host's first device. They are good until the next step."""
+        return jax.tree.map(lambda array: array.addressable_data(0), self.state.variables)
+
+    def checkpoint(self) -> Checkpoint:
+        return Checkpoint(flatten(self.state), self.position)
+
     def save(self) -> None:
-        at = self.position
+        at, failure = self.position, ""
         if at.step == self.saved.step:
             return
-        arrays = flatten(self.session.state)
-        if not all(np.isfinite(array).all() for array in arrays.values()):
+        checkpoint = self.checkpoint()
+        if not all(np.isfinite(array).all() for array in checkpoint.arrays.values()):
             raise self.diverged(at.step, "Some parameters are")
-        if self.module is not None and is_leader():
-            arrays[PROBE] = answers(self.module, self.session.local_variables())
-        failure = ""
+        if self.method.module is not None and is_leader():
+            checkpoint.arrays[PROBE] = answers(self.method.module, self.variables())
         try:
             if is_leader():
                 history.append_rows(self.folder, self.rows[self.rows[:, 0] > self.saved.step])
-                save_checkpoint(self.folder, Checkpoint(arrays, at))
+                save_checkpoint(self.folder, checkpoint)
                 self.saved = at  # even if another host is lost before it hears of this
         except (OSError, ValueError) as error:  # Orbax raises both
             failure = getattr(error, "strerror", None) or str(error)[:300]
@@ -153,23 +208,26 @@ class Loop:
         self.saved = at
 
     def report(self) -> Progress:
-        at, config = self.position, self.config
+        at, config, rows = self.position, self.config, history.as_history(self.columns, self.rows)
         spent = at.step / config.steps if config.steps else at.seconds / (config.seconds or 1)
 
         def render(camera: Camera) -> Rendered:
-            return self.renderer.render(self.session.local_variables(), camera)
+            return self.renderer.render(self.variables(), camera)
 
-        rows, chunk = history.as_history(self.columns, self.rows), self.session.chunk
-        return Progress(at.step, at.seconds, min(spent, 1), at.device, chunk, rows, render)
+        return Progress(
+            at.step, at.seconds, min(spent, 1), at.device, self.program.chunk, rows, render
+        )
 
     def what_is_kept(self) -> str:
         if not self.saved.step:
             return "Nothing was saved"
         return f"{self.folder} holds step {self.saved.step}, and training again resumes from there"
 
-    def diverged(self, step: int, what: str) -> NerfError:
+    def diverged(self, step: int, what: str) -> Diverged:
         advice = "Try a lower learning_rate, in a new folder"
-        return NerfError(f"{what} NaN or infinite at step {step}. {advice}. {self.what_is_kept()}")
+        if self.own_losses:
+            advice += ". And look in your losses for a log, root or division of 0"
+        return Diverged(f"{what} NaN or infinite at step {step}. {advice}. {self.what_is_kept()}")
 
     def warn_if_blank(self) -> None:
         if self.contrast < BLANK and not self.warned and is_leader():
@@ -180,11 +238,10 @@ class Loop:
             )
             warnings.warn(message, NerfWarning, stacklevel=2)
 
-    def warn_of_poor_end(self, first: Position) -> None:
-        """`first` is where this sitting's first step began."""
-        steps, budget = self.position.step - first.step, self.config.seconds
+    def warn_of_poor_end(self) -> None:
+        first, steps, budget = self.first, self.position.step, self.config.seconds
         message = divergence(history.as_history(self.columns, self.rows))
-        if budget and not first.step and first.seconds > MOSTLY * budget:
+        if budget and not first.step and first.seconds > 0.75 * budget:
             message = (
                 f"Compiling took {first.seconds:.1f} s, of a budget of {budget:g} s, which left "
                 f"time for only {steps} step{'s' * (steps > 1)}. Give more seconds, or give steps"

@@ -7,17 +7,8 @@ import jax
 from jax.stages import Compiled
 
 from ..errors import NerfError
-from ..methods.method import Method
-from .config import Config
-from .values import as_bytes
-
-ACCELERATOR_SAMPLES = 2**20
-
-
-def fast_chunk(method: Method, platform: str) -> int:
-    """A CPU is fastest while a chunk stays in its cache, and an accelerator when it is full."""
-    samples = method.cpu_samples if platform == "cpu" else ACCELERATOR_SAMPLES
-    return max(samples // method.samples // method.block, 1) * method.block
+from ..methods.base import Method
+from ..settings.values import as_bytes
 
 
 def even_chunk(rays: int, most: int, block: int) -> int:
@@ -47,15 +38,14 @@ def bytes_available(device: jax.Device) -> float:
 
 def compile_to_fit(
     compile_step: Callable[[int], Compiled],
-    config: Config,
     method: Method,
     rays: int,
     device: jax.Device,
 ) -> tuple[Compiled, int]:
     """The step and its chunk, for a device that has `rays` rays in each step."""
+    config, block = method.config, method.block
     limit = as_bytes("memory", config.memory) if config.memory else bytes_available(device)
-    block = method.block
-    chunk = even_chunk(rays, config.chunk or fast_chunk(method, device.platform), block)
+    chunk = even_chunk(rays, config.chunk or method.fast_chunk(device.platform), block)
     step = compile_step(chunk)
     needed = bytes_needed(step)
     if needed <= limit:
@@ -64,7 +54,7 @@ def compile_to_fit(
     least = needed if chunk == block else bytes_needed(compile_step(block))
     allowed = f"memory is {config.memory}" if config.memory else f"{limit / 1e6:,.0f} MB are there"
     if least > limit:
-        size = "resolution" if method.block > 1 else "width, depth or samples"
+        size = "resolution" if config.resolution else "width, depth or samples"
         raise NerfError(
             f"Even the smallest chunk needs {least / 1e6:,.1f} MB, and {allowed}. "
             f"Lower {size}, or raise downscale to shrink the images"

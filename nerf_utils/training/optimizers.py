@@ -4,6 +4,7 @@ The rules and their defaults are those of the removed `flax.optim`, so that old 
 Optax's own defaults differ in places, which the comments point out.
 """
 
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -14,7 +15,7 @@ import optax
 from jaxtyping import Array, ArrayLike, Float
 
 from ..errors import NerfError
-from .config import Config, Group
+from ..settings.config import Config, Group
 
 PyTree = Any
 
@@ -74,17 +75,23 @@ def update_rule(group: Group, no_decay: tuple[str, ...]) -> optax.GradientTransf
     return optax.chain(*rule, optax.scale(-rate))
 
 
-def label_of(name: str, groups: tuple[Group, ...]) -> str:
+def is_table(name: str, tables: Sequence[str]) -> bool:
+    return any(matches(pattern, name) for pattern in tables)
+
+
+def label_of(name: str, groups: tuple[Group, ...], tables: Sequence[str]) -> str:
     """The group that a parameter belongs to: one of the user's, or else "grid" or "rest"."""
     claims = [index for index, group in enumerate(groups) if matches(group.match, name)]
     if len(claims) > 1:
         rivals = " and ".join(repr(groups[index].match) for index in claims)
         raise NerfError(f"The parameter {name} is claimed by more than one group: {rivals}")
-    return f"group{claims[0]}" if claims else "grid" if matches("grid", name) else "rest"
+    return f"group{claims[0]}" if claims else "grid" if is_table(name, tables) else "rest"
 
 
-def grouped_optimizer(config: Config, params: PyTree) -> optax.GradientTransformation:
-    """Each parameter's optimizer, with no schedule."""
+def grouped_optimizer(
+    config: Config, params: PyTree, tables: Sequence[str] = ("grid",)
+) -> optax.GradientTransformation:
+    """Each parameter's optimizer, with no schedule. `tables` get the grid's learning rate."""
     names = [path_name(path) for path, _ in jax.tree.leaves_with_path(params)]
     for group in config.groups:
         if not any(matches(group.match, name) for name in names):
@@ -99,10 +106,12 @@ def grouped_optimizer(config: Config, params: PyTree) -> optax.GradientTransform
     groups = {"rest": rest, "grid": grid}
     for index, group in enumerate(config.groups):
         own = {key: value for key, value in vars(group).items() if value is not None}
-        on_grid = all(matches("grid", name) for name in names if matches(group.match, name))
+        on_grid = all(is_table(name, tables) for name in names if matches(group.match, name))
         groups[f"group{index}"] = replace(grid if on_grid else rest, **own)
 
-    labels = jax.tree.map_with_path(lambda at, _: label_of(path_name(at), config.groups), params)
+    labels = jax.tree.map_with_path(
+        lambda at, _: label_of(path_name(at), config.groups, tables), params
+    )
     used = sorted(set(jax.tree.leaves(labels)))
     return optax.partition({key: update_rule(groups[key], config.no_decay) for key in used}, labels)
 

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 from nerf_utils.cli import main
+from nerf_utils.course.outcomes import outcome_of
 from nerf_utils.course.ranking import ranking_rows
-from nerf_utils.course.sweeps import outcome_of, plan
+from nerf_utils.course.sweeps import plan
 
 ROOT = Path(__file__).parents[2]
 SHARED = "preset: mlp-small\ndownscale: 16\n"
@@ -55,7 +56,9 @@ def test_more_values_keep_the_old_runs_and_other_steps_dont(file, tmp_path, quic
         ("vary: {width: [8]}", "must give steps"),
         ("steps: 5\nseconds: 5", "equal steps"),
         ("vary: {steps: [5, 6]}", "equal steps"),
-        ("steps: 5\nvary: {scene: [toy, room]}", "different pictures"),
+        ("steps: 5\nvary: {downscale: [8, 16]}", "different pictures"),
+        ("steps: 5\nvary: {model.width: [8]}", "needs a line `model: FILE.py:NAME`"),
+        ("steps: 5\nvary: {loss_weights.colour: [1]}", "Did you mean 'color'"),
         ("steps: 5\nvary: {seed: [0, 1]}", "seeds: [0, 1, 2]"),
         ("steps: 5\nvary: {chunk: [8, 16]}", "what is learned"),
         ("steps: 5\nseeds: 3", "seeds must be a list"),
@@ -85,7 +88,7 @@ def test_only_a_score_at_the_right_step_counts_as_finished(file, tmp_path, quick
     scores.parent.mkdir(parents=True)
     trial.notebook.write_text('{"cells": [')  # as a crash might leave it
     for step, state in ((3, "failed"), (5, "finished")):
-        scores.write_text(json.dumps({"psnr": 20.0, "step": step}))
+        scores.write_text(json.dumps({"psnr": 20.0, "ssim": 0.5, "step": step}))
         assert outcome_of(trial).state == state
     scores.unlink()
     error = {"output_type": "error", "ename": "NerfError", "evalue": "Out of memory"}

@@ -9,7 +9,7 @@ from PIL import Image
 
 import nerf_utils as nu
 from nerf_utils import course
-from nerf_utils.course.watching import loss_curve
+from nerf_utils.course.watching import loss_curves
 
 
 @pytest.fixture
@@ -59,6 +59,9 @@ def test_slow_previews_come_seldom_and_never_of_a_test_view(watch, tiny_scene):
 @pytest.mark.parametrize("count", [1, 149, 3000])
 def test_the_curve_keeps_a_straight_line_straight(count):
     steps = np.arange(1, count + 1)
-    xs, ys = loss_curve({"step": steps, "loss": 3.0 * steps})
+    history = dict.fromkeys(["step", "seconds", "loss", "psnr", "color"], steps)
+    curves = loss_curves(history | {"entropy": 3.0 * steps})
+    assert list(curves) == ["color", "entropy"]
+    xs, ys = curves["entropy"]
     assert len(xs) == min(count, 150)
     np.testing.assert_allclose(ys, 3 * np.array(xs))

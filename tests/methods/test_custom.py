@@ -5,7 +5,7 @@ import pytest
 import tiny
 
 import nerf_utils as nu
-from nerf_utils.methods.custom import checked_model, describe_model
+from nerf_utils.methods.custom.checking import checked_model, describe_model
 from nerf_utils.runs.checkpoints import latest_checkpoint
 
 SOURCE = """

@@ -5,7 +5,6 @@ import pytest
 import tiny
 
 import nerf_utils as nu
-from nerf_utils.methods.choice import make_method
 from nerf_utils.methods.hierarchical import HierarchicalMethod, interval_lengths, resample
 
 
@@ -32,11 +31,11 @@ def test_the_fine_pass_finds_a_surface_better_than_as_many_even_samples(tiny_sce
     directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
     rays, errors = nu.Rays(np.tile([0, 0, 1.5], (200, 1)), directions), []
     for config in (tiny.config("nerf", samples=16, fine_samples=16), tiny.config(samples=48)):
-        method = make_method(config, tiny_scene.bounds)
+        method = tiny.method(config)
         assert method.samples == 48  # queries, in both passes together
         method.field = lambda *_: floor
         noise = random.uniform(size=(200, method.draws))
-        depth = jax.jit(method.trace)({}, rays, noise).passes[-1].depth
+        depth = jax.jit(method.trace)({}, rays, noise).rendered.depth
         errors.append(np.abs(depth + 1.5 / directions[:, 2]).mean())
     assert errors[0] < errors[1] / 1.5
 

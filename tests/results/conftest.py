@@ -12,16 +12,16 @@ from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
 from nerf_utils.methods.choice import make_method
-from nerf_utils.methods.custom import describe_model
+from nerf_utils.methods.custom.checking import describe_model
 from nerf_utils.runs.checkpoints import Checkpoint, flatten, save_checkpoint
-from nerf_utils.runs.record import Record, SceneRecord, write_record
-from nerf_utils.scenes.scene import Bounds
-from nerf_utils.training.schedule import Position
-from nerf_utils.training.sizes import with_sizes
+from nerf_utils.runs.record import Record, write_record
+from nerf_utils.runs.schedule import Position
+from nerf_utils.scenes.scene import SceneRecord
+from nerf_utils.scenes.space import SPACES
 
 
 def saved(folder, scene, config, variables, model=None):
-    write_record(folder, Record(config, SceneRecord.of(scene), describe_model(model)))
+    write_record(folder, Record(config, SceneRecord.of(scene), describe_model(model), {}, ()))
     arrays = flatten({"variables": jax.device_put(variables)})
     save_checkpoint(folder, Checkpoint(arrays, Position(step=7)))
     return nu.load_run(folder, model)
@@ -31,7 +31,7 @@ def saved(folder, scene, config, variables, model=None):
 def write_run(tmp_path_factory):
     def write(scene, model, samples=64):
         config = nu.Config.preset("mlp-small", samples=samples, downscale=scene.downscale)
-        variables = make_method(config, scene.bounds, model).init(jax.random.key(0))
+        variables = make_method(config, SceneRecord.of(scene), model).init(jax.random.key(0))
         return saved(tmp_path_factory.mktemp("run"), scene, config, variables, model)
 
     return write
@@ -51,7 +51,7 @@ def ball_on_toy(write_run, small_toy):
 def odd_scene(small_toy):
     """Cameras all around the unit frame, in a file whose frame is turned, scaled and far away."""
     turn = Rotation.from_euler("xyz", [40, -70, 15], degrees=True).as_matrix()
-    bounds = Bounds("object", np.array([1000.0, -20.0, 3.0]), turn, 7.0)
+    bounds = SPACES["object"](np.array([1000.0, -20.0, 3.0]), turn, 7.0)
     views = []
     for index, view in enumerate(small_toy.train[:24]):
         pose, angles = np.eye(4), [[50, 90, 130][index % 3], 15 * index]
@@ -69,7 +69,7 @@ def ball(write_run, odd_scene):
 
 def scene_of_kind(scene, kind):
     """With a box that is no cube, and cameras that suit the kind."""
-    bounds = replace(scene.bounds, kind=kind, extent=(1.0, 0.8, 0.6))
+    bounds = SPACES[kind](**vars(scene.bounds) | {"extent": (1.0, 0.8, 0.6)})
     views = list(scene.train)
     for index, view in enumerate(views if kind == "forward" else []):
         pose = np.eye(4)
@@ -90,8 +90,8 @@ def grid_run(odd_scene, tmp_path_factory):
     def make(kind):
         scene, rng = scene_of_kind(odd_scene, kind), np.random.default_rng(0)
         sizes = {"resolution": 24, "density_rank": 5, "color_rank": 2, "width": 10, "downscale": 8}
-        config = with_sizes(nu.Config.preset("quick", **sizes), scene, "cpu", False)
-        like = jax.eval_shape(make_method(config, scene.bounds).init, jax.random.key(0))
+        method = make_method(nu.Config.preset("quick", **sizes), SceneRecord.of(scene))
+        config, like = method.config, jax.eval_shape(method.init, jax.random.key(0))
 
         def smooth(table):
             noise = gaussian_filter(rng.normal(size=table.shape), 1.2, axes=range(table.ndim - 1))

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
 from nerf_utils.results.paths import camera_path
-from nerf_utils.scenes.scene import Bounds
+from nerf_utils.scenes.space import SPACES
 
 ORIGIN, Y, Z = np.zeros(3), *np.eye(3)[1:]
 
@@ -24,7 +24,7 @@ def ring(degrees, radius=3.0, height=1.0):
 
 def path_for(cameras, kind, frames=100):
     """Positions and viewing directions, once the path is seen to be a smooth loop of rotations."""
-    path = camera_path(cameras, Bounds(kind, ORIGIN, np.eye(3), 1.0), frames)
+    path = camera_path(cameras, SPACES[kind](ORIGIN, np.eye(3), 1.0), frames)
     poses = np.stack([camera.world_from_camera for camera in path])
     np.testing.assert_allclose(np.linalg.det(poses[:, :3, :3]), 1)
     steps = np.roll(poses, 1, axis=0) - poses
@@ -50,7 +50,7 @@ def test_an_orbit_lies_in_the_plane_of_the_ring(kind, tilt):
 
 def test_an_upside_down_ring_is_filmed_as_it_was_photographed():
     cameras = [looking(p, up=-Z) for p in ring(np.arange(0, 360, 20))]
-    path = camera_path(cameras, Bounds("object", ORIGIN, np.eye(3), 1.0), 4)
+    path = camera_path(cameras, SPACES["object"](ORIGIN, np.eye(3), 1.0), 4)
     assert all(camera.world_from_camera[2, 1] < -0.9 for camera in path)
 
 
@@ -124,5 +124,5 @@ def test_very_few_cameras_still_give_a_path(kind, degrees):
 )
 def test_pixels_are_square_at_any_size(kind, size, expected):
     cameras = [looking(p) for p in ring(np.arange(0, 360, 40))]
-    (camera,) = camera_path(cameras, Bounds(kind, ORIGIN, np.eye(3), 1.0), 1, *size)
+    (camera,) = camera_path(cameras, SPACES[kind](ORIGIN, np.eye(3), 1.0), 1, *size)
     assert (camera.width, camera.height, *camera.focal) == pytest.approx((*expected, expected[2]))

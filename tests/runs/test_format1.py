@@ -1,29 +1,40 @@
 """Run folders have to open for ever. These were written by tests/fixtures/make_runs.py."""
 
+import json
 import shutil
-import typing
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import tiny
+from fixtures import make_runs
 
 import nerf_utils as nu
+from nerf_utils import course
+from nerf_utils.cli import main
+from nerf_utils.settings import presets
 
 FIXTURES = tiny.TESTS / "fixtures/format1"
-FIELDS = typing.get_args(typing.get_type_hints(nu.Config)["field"])
-pytestmark = pytest.mark.parametrize("field", FIELDS)
+PINNED = json.loads((FIXTURES / "pinned.json").read_bytes())
+every_run = pytest.mark.parametrize(
+    ("field", "kind"), [(field, kind) for field in make_runs.JOBS for kind in make_runs.SCENES]
+)
 
 
-@pytest.fixture(scope="module")
-def scene():
-    return nu.load_scene(FIXTURES / "scene")
+def scene_of(kind):
+    return nu.load_scene(FIXTURES / make_runs.SCENES[kind][0])
 
 
-def test_it_opens_and_renders_the_same_picture(field, scene):
-    picture = nu.load_run(FIXTURES / field).render(scene.test[0].camera)
-    with np.load(FIXTURES / f"{field}.npz") as stored:
-        assert np.ptp(stored["opacity"]) > 0.5
+@every_run
+def test_it_opens_and_renders_the_same_picture(field, kind):
+    name = make_runs.run_name(field, kind)
+    run = nu.load_run(FIXTURES / name, make_runs.JOBS[field][2])
+    assert run.scene.bounds.kind == kind
+    assert list(run.history)[:4] == ["step", "seconds", "loss", "psnr"]
+    assert all(np.isfinite(column).sum() == make_runs.SAVED for column in run.history.values())
+    picture = run.render(scene_of(kind).test[0].camera)
+    with np.load(FIXTURES / f"{name}.npz") as stored:
+        assert np.ptp(stored["rgb"]) > 0.2
         np.testing.assert_allclose(picture.rgb, stored["rgb"], atol=1 / 255)
         np.testing.assert_allclose(picture.opacity, stored["opacity"], atol=1 / 255)
         solid = stored["opacity"] > 0.5
@@ -31,14 +42,59 @@ def test_it_opens_and_renders_the_same_picture(field, scene):
 
 
 @pytest.mark.slow
-def test_it_resumes_as_if_it_had_never_stopped(field, scene, tmp_path):
-    before = nu.load_run(shutil.copytree(FIXTURES / field, tmp_path / "run"))
-    after = nu.train(scene, replace(before.config, checkpoint_every=None), before.path)
-    assert after.history["step"].tolist() == list(range(1, before.config.steps + 1))
-    loss = after.history["loss"][before.step :]
-    with np.load(FIXTURES / f"{field}.npz") as stored:
+@every_run
+def test_it_resumes_as_if_it_had_never_stopped(field, kind, tmp_path):
+    name, model = make_runs.run_name(field, kind), make_runs.JOBS[field][2]
+    folder = shutil.copytree(FIXTURES / name, tmp_path / "run")
+    config = replace(make_runs.config_of(field), checkpoint_every=None)
+    history = nu.train(scene_of(kind), config, folder, model).history
+    assert history["step"].tolist() == list(range(1, make_runs.STEPS + 1))
+    np.testing.assert_allclose(nu.load_run(folder, model).history["color"], history["color"], 1e-6)
+    assert np.isnan(history["color"]).sum() == make_runs.SAVED
+    loss = history["loss"][make_runs.SAVED :]
+    with np.load(FIXTURES / f"{name}.npz") as stored:
         # The first steps show the optimizer, the schedule and the rays. Later, rounding builds up.
         # In a grid it can change which samples are drawn, and so counts sooner.
         tolerance = 0.05 if field == "grid" else 2e-3
         np.testing.assert_allclose(loss[:5], stored["loss"][:5], rtol=tolerance)
         np.testing.assert_allclose(loss.mean(), stored["loss"].mean(), rtol=0.1)
+
+
+@every_run
+def test_it_keeps_its_name(field, kind):
+    folder = course.run_folder(scene_of(kind), make_runs.config_of(field), make_runs.JOBS[field][2])
+    assert folder.name == PINNED["folders"][make_runs.run_name(field, kind)]
+
+
+@pytest.mark.parametrize("preset", make_runs.PRESETS)
+def test_a_preset_keeps_its_name_when_its_values_are_revised(preset, monkeypatch):
+    monkeypatch.setitem(presets.PRESETS, preset, presets.PRESETS[preset] | {"beta1": 0.8})
+    folder = course.run_folder(scene_of("object"), nu.Config.preset(preset))
+    assert folder.name == PINNED["folders"][f"{preset} as it comes"]
+
+
+def test_it_resumes_with_its_own_values_when_the_preset_has_others(tmp_path, monkeypatch):
+    monkeypatch.setitem(presets.PRESETS, "mlp", presets.PRESETS["mlp"] | {"beta1": 0.5})
+    folder = shutil.copytree(FIXTURES / "mlp", tmp_path / "run")
+    with pytest.warns(UserWarning, match=r"goes on as it began: beta1=0\.9, where the preset"):
+        run = nu.train(scene_of("object"), make_runs.config_of("mlp"), folder)
+    assert run.config.beta1 == 0.9
+    with np.load(FIXTURES / "mlp.npz") as stored:
+        np.testing.assert_allclose(run.history["loss"][200:205], stored["loss"][:5], rtol=2e-3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("preset", make_runs.PRESETS)
+def test_the_first_losses_of_a_preset_are_as_released(preset, tmp_path, monkeypatch):
+    monkeypatch.setitem(presets.PRESETS, preset, presets.FIRST[preset])
+    losses = make_runs.first_losses(preset, scene_of("object"), tmp_path)
+    np.testing.assert_allclose(losses, PINNED["losses"][preset], rtol=2e-3)
+
+
+def test_a_sweep_is_found_whole_and_nothing_is_run_again(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(shutil.copytree(FIXTURES, tmp_path / "copy"))
+    assert main(["sweep", "sweep.yaml", "--out", "sweep"]) == 0
+    said = capsys.readouterr().out
+    assert (said.count("already finished"), said.count("already diverged")) == (1, 1)
+    ranking = (tmp_path / "copy/sweep/ranking.csv").read_text()
+    assert ranking == (FIXTURES / "sweep/ranking.csv").read_text()

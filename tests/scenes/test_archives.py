@@ -5,7 +5,7 @@ from scene_files import Capture, assert_is, load, write_ngp
 
 from nerf_utils import NerfError
 from nerf_utils.scenes import limits
-from nerf_utils.scenes.archives import unpack
+from nerf_utils.scenes.readers.archives import unpack
 
 
 def pack(path, members):

@@ -6,7 +6,7 @@ from PIL import Image
 from scene_files import Capture, assert_is, load, write_colmap_binary, write_colmap_text
 
 from nerf_utils import NerfError
-from nerf_utils.scenes.colmap import MODELS
+from nerf_utils.scenes.readers.colmap import MODELS
 
 CAPTURE = Capture.make()
 both_encodings = pytest.mark.parametrize("write", [write_colmap_text, write_colmap_binary])

@@ -10,7 +10,7 @@ from scene_files import Capture, assert_is, load, write_blender, write_npz
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
-from nerf_utils.scenes.downloads import DOWNLOADS
+from nerf_utils.scenes.readers.downloads import DOWNLOADS
 
 CAPTURE = Capture.make()
 

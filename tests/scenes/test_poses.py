@@ -11,9 +11,9 @@ from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
 from nerf_utils.bundled import bundled
-from nerf_utils.scenes.footage import copy_frames
-from nerf_utils.scenes.pairing import likely_pairs
-from nerf_utils.scenes.photos import copy_photos
+from nerf_utils.scenes.capture.footage import copy_frames
+from nerf_utils.scenes.capture.pairing import likely_pairs
+from nerf_utils.scenes.capture.photos import copy_photos
 
 pytest.importorskip("pycolmap")
 PHOTOS = sorted((bundled("data") / "room" / "images").iterdir())

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import nerf_utils as nu
-from nerf_utils.training.config import PRESETS
-from nerf_utils.training.values import as_bytes
+from nerf_utils.settings.presets import PRESETS
+from nerf_utils.settings.values import as_bytes
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
 from nerf_utils.runs import checkpoints
 from nerf_utils.training.interrupts import deferred_signals
-from nerf_utils.training.session import Session
+from nerf_utils.training.loop import Loop
 
 
 @pytest.mark.parametrize(
@@ -76,18 +76,17 @@ def test_a_callback_sees_the_run_as_it_stands_and_its_error_loses_nothing(tiny_s
 def test_a_nan_names_its_step_and_is_never_saved(
     spoiled, message, tiny_scene, tiny_run, tmp_path, monkeypatch
 ):
-    advance = Session.advance
+    advance = Loop.advance
 
-    def spoil(session, first, progress):
-        figures = []
-        for step, share in enumerate(progress, first):
-            figures.append(advance(session, step, [share]))
-            if step + 1 == spoiled:
-                session.state.variables["params"]["Dense_2"]["bias"] *= np.nan
-        return np.vstack(figures)
+    def spoil(loop, progress):
+        found = advance(loop, progress)
+        if loop.position.step + 1 == spoiled:
+            loop.state.variables["params"]["Dense_2"]["bias"] *= np.nan
+        return found
 
     with monkeypatch.context() as patch, pytest.raises(nu.NerfError, match=f"{message}.*step 3"):
-        patch.setattr(Session, "advance", spoil)
+        patch.setattr(Loop, "advance", spoil)
+        patch.setattr("nerf_utils.training.loop.MOST_STEPS", 1)
         nu.train(tiny_scene, tiny.config(), tmp_path)
     assert nu.load_run(tmp_path).step == 3
     nu.train(tiny_scene, tiny.config(), tmp_path)

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nerf_utils as nu
-from nerf_utils.training import memory, session
+from nerf_utils.training import compiling, memory
 
 
 @given(blocks=st.integers(1, 500), most=st.integers(1, 5000), block=st.sampled_from([1, 32]))
@@ -21,8 +21,8 @@ def test_a_chunk_is_whole_blocks_and_leaves_little_padding(blocks, most, block):
 
 def chunk_for(monkeypatch, bytes_for, **settings):
     monkeypatch.setattr(memory, "bytes_needed", bytes_for)
-    method = SimpleNamespace(block=1, samples=1, cpu_samples=512)
-    return memory.compile_to_fit(int, nu.Config(**settings), method, 1024, jax.devices()[0])[1]
+    method = SimpleNamespace(config=nu.Config(**settings), block=1, fast_chunk=lambda _: 512)
+    return memory.compile_to_fit(int, method, 1024, jax.devices()[0])[1]
 
 
 def test_the_chunk_is_the_largest_useful_one_that_fits(monkeypatch):
@@ -48,7 +48,7 @@ def test_less_memory_gives_a_step_that_fits_and_the_same_result(tiny_scene, tmp_
         found.append((memory.bytes_needed(step), chunk))
         return step, chunk
 
-    monkeypatch.setattr(session, "compile_to_fit", spy)
+    monkeypatch.setattr(compiling, "compile_to_fit", spy)
     sizes = {"rays_per_step": 100, "samples": 16, "width": 32, "optimizer": "momentum"}
     nu.train(tiny_scene, tiny.config(**sizes), tmp_path / "free")
     limit = found[0][0] // 2

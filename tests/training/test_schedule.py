@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 import nerf_utils as nu
-from nerf_utils.training.schedule import Position, anchored, is_finished, progress_at
+from nerf_utils.runs.schedule import Position, anchored, is_finished, progress_at
 
 HALFWAY = replace(anchored(Position(), nu.Config(steps=20)), step=10, seconds=4.0, progress=0.5)
 

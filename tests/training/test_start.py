@@ -11,8 +11,9 @@ import tiny
 import nerf_utils as nu
 from nerf_utils.runs.checkpoints import latest_checkpoint
 from nerf_utils.runs.locking import claimed
+from nerf_utils.scenes.scene import split_views
+from nerf_utils.settings.presets import PRESETS
 from nerf_utils.training import start
-from nerf_utils.training.config import PRESETS
 
 
 def test_a_run_holds_its_steps_its_history_and_its_device(tiny_run):
@@ -148,25 +149,29 @@ def test_running_out_of_memory_names_a_setting(tiny_scene, tmp_path, monkeypatch
     def exhausted(*_):
         raise jax.errors.JaxRuntimeError("RESOURCE_EXHAUSTED: Out of memory allocating 9 GB")
 
-    monkeypatch.setattr(start.Session, "advance", exhausted)
+    monkeypatch.setattr(start.Loop, "advance", exhausted)
     with pytest.raises(nu.NerfError, match=r"Out of memory after step 0\. Set chunk below 32"):
         nu.train(tiny_scene, tiny.config(), tmp_path / "run")
-    monkeypatch.setattr(start, "Session", exhausted)
+    monkeypatch.setattr(start, "Loop", exhausted)
     with pytest.raises(nu.NerfError, match=r"Out of memory before training\. Raise downscale"):
         nu.train(tiny_scene, tiny.config(), tmp_path / "run")
 
 
 def test_held_out_views_come_from_the_training_views(tiny_scene):
     scene = replace(tiny_scene, train=tiny_scene.train[:16], val=())
-    train, val = start.split_views(scene, tiny.config(holdout=True))
+    train, val = split_views(scene, holdout=True)
     assert list(val) == [scene.train[4], scene.train[12]]
     assert set(train) == set(scene.train) - set(val)
-    assert start.split_views(scene, tiny.config()) == (scene.train, ())
+    assert split_views(scene, holdout=False) == (scene.train, ())
 
 
 def test_only_a_whole_lap_is_penalised_for_ending_near_its_cameras(tiny_scene):
+    def weight(scene, views):
+        cameras = [view.camera for view in views]
+        method = tiny.method(tiny.config("quick"), bounds=scene.bounds, cameras=cameras)
+        return method.loss_weights["occlusion"]
+
     room = nu.load_scene("room", 8)
     one_side = [view for view in room.train if room.bounds.to_unit(view.camera).position[0] > 0]
-    assert start.backdrop(room).crowding > 0
-    assert start.backdrop(replace(room, train=one_side)).crowding == 0
-    assert start.backdrop(tiny_scene).crowding == 0
+    assert weight(room, room.train) > 0
+    assert weight(room, one_side) == weight(tiny_scene, tiny_scene.train) == 0

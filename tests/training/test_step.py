@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from dataclasses import replace
+from functools import partial
 
 import hosts
 import jax
@@ -14,32 +15,30 @@ from jax import export
 from jax.sharding import Mesh
 
 import nerf_utils as nu
-from nerf_utils.methods.choice import make_method
-from nerf_utils.runs.record import SceneRecord
 from nerf_utils.runs.renderer import Renderer
-from nerf_utils.training.batches import DRAWS, draw_batch, gather_pixels, tile_shape
-from nerf_utils.training.config import PRESETS
-from nerf_utils.training.session import burst_arguments
-from nerf_utils.training.sizes import with_sizes
-from nerf_utils.training.start import backdrop
+from nerf_utils.settings.presets import PRESETS
+from nerf_utils.training.batches import DRAWS, background_of, draw_pixels, gather_pixels, tile_shape
+from nerf_utils.training.compiling import several_steps, step_arguments
 from nerf_utils.training.step import Trainer
 
 pytestmark = pytest.mark.slow
 
 
-def trainer_for(config, platform="cpu"):
+def trainer_for(config, losses, platform="cpu"):
     """On one device, with its training pixels and a function that gives its first state."""
     scene = tiny.scene()
-    config = with_sizes(config, scene, platform, False)
+    method = tiny.method(config, platform=platform)
     mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
-    trainer = Trainer(config, make_method(config, scene.bounds), backdrop(scene), mesh)
+    trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses))
     tiles = tile_shape(scene.train, config.focus)
     return trainer, gather_pixels(scene.train, scene.bounds), lambda: trainer.start(tiles)
 
 
 def compare_one_device_with_eight(preset, rays):
     """Runs in a process of its own. Adam would hide a wrong factor, so these are raw gradients."""
-    one, pixels, start = trainer_for(tiny.config(preset, rays_per_step=rays))
+    one, pixels, start = trainer_for(
+        tiny.config(preset, rays_per_step=rays), {"spread": tiny.spread}
+    )
     mesh = Mesh(np.array(jax.devices()), ("rays",))
     eight = replace(one, mesh=mesh, chunk=one.method.block * (50 if one.method.block == 1 else 1))
     inputs = jax.device_get(jax.jit(start)()), pixels, np.int32(3), np.float32(0.5)
@@ -50,7 +49,7 @@ def compare_one_device_with_eight(preset, rays):
     return {
         "losses": [float(loss), float(loss8)],
         "gradients": [[float(np.abs(x).max()) for x in (a, a - b)] for a, b in pairs],
-        "rays": [len(shard.data) for shard in found["errors"].addressable_shards],
+        "rays": [len(shard.data) for shard in found["tile"].addressable_shards],
         "block": one.method.block,
         "collectives": re.findall(r" (all-[a-z-]+|collective-[a-z-]+|reduce-scatter)\(", text),
     }
@@ -77,17 +76,19 @@ def test_a_run_moves_between_one_device_and_eight(tmp_path):
     + [(preset, "bfloat16") for preset in ("mlp", "nerf", "quick")],
 )
 def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
-    trainer, pixels, start = trainer_for(nu.Config.preset(preset, precision=precision), "gpu")
+    trainer, pixels, start = trainer_for(
+        nu.Config.preset(preset, precision=precision), {"spread": tiny.spread}, "gpu"
+    )
     state, chunk = jax.eval_shape(start), 4 * trainer.method.block
-    renderer = Renderer(trainer.method, SceneRecord.of(tiny.scene()), chunk)
+    renderer = Renderer(trainer.method, chunk)
     baked = jax.eval_shape(renderer.bake, state.variables)
     rays = nu.Rays(*np.zeros((2, renderer.window, 3), np.float32))
 
     def lowered(function, *inputs):
         return export.export(function, platforms=["cuda", "tpu"])(*inputs).mlir_module()
 
-    burst = jax.jit(replace(trainer, chunk=chunk).burst)
-    training = lowered(burst, state, pixels, *burst_arguments(0, []))
+    steps = jax.jit(partial(several_steps, replace(trainer, chunk=chunk)))
+    training = lowered(steps, state, pixels, *step_arguments(0, []))
     rendering = lowered(renderer.trace, baked, rays)
     lowered(renderer.bake, state.variables)
     lowered(renderer.may_hit, baked, rays)
@@ -99,10 +100,10 @@ def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
 def test_geometry_has_no_matrix_product_for_an_accelerator_to_round(platform):
-    _, pixels, start = trainer_for(tiny.config())
+    _, pixels, start = trainer_for(tiny.config(), {})
 
     def encoded_rays(pixels, errors, noise):
-        rays = draw_batch(pixels, errors, 0.5, noise).rays
+        rays = draw_pixels(pixels, errors, 0.5, noise).rays
 
         def field(points, _):
             return nu.positional_encoding(points, 10).sum(axis=-1), points

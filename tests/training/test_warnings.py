@@ -10,14 +10,16 @@ import tiny
 import nerf_utils as nu
 from nerf_utils.cli import main
 from nerf_utils.errors import NerfWarning
-from nerf_utils.training.config import PRESETS
-from nerf_utils.training.effects import warn_of_idle_settings
+from nerf_utils.settings.presets import PRESETS
+from nerf_utils.training.job import Job
 from nerf_utils.training.verdict import divergence
 
 
 def said(config, own_model=False):
     with warnings.catch_warnings(record=True, action="always") as caught:
-        warn_of_idle_settings(config, own_model, ["Dense_0/bias" if own_model else config.field])
+        Job(tiny.scene(), config, nu.NerfMLP(2, 8) if own_model else None).warn_of_idle_settings(
+            config
+        )
     return [str(warning.message) for warning in caught]
 
 
@@ -29,11 +31,9 @@ def test_a_preset_alone_has_no_idle_setting(preset):
 @pytest.mark.parametrize(
     ("preset", "changes", "words"),
     [
-        (
-            "mlp",
-            {"smoothness": 0, "stages": 4},
-            "stages, smoothness have no effect on the mlp field",
-        ),
+        ("mlp", {"smoothness": 0}, "smoothness has no effect on the mlp field"),
+        ("mlp", {"stages": 4}, "stages has no effect on the mlp field"),
+        ("quick", {"skip_empty": False}, "skip_empty has no effect on the grid field"),
         ("nerf", {"output_init": "normal"}, "output_init has no effect on the nerf field"),
         ("nerf", {"grid_learning_rate": 1}, "grid_learning_rate has no effect on the nerf field"),
         ("quick", {"optimizer": "rmsprop", "beta1": 0.5}, "beta1 has no effect on rmsprop"),

@@ -2,7 +2,7 @@
 
 import matplotlib.pyplot as plt
 
-from ...training.values import check_names
+from ...settings.values import check_names
 from . import geometry, programs
 
 DIAGRAMS = {

@@ -9,7 +9,7 @@ import numpy as np
 import optax
 
 from ...gradients import average_gradients
-from ...training.config import Config, Group
+from ...settings.config import Config, Group
 from ...training.optimizers import make_optimizer, path_name
 from ..checking import Exercise, Parts, Wrong
 from ..trials import UNROLLED, jax_exercise, some

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import NerfError
-from ...training.values import as_bool
+from ...settings.values import convert
 from ..checking import Exercise, Wrong
 
 # Exercise 7.1
@@ -50,6 +50,7 @@ SPOILT = (
     "The crash left half a checkpoint, and the old one is gone. Write under another name first."
 )
 DELETED = "The crash left no checkpoint at all. Keep the old one until the new one is whole."
+ELSEWHERE = "Keep the draft beside `path`. Between two disks, renaming is copying, and takes time."
 NOT_MOVED = "The new checkpoint never got to `path`. Rename it once it is whole."
 
 
@@ -58,11 +59,13 @@ class Crash(BaseException):
 
 
 def try_saving(answer: Callable[[Path, Write], None]) -> str:
-    def write(path: Path) -> None:
-        Path(path).write_text("new")
+    def write(path: Path, text: str = "new") -> None:
+        if not Path(path).is_relative_to(folder):
+            raise Wrong(ELSEWHERE)
+        Path(path).write_text(text)
 
     def crash(path: Path) -> None:
-        Path(path).write_text("ne")
+        write(path, "ne")
         raise Crash
 
     with TemporaryDirectory() as folder:
@@ -116,7 +119,7 @@ def try_choosing(answer: Callable[[dict[str, list[float]]], str]) -> list[str]:
 EXERCISES = {
     "7.1": Exercise(
         observe=try_flag,
-        right=lambda value: as_bool("the flag", value),
+        right=lambda value: convert("the flag", value, bool),
         mistakes={
             TRUTHY: bool,
             NOT_TEXT: lambda value: TRUTHS[value.lower()],
@@ -129,6 +132,7 @@ EXERCISES = {
         right=save_by_renaming,
         mistakes={
             SPOILT: lambda path, write: write(path),
+            ELSEWHERE: lambda path, write: write(Path("draft")),
             DELETED: save_after_deleting,
             NOT_MOVED: lambda path, write: write(path.with_name("draft")),
         },

@@ -1,1 +1,0 @@
-"""The fast path: a factorised grid, sampled only where there is something to see."""

@@ -1,0 +1,112 @@
+"""What training and rendering need from a method. All rays here are in the unit frame."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import flax.linen as nn
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+
+from ..cameras import Rays
+from ..rendering import Field, Rendered
+from ..scenes.scene import SceneRecord
+from ..settings.config import EVEN_SAMPLES, Config
+from ..settings.values import check_names
+
+PyTree = Any
+Variables = dict[str, PyTree]  # Flax's collections by name: "params", and any others
+ACCELERATOR_SAMPLES = 2**20
+
+
+class Trace(NamedTuple):
+    """What a method found along some rays."""
+
+    rendered: Rendered  # over black
+    weights: Float[Array, "rays samples"]
+    distances: Float[Array, "rays samples"]
+    complete: Bool[Array, "rays"]  # false for a ray that overflowed a budget
+    coarse: Rendered | None = None  # an earlier pass, which is trained on the same pixels
+    losses: dict[str, Float[Array, "rays"]] | None = None  # the method's own, before their weights
+    visits: Int[Array, "rays n"] | None = None  # for `Method.after_step`
+
+
+class Method(ABC):
+    """A method needs only `init`, `field` and `trace`. The rest is there to make it fast."""
+
+    reads: tuple[str, ...]  # of the settings that only some methods read
+    tables: tuple[str, ...] = ("grid",)  # parameters that get `grid_learning_rate`
+    block: int = 1  # rays that share a budget, so that chunks and devices must take them together
+    draws: int  # random numbers that a ray needs in training
+    samples: int  # queries of the field that a ray keeps for the backward pass
+    cpu_samples: int = 2048  # so many of them at a time are fastest on a CPU
+    mesh_resolution, survey_side = 128, 32  # how closely a mesh can afford to look
+
+    def __init__(self, config: Config, scene: SceneRecord, module: nn.Module | None = None) -> None:
+        self.config, self.scene, self.space, self.module = config, scene, scene.bounds, module
+        self.loss_weights = {"color": 1.0}  # a method adds those of its own losses
+
+    @classmethod
+    def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
+        """Values for the settings that are left at None."""
+        return {"rays_per_step": 1024, "samples": EVEN_SAMPLES}
+
+    @abstractmethod
+    def init(self, key: PRNGKeyArray) -> Variables:
+        """The variables to start from."""
+
+    @abstractmethod
+    def field(self, variables: Variables) -> Field:
+        """(points, directions) -> (density, rgb)."""
+
+    @abstractmethod
+    def trace(
+        self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
+    ) -> Trace:
+        """Render a whole number of blocks. `noise` is uniform in [0, 1), or None in evaluation."""
+
+    def weights(self, own_losses: Iterable[str]) -> dict[str, float]:
+        """Of each loss that the history shows. The user's are there even with a weight of 0."""
+        own = dict.fromkeys(own_losses, 1.0)
+        check_names(self.config.loss_weights, self.loss_weights | own, "loss in loss_weights")
+        weights = self.loss_weights | own | self.config.loss_weights
+        return {k: v for k, v in weights.items() if v or k in own or k.startswith("color")}
+
+    def columns(self, own_losses: Iterable[str]) -> list[str]:
+        """Of the history. Each pass has a PSNR, on the step's own rays."""
+        losses = list(self.weights(own_losses))
+        scores = ["psnr", *["psnr_coarse"] * ("color_coarse" in losses)]
+        return ["step", "seconds", "loss", *scores, *losses]
+
+    def parameter_losses(self, params: PyTree) -> dict[str, Float[Array, ""]]:
+        """The losses that depend on no ray."""
+        return {}
+
+    def after_step(self, variables: Variables, visits: Array | None, step: Array) -> Variables:
+        """Learn from where a step's rays ended."""
+        return variables
+
+    def stage(self, progress: float) -> int:
+        """The stage that training should be in, when this share of the budget is spent."""
+        return 0
+
+    def grow(self, variables: Variables, stage: Array) -> Variables:
+        """The variables, made ready for a later stage."""
+        return variables
+
+    def bake(self, variables: Variables) -> Variables:
+        """The variables, with whatever is worth computing only once for many renders."""
+        return variables
+
+    def may_hit(self, variables: Variables, rays: Rays) -> Bool[Array, "rays"]:
+        """False for rays that are sure to meet nothing."""
+        return jnp.ones(len(rays.origins), bool)
+
+    def viewer_data(self, variables: Variables, room: float) -> dict[str, Any] | None:
+        """What the web page needs in order to draw it live, in `room` bytes if that can be done."""
+        return None
+
+    def fast_chunk(self, platform: str) -> int:
+        """A CPU is fastest while a chunk stays in its cache, and an accelerator when it is full."""
+        samples = self.cpu_samples if platform == "cpu" else ACCELERATOR_SAMPLES
+        return max(samples // self.samples // self.block, 1) * self.block

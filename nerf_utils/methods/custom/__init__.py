@@ -1,0 +1,1 @@
+"""A field that the user has written."""

@@ -1,0 +1,1 @@
+"""Skipping empty space, for any field: an occupancy grid, and packed samples."""

@@ -1,0 +1,177 @@
+"""A method that asks its field only about the places that can be seen."""
+
+import math
+from abc import abstractmethod
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, PRNGKeyArray
+
+from ...cameras import Rays
+from ...rendering import Field, Rendered, mean_depth
+from ...scenes.scene import SceneRecord
+from ...scenes.space import Coordinates
+from ...settings.config import Config
+from ..base import Method, Trace, Variables
+from . import occupancy
+from .lattice import Lattice
+from .marching import SEGMENT, THICKEST, Marcher, Samples, choose
+from .packing import BLOCK, in_front, per_ray, take, unpacked
+
+FIRST_RESOLUTION = 32
+GROWN_BY = 0.4  # the share of the budget after which the lattice has its full resolution
+ENDS_HERE = 0.02  # a sample of more importance keeps its part of space occupied
+PICTURE_SAMPLES = 10  # shaded on an average ray. No one ray has enough to fill a block of these.
+CLEAR = 1e-3  # keeps the features of a ray that meets nothing from being 0 / 0
+OCCLUSION = 0.15
+# Round figures, and not measurements, so that the same command always makes the same model.
+RAYS_PER_SECOND = {"cpu": 8e4, "gpu": 3e6, "tpu": 1e6}
+
+
+class SkippingMethod(Method):
+    """Besides its field's, its variables are "occupancy" and the "zoom" of the lattice."""
+
+    reads: tuple[str, ...] = ("resolution", "stages", "fine_samples", "compactness")
+    block, draws, cpu_samples, survey_side = BLOCK, 2, 2**16, 64
+
+    def __init__(self, *given: Any) -> None:
+        super().__init__(*given)
+        config, resolution = self.config, self.config.resolution or 0
+        self.lattice = Lattice(self.space, resolution)
+        self.candidates, self.samples = config.samples or 0, config.fine_samples
+        self.first_zoom = min(FIRST_RESOLUTION / resolution, 0.5)
+        self.mesh_resolution = min(2 * resolution, 256)  # finer would add triangles and no detail
+        self.loss_weights["distortion"] = config.compactness or 0.0
+        # From one side only, the occlusion loss would push the whole scene back.
+        self.loss_weights["occlusion"] = OCCLUSION * self.space.is_encircled(self.scene.cameras)
+
+    @classmethod
+    def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
+        space = scene.bounds
+        in_time = min((config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6), 1e18)
+        # About as many rays in a step as there are steps. Larger steps share out Adam's cost.
+        batch = 2 ** round(math.log2(config.steps or max(math.sqrt(in_time), 1)))
+        least, most = (2048, 8192) if platform == "cpu" else (8192, 32768)
+        batch = config.rays_per_step or min(max(batch, least), most)
+
+        # Cells much finer than a pixel can't be seen, and each cell needs its rays.
+        affordable = space.detail * np.cbrt(in_time or (config.steps or 0) * batch)
+        useful = 1.6 * space.pixels_across(scene.cameras)
+        resolution = int(np.clip(min(useful, affordable), 16, space.finest))
+        # A finer lattice has more samples on a ray, but also knows better where they aren't needed.
+        longest = Lattice(space, config.resolution or resolution).most_samples
+        share = 0.62 if space.has_surroundings else 0.48
+        return {
+            "rays_per_step": batch,
+            "resolution": resolution,
+            "samples": SEGMENT * math.ceil(share * math.sqrt(longest)),
+            "compactness": 0.01 * space.has_surroundings,  # photos have no outline to go by
+        }
+
+    @abstractmethod
+    def first_variables(self, key: PRNGKeyArray) -> Variables: ...
+
+    @abstractmethod
+    def query(
+        self, variables: Variables, point: Coordinates, directions: Float[Array, "n 3"]
+    ) -> tuple[Float[Array, "n"], list[Float[Array, "n channels"]]]:
+        """The density at contracted points, and the features that `shade` turns into a colour."""
+
+    def density(self, variables: Variables, point: Coordinates, directions: Array) -> Array:
+        return self.query(variables, point, directions)[0]
+
+    def shade(self, variables: Variables, features: list[Array], directions: Array) -> Array:
+        """Unless a method has a better idea, its features are the colour."""
+        return features[0]
+
+    def init(self, key: PRNGKeyArray) -> Variables:
+        start = {"occupancy": occupancy.everywhere(self.lattice.shape), "zoom": self.zoom(0)}
+        return self.first_variables(key) | start
+
+    def field(self, variables: Variables) -> Field:
+        def field(points: Array, directions: Array) -> tuple[Array, Array]:
+            point = self.space.contract(list(points.T))
+            density, features = self.query(variables, point, directions)
+            return density, self.shade(variables, features, directions)
+
+        return field
+
+    def select(
+        self, variables: Variables, marcher: Marcher, noise: Float[Array, "rays draws"] | None
+    ) -> tuple[Samples, Float[Array, "kept"], Float[Array, "kept"]]:
+        """The samples to shade, each with its importance and the chance that it had to be drawn."""
+        offset, lottery = (jnp.full(marcher.rays, 0.5), None) if noise is None else noise.T
+        tested, budget = self.candidates, self.samples
+        if noise is None:
+            tested, budget = max(tested, 2 * PICTURE_SAMPLES), PICTURE_SAMPLES
+        candidates = marcher.march(variables["occupancy"], offset, tested)
+        frozen = jax.lax.stop_gradient(variables)
+        importance = marcher.importance(candidates, lambda *at: self.density(frozen, *at))
+        return choose(candidates, importance, budget, lottery)
+
+    def trace(
+        self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
+    ) -> Trace:
+        count, zoom = len(rays.origins), variables["zoom"]
+        fixed = Marcher(self.lattice, zoom, jax.lax.stop_gradient(rays))
+        seen, importance, chance = self.select(variables, fixed, noise)
+        distance, point = Marcher(self.lattice, zoom, rays).locate(seen.along, seen.ray)
+        density, features = self.query(variables, point, take(rays.directions, seen.ray))
+        # A sample that is drawn one time in ten stands for ten.
+        thickness = jnp.where(
+            seen.filled, jnp.minimum(density * fixed.stride / chance, THICKEST), 0
+        )
+        weights = jnp.exp(-in_front(thickness, seen.ray, count // BLOCK)) * -jnp.expm1(-thickness)
+
+        def total(values: Float[Array, "kept"]) -> Float[Array, "rays"]:
+            return per_ray(weights * values, seen.ray, count)
+
+        # Deferred shading: blend the features first, so that `shade` runs once a ray.
+        opacity = per_ray(weights, seen.ray, count)
+        sums = [per_ray(weights[:, None] * part, seen.ray, count) for part in features]
+        blend = [part / (opacity[:, None] + CLEAR) for part in sums]
+        rgb = opacity[:, None] * self.shade(variables, blend, rays.directions)
+        rendered = Rendered(rgb, mean_depth(total(distance), opacity), opacity)
+
+        # A surface ends a ray in one place, and fog in many. So penalise the mean distance from
+        # where it ends on average: a cheap form of the distortion loss of Mip-NeRF 360.
+        along = seen.along / self.space.longest_span
+        middle = jax.lax.stop_gradient(mean_depth(total(along), opacity))
+        # Floaters gather just in front of a camera, where no other view can contradict them. So
+        # penalise weight there (the occlusion regulariser of FreeNeRF, Yang et al., 2023). That
+        # counts against real surfaces too, so it fades out as the lattice grows.
+        to_subject = take(jnp.linalg.norm(rays.origins, axis=-1), seen.ray)
+        nearness = jnp.maximum(1 - distance / jnp.maximum(to_subject, 1e-3), 0) ** 2
+        losses = {
+            "distortion": total(jnp.abs(along - take(middle, seen.ray))),
+            "occlusion": total((1 - zoom) * nearness),
+        }
+
+        box = occupancy.box_of(variables["occupancy"], self.lattice.cells(point, zoom))
+        visits = jnp.where(seen.filled & (importance > ENDS_HERE), box, -1).reshape(count, -1)
+        nearest = self.space.distance(fixed.span, fixed.span.start + fixed.stride / 2)
+        table = unpacked(weights, distance, seen.ray, nearest)
+        return Trace(rendered, *table, seen.complete, losses=losses, visits=visits)
+
+    def may_hit(self, variables: Variables, rays: Rays) -> Bool[Array, "rays"]:
+        marcher = Marcher(self.lattice, variables["zoom"], rays)
+        return marcher.segments(variables["occupancy"]).any(axis=0)
+
+    def after_step(self, variables: Variables, visits: Any, step: Array) -> Variables:
+        return variables | {"occupancy": occupancy.observe(variables["occupancy"], visits, step)}
+
+    def stage(self, progress: float) -> int:
+        last = self.config.stages - 1
+        return min(int(last * (progress / GROWN_BY) ** 0.7), last)  # the coarse ones are shortest
+
+    def zoom(self, stage: Array | int) -> Float[Array, ""]:
+        """Each stage is finer than the one before by the same factor, and the last has zoom 1."""
+        last = self.config.stages - 1
+        return jnp.float32(self.first_zoom) ** ((last - stage) / max(last, 1))
+
+    def grow(self, variables: Variables, stage: Array) -> Variables:
+        factor = self.zoom(stage) / variables["zoom"]
+        boxes = jax.tree.map(lambda a: occupancy.magnify_boxes(a, factor), variables["occupancy"])
+        return variables | {"occupancy": boxes, "zoom": self.zoom(stage)}

@@ -1,0 +1,52 @@
+"""How far a run has come. Progress goes from 0 to 1, and drives the learning rate and the stages.
+
+A budget can change between restarts. Progress then goes on from where it stands, at whatever pace
+reaches 1 at the new end.
+"""
+
+from dataclasses import dataclass, field, replace
+
+from ..settings.config import Config
+
+
+@dataclass(frozen=True)
+class Anchor:
+    """The point from which progress is a straight line, and the budget in steps that it aims at."""
+
+    step: int = 0
+    seconds: float = 0.0
+    progress: float = 0.0
+    steps: int | None = None
+
+
+@dataclass(frozen=True)
+class Position:
+    step: int = 0  # steps taken
+    seconds: float = 0.0
+    progress: float = 0.0
+    stage: int = 0
+    anchor: Anchor = field(default_factory=Anchor)
+    device: str = ""
+
+
+def anchored(position: Position, config: Config) -> Position:
+    """Aim at the config's budget. An unchanged one in steps keeps its line, to the last bit."""
+    if config.steps is not None and config.steps == position.anchor.steps:
+        return position
+    anchor = Anchor(position.step, position.seconds, position.progress, config.steps)
+    return replace(position, anchor=anchor)
+
+
+def progress_at(anchor: Anchor, config: Config, step: int, seconds: float) -> float:
+    if config.steps is not None:
+        done, whole = float(step - anchor.step), float(config.steps - anchor.step)
+    else:
+        done, whole = seconds - anchor.seconds, (config.seconds or 0) - anchor.seconds
+    return anchor.progress + (1 - anchor.progress) * (min(done / whole, 1) if whole > 0 else 1)
+
+
+def is_finished(position: Position, config: Config) -> bool:
+    if config.steps is not None:
+        return position.step >= config.steps
+    # However short the time, one step is taken, so that there is a run to open.
+    return position.step > 0 and position.seconds >= (config.seconds or 0)

@@ -1,0 +1,248 @@
+"""COLMAP's sparse models, in text and binary.
+
+Its poses are world-to-camera, and its cameras have x right, y down and z forward.
+"""
+
+import os
+import re
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from jaxtyping import Float
+from scipy.spatial.transform import Rotation
+
+from ...cameras import Camera
+from ...errors import NerfError
+from ...lenses import Lens
+from .. import limits
+from ..files import Finder, children, in_any_case, natural_order, split_path
+from .listing import LARGEST_NUMBER, Frame, Listing, absent_images, checked_camera
+
+# In the order of their numbers in binary files, with their parameters if we support them.
+MODELS = {
+    "SIMPLE_PINHOLE": "f cx cy",
+    "PINHOLE": "fx fy cx cy",
+    "SIMPLE_RADIAL": "f cx cy k1",
+    "RADIAL": "f cx cy k1 k2",
+    "OPENCV": "fx fy cx cy k1 k2 p1 p2",
+    "OPENCV_FISHEYE": "fx fy cx cy k1 k2 k3 k4",
+    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 divisor1 divisor2 divisor3",
+    "FOV": None,
+    "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
+    "RADIAL_FISHEYE": "f cx cy k1 k2",
+    "THIN_PRISM_FISHEYE": None,
+    "RAD_TAN_THIN_PRISM_FISHEYE": None,
+    "SIMPLE_DIVISION": None,
+    "DIVISION": None,
+    "SIMPLE_FISHEYE": "f cx cy",
+    "FISHEYE": "fx fy cx cy",
+    "EUCM": None,
+    "EQUIRECTANGULAR": None,
+}
+NUMBER = re.compile(r"[-+.\d]+(?:[eE][-+]?\d+)?")
+T = TypeVar("T")
+
+
+class Calibration(NamedTuple):
+    model: str
+    size: tuple[int, int]
+    parameters: Sequence[float]
+
+
+class Shot(NamedTuple):
+    name: str
+    camera_from_world: Sequence[float]  # a quaternion, w first, and a translation
+    calibration: int
+
+
+def unsupported(where: object, model: str) -> NerfError:
+    return NerfError(
+        f"{where}: the lens model {model} is not supported. Convert the images to a pinhole, "
+        "radial, OPENCV or OPENCV_FISHEYE lens, or run `nerf-utils poses` on them."
+    )
+
+
+def parameter_names(where: object, model: str) -> list[str]:
+    if not (names := MODELS.get(model)):
+        raise unsupported(where, model)
+    return names.split()
+
+
+def to_camera(where: str, shot: Shot, calibration: Calibration) -> Camera:
+    model, size, parameters = calibration
+    names = parameter_names(where, model)
+    if len(names) != len(parameters):
+        raise NerfError(f"{where}: {model} has {len(names)} parameters, not {len(parameters)}.")
+    values: dict[str, Any] = dict(zip(names, parameters, strict=True))
+    if any(values.get(f"divisor{i}") for i in (1, 2, 3)):
+        raise unsupported(where, "FULL_OPENCV with k4, k5 or k6")
+    distortion = {name: values[name] for name in Lens._fields if name in values}
+    lens = Lens(**distortion, fisheye="FISHEYE" in model)
+    focal = [values["f"]] * 2 if "f" in values else [values["fx"], values["fy"]]
+
+    w, x, y, z, *translation = shot.camera_from_world
+    if not (
+        np.all(np.abs(shot.camera_from_world) < LARGEST_NUMBER)
+        and np.hypot.reduce([w, x, y, z]) > 1e-6
+    ):
+        raise NerfError(f"{where}: the pose holds NaN or a huge number, or has no rotation.")
+    axes = Rotation.from_quat([x, y, z, w]).as_matrix().T
+    pose = np.column_stack([axes * [1, -1, -1], -axes @ translation])
+    return checked_camera(where, pose, size, focal, (values["cx"], values["cy"]), lens)
+
+
+class Binary:
+    """Reads a file front to back: little-endian, with the same sizes on every system."""
+
+    def __init__(self, path: Path) -> None:
+        self.data, self.at = path.read_bytes(), 0
+
+    def read(self, layout: str) -> tuple[Any, ...]:
+        values = struct.unpack_from(f"<{layout}", self.data, self.at)
+        self.at += struct.calcsize(f"<{layout}")
+        return values
+
+    def name(self) -> str:
+        start, self.at = self.at, self.data.index(0, self.at) + 1
+        return self.data[start : self.at - 1].decode()
+
+    def skip_list(self, item_bytes: int) -> None:
+        (count,) = self.read("Q")
+        self.at += count * item_bytes
+        if self.at > len(self.data):
+            raise ValueError("it ends early")
+
+    def records(self) -> range:
+        return range(self.read("Q")[0])
+
+
+def text_lines(path: Path) -> Iterator[str]:
+    lines = map(str.strip, path.read_text(encoding="utf-8-sig").split("\n"))
+    return (line for line in lines if not line.startswith("#"))
+
+
+def whole(text: str) -> int:
+    """Scripts that write these files often give 3 as 3.0."""
+    if not float(text).is_integer():
+        raise ValueError(f"{text} should be a whole number")
+    return int(float(text))
+
+
+def is_keypoints(line: str) -> bool:
+    """Triples of numbers. An image's line has ten entries, or more if its name has spaces."""
+    entries = line.split()
+    return len(entries) % 3 == 0 and all(map(NUMBER.fullmatch, entries[9:12] or entries))
+
+
+def read_calibrations(path: Path) -> Iterator[tuple[int, Calibration]]:
+    if path.suffix.lower() == ".txt":
+        for number, model, width, height, *rest in map(str.split, filter(None, text_lines(path))):
+            size = int(float(width)), int(float(height))
+            yield whole(number), Calibration(model.upper(), size, [float(value) for value in rest])
+        return
+    file = Binary(path)
+    for _ in file.records():
+        number, kind, width, height = file.read("IiQQ")
+        model = dict(enumerate(MODELS)).get(kind, f"number {kind}")
+        parameters = file.read(f"{len(parameter_names(path, model))}d")
+        yield number, Calibration(model, (width, height), parameters)
+
+
+def read_shots(path: Path) -> Iterator[Shot]:
+    if path.suffix.lower() == ".txt":
+        # Each image has a second line, of keypoints, which may be empty or even have been removed.
+        for line in filter(None, text_lines(path)):
+            if not is_keypoints(line):
+                _, *pose, calibration, name = line.split(maxsplit=9)
+                if len(pose) != 7:
+                    raise ValueError(f"the line {line[:80]!r} should have 10 entries")
+                yield Shot(name, [float(value) for value in pose], whole(calibration))
+        return
+    file = Binary(path)
+    for _ in file.records():
+        entries = file.read("I7dI")
+        yield Shot(file.name(), entries[1:8], entries[8])
+        file.skip_list(24)
+
+
+def read_points(path: Path) -> Iterator[Sequence[float]]:
+    if path.suffix.lower() == ".txt":
+        for line in filter(None, text_lines(path)):
+            _, x, y, z, *_ = line.split(maxsplit=4)
+            yield float(x), float(y), float(z)
+        return
+    file = Binary(path)
+    for _ in file.records():
+        yield file.read("Q3d3Bd")[1:4]
+        file.skip_list(8)
+
+
+def model_file(model: Path, stem: str) -> Path:
+    """Binary wins where there are both."""
+    binary = in_any_case(model / f"{stem}.bin")
+    return binary if os.path.isfile(binary) else in_any_case(model / f"{stem}.txt")
+
+
+def read(reader: Callable[[Path], Iterator[T]], path: Path) -> list[T]:
+    try:
+        return list(reader(path))
+    except (OSError, ValueError, OverflowError, struct.error) as error:
+        raise NerfError(f"Can't read {path}, which may be damaged or cut short: {error}") from error
+
+
+def models_in(folder: Path) -> list[Path]:
+    """The models of a project folder, of its sparse folder, or the one that it is."""
+    parents = [folder, folder / "sparse", folder / "colmap" / "sparse"]
+    numbered = [child for parent in parents for child in children(parent) if child.name.isdigit()]
+    return [model for model in parents + numbered if os.path.isfile(model_file(model, "cameras"))]
+
+
+def find_images(model: Path, names: list[str]) -> tuple[Path, list[Path | None], int]:
+    """The project's folder, each name's file, and by what factor those were shrunk."""
+    finder = Finder()
+    above = [model, *model.parents][:4]
+    for project in above:
+        for folder in (project / "images", project):
+            if any(found := finder.images(folder, names)):
+                return project, found, 1
+        found, shrunk = finder.shrunken(project, names)
+        if any(found):
+            return project, found, shrunk
+        if project.name not in ("sparse", "colmap") and not project.name.isdigit():
+            break
+    return project, found, 1
+
+
+def sparse_points(model: Path) -> Float[np.ndarray, "n 3"] | None:
+    path = model_file(model, "points3D")
+    return np.array(read(read_points, path)).reshape(-1, 3) if path.is_file() else None
+
+
+def read_colmap(folder: Path) -> Listing:
+    shots_of = {model: read(read_shots, model_file(model, "images")) for model in models_in(folder)}
+    model = max(shots_of, key=lambda model: len(shots_of[model]))
+    shots = sorted(shots_of[model], key=lambda shot: natural_order(shot.name))
+    limits.check(model, len(shots), limits.VIEWS, "views")
+    calibrations = dict(read(read_calibrations, model_file(model, "cameras")))
+
+    names = [shot.name for shot in shots]
+    project, files, shrunk = find_images(model, names)
+    notes = absent_images(model_file(model, "images"), project / "images", names, files)
+    if len(shots_of) > 1:
+        used = model.relative_to(folder).as_posix()
+        notes.append(f"Of {len(shots_of)} COLMAP models, {used} has the most images, and is used.")
+
+    finder, frames = Finder(), []
+    for shot, file in zip(shots, files, strict=True):
+        where = f"{model}, {shot.name}"
+        if shot.calibration not in calibrations:
+            raise NerfError(f"{where}: there is no camera {shot.calibration} in the cameras file.")
+        if file:
+            camera = to_camera(where, shot, calibrations[shot.calibration])
+            masks = (["masks", *split_path(shot.name + suffix)] for suffix in (".png", ""))
+            mask = next(filter(None, (finder.image(project, parts) for parts in masks)), None)
+            frames.append(Frame("/".join(split_path(shot.name)), camera, file, mask=mask))
+    return Listing("COLMAP", frames, notes, shrunk, points=sparse_points(model))

@@ -1,0 +1,75 @@
+"""Tells which format a folder or file is in, and calls its reader."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from ...errors import NerfError
+from ..files import IMAGE_SUFFIXES, children, in_any_case, some
+from .arrays import read_llff, read_tiny
+from .colmap import models_in, read_colmap
+from .listing import Listing
+from .transforms import read_blender, read_transforms
+
+Found = tuple[Callable[[Path], Listing], Path]  # a reader, and what to give it
+WRAPPING_FOLDERS = 3
+# Where a folder holds several of these, the first wins.
+MARKERS = {
+    "transforms_train.json": read_blender,
+    "transforms.json": read_transforms,
+    "poses_bounds.npy": read_llff,
+}
+KNOWN = f"{', '.join(MARKERS)}, a COLMAP model (sparse/0) or a tiny NeRF .npz"
+
+
+def from_file(path: Path) -> list[Found]:
+    training_file = in_any_case(path.with_name("transforms_train.json"))
+    if path.name.lower() in (
+        "transforms_train.json",
+        "transforms_val.json",
+        "transforms_test.json",
+    ):
+        return [
+            (read_blender, training_file) if training_file.exists() else (read_transforms, path)
+        ]
+    if path.stem in ("cameras", "images", "points3D") and models_in(path.parent):
+        return [(read_colmap, path.parent)]
+    readers = {".json": read_transforms, ".npy": read_llff, ".npz": read_tiny}
+    return [(readers[path.suffix.lower()], path)] if path.suffix.lower() in readers else []
+
+
+def from_folder(folder: Path) -> list[Found]:
+    for name, reader in MARKERS.items():
+        if (file := in_any_case(folder / name)).is_file():
+            return [(reader, file)]
+    if models_in(folder):
+        return [(read_colmap, folder)]
+    return [(read_tiny, path) for path in children(folder) if path.suffix.lower() == ".npz"]
+
+
+def scenes_in(path: Path) -> list[Found]:
+    """The scenes at a path, or else those in the nearest level of folders inside it."""
+    if path.is_file():
+        return from_file(path)
+    level = [path]
+    for _ in range(WRAPPING_FOLDERS + 1):
+        if found := [scene for folder in level for scene in from_folder(folder)]:
+            return found
+        level = [child for folder in level for child in children(folder) if child.is_dir()]
+    return []
+
+
+def read_listing(path: Path) -> Listing:
+    found = scenes_in(path)
+    if len(found) > 1:
+        places = [
+            place if read in (read_tiny, read_colmap) else place.parent for read, place in found
+        ]
+        inside = some([place.relative_to(path).as_posix() for place in places])
+        raise NerfError(f"{path} holds {len(found)} scenes: {inside}. Load one of them.")
+    if not found:
+        files = [*children(path), *children(path / "images"), path]
+        unposed = any(f.suffix.lower() in (*IMAGE_SUFFIXES, ".heic", ".mov", ".mp4") for f in files)
+        advice = " To make a scene from photos or a video, run `nerf-utils poses`." * unposed
+        raise NerfError(f"{path} is not a scene. A scene has {KNOWN}.{advice}")
+    reader, place = found[0]
+    return reader(place)

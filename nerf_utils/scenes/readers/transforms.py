@@ -1,0 +1,236 @@
+"""transforms.json, in its three dialects: Blender, instant-ngp and nerfstudio."""
+
+import json
+import math
+import os
+import re
+import unicodedata
+from itertools import accumulate
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from ...cameras import Camera
+from ...errors import NerfError
+from ...lenses import Lens
+from .. import limits
+from ..files import Finder, in_any_case, natural_order, some, split_path, without_image_suffix
+from ..images import image_size
+from .colmap import parameter_names, unsupported
+from .listing import Frame, Listing, Split, absent_images, checked_camera
+
+Json = dict[str, Any]
+SPLITS: tuple[Split, ...] = get_args(Split)
+FOCAL_KEYS = ("x_fov", "y_fov", "fl_x", "fl_y", "camera_angle_x", "camera_angle_y")
+DISTORTION_KEYS = ("k1", "k2", "k3", "k4", "p1", "p2")  # in the order of `distortion_params`
+CAMERA_KEYS = (*FOCAL_KEYS, *DISTORTION_KEYS, "cx", "cy", "w", "h", "distortion_params")
+OTHER_LENSES = ("latlong", "equirectangular", "orthographic", "ftheta_p0")
+NERFSTUDIO_KEYS = ("camera_model", "applied_transform", "ply_file_path", "train_filenames")
+
+# An unclosed string or comment runs to the end, so that no text is scanned twice.
+STRING = r'"(?:[^"\\]|\\.)*+"?'
+COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+
+
+def blank_out(pattern: str, text: str) -> str:
+    """Replace matches outside strings by spaces, so that errors keep their line and column."""
+    return re.sub(
+        f"({STRING})|{pattern}", lambda m: m[1] or re.sub(r"\S", " ", m[0]), text, flags=re.DOTALL
+    )
+
+
+def read_json(path: Path) -> Json:
+    """JSON with comments and trailing commas, which instant-ngp and hand editing leave in it."""
+    limits.check(path, path.stat().st_size, limits.JSON_BYTES, "bytes")
+    data = path.read_bytes()
+    try:
+        text = blank_out(
+            r",(?=\s*[]}])", blank_out(COMMENT, data.decode(json.detect_encoding(data)))
+        )
+        brackets = re.findall(r"[][{}]", re.sub(STRING, "", text, flags=re.DOTALL))
+        nesting = max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
+        limits.check(path, nesting, limits.JSON_NESTING, "levels of nesting")
+        contents = json.loads(text)
+    except UnicodeError as error:
+        raise NerfError(f"{path} is not UTF-8 text. Save it as UTF-8. ({error})") from error
+    except ValueError as error:
+        raise NerfError(f"{path} is not valid JSON: {error}") from error
+    frames = contents.get("frames") if isinstance(contents, dict) else None
+    if not isinstance(frames, list):
+        raise NerfError(f'{path} has no list named "frames".')
+    limits.check(path, len(frames), limits.VIEWS, "views")
+    for i, frame in enumerate(frames):
+        if not isinstance(frame, dict) or not isinstance(frame.get("file_path"), str):
+            raise NerfError(f'{path}: frame {i} has no "file_path".')
+    contents["frames"] = [without_blanks(frame) for frame in frames]
+    return without_blanks(contents)
+
+
+def without_blanks(entries: Json) -> Json:
+    return {key: value for key, value in entries.items() if value is not None}
+
+
+def numbers(where: str, entries: Json, key: str) -> np.ndarray:
+    """An array of any shape. Its numbers may be written as text."""
+    if key not in entries:
+        raise NerfError(f'{where} has no "{key}".')
+    try:
+        return np.array(entries[key], np.float64)
+    except (ValueError, TypeError, OverflowError) as error:
+        raise NerfError(f'{where}: "{key}" is not made of numbers: {entries[key]!r:.80}') from error
+
+
+def number(where: str, entries: Json, key: str, default: float = math.nan) -> float:
+    if key not in entries:
+        return default
+    value = numbers(where, entries, key)
+    if value.ndim or not np.isfinite(value):
+        raise NerfError(f'{where}: "{key}" should be a number, not {entries[key]!r:.80}.')
+    return float(value)
+
+
+def is_set(value: object) -> bool:
+    return str(value).strip().lower() not in ("none", "false", "0", "0.0", "no")
+
+
+def focal_length(where: str, entries: Json, axis: str, pixels: float) -> float | None:
+    if f"fl_{axis}" in entries:
+        return number(where, entries, f"fl_{axis}")
+    for key, half_turn in ((f"{axis}_fov", 180), (f"camera_angle_{axis}", math.pi)):
+        if key in entries:
+            angle = number(where, entries, key)
+            if not 1e-9 < angle < half_turn:
+                unit = "degrees" if half_turn == 180 else "radians"
+                raise NerfError(
+                    f'{where}: "{key}" is {angle}, which is no field of view in {unit}.'
+                )
+            return pixels / 2 / math.tan(angle / half_turn * math.pi / 2)
+    return None
+
+
+def to_lens(where: str, entries: Json) -> Lens:
+    model = str(entries.get("camera_model", "OPENCV")).strip().upper()
+    parameter_names(where, model)
+    for key in OTHER_LENSES:
+        if entries.get(key, False) is not False:
+            raise unsupported(where, key)
+    if model == "FULL_OPENCV" and any(number(where, entries, k, 0) for k in ("k4", "k5", "k6")):
+        raise unsupported(where, "FULL_OPENCV with k4, k5 or k6")
+    if "distortion_params" in entries:
+        values = numbers(where, entries, "distortion_params")
+        if values.shape != (6,):
+            raise NerfError(f'{where}: "distortion_params" should be {DISTORTION_KEYS}.')
+        entries = entries | dict(zip(DISTORTION_KEYS, values.tolist(), strict=True))
+    distortion = {key: number(where, entries, key, 0.0) for key in DISTORTION_KEYS}
+    return Lens(**distortion, fisheye="FISHEYE" in model or is_set(entries.get("is_fisheye")))
+
+
+def to_camera(where: str, entries: Json, image: Path, shrunk: int) -> Camera:
+    if "w" in entries and "h" in entries:
+        size = [number(where, entries, key) for key in "wh"]
+    else:
+        width, height = image_size(image)
+        scale = number(where, entries, "w", width * shrunk) / width
+        scale = number(where, entries, "h", height * scale) / height
+        size = [width * scale, height * scale]
+    lens = to_lens(where, entries)
+    lengths = [focal_length(where, entries, *axis) for axis in zip("xy", size, strict=True)]
+    focal = [length for length in lengths if length is not None]
+    if not focal:
+        raise NerfError(f'{where} has no focal length: it needs "fl_x" or "camera_angle_x".')
+    center = number(where, entries, "cx", size[0] / 2), number(where, entries, "cy", size[1] / 2)
+    pose = numbers(where, entries, "transform_matrix")
+    pose = pose.reshape(-1, 4) if pose.shape in ((12,), (16,)) else pose
+    return checked_camera(where, pose, size, (focal[0], focal[-1]), center, lens)
+
+
+def dialect(top: Json) -> str:
+    if "aabb_scale" not in top and any(key in top for key in NERFSTUDIO_KEYS):
+        return "nerfstudio"
+    return "instant-ngp"
+
+
+def camera_entries(top: Json, frame: Json) -> Json:
+    """Where both give a value, nerfstudio takes the file's, and the others take the frame's."""
+    if dialect(top) == "nerfstudio":
+        return top | frame | {key: top[key] for key in CAMERA_KEYS if key in top}
+    if any(key in frame for key in FOCAL_KEYS):
+        top = {key: value for key, value in top.items() if key not in FOCAL_KEYS}
+    return top | frame
+
+
+def listed_splits(path: Path, top: Json) -> list[Split | None]:
+    """Each frame's split by nerfstudio's lists. None is a frame that the lists leave out."""
+
+    def plain(name: object) -> str:
+        return without_image_suffix("/".join(split_path(unicodedata.normalize("NFC", str(name)))))
+
+    names = [plain(frame["file_path"]) for frame in top["frames"]]
+    splits: dict[str, Split | None] = dict.fromkeys(
+        names, None if "train_filenames" in top else "train"
+    )
+    for split in SPLITS:  # test comes last, so that a view to score is used for nothing else
+        listed = top.get(f"{split}_filenames", [])
+        if not isinstance(listed, list):
+            raise NerfError(f'{path}: "{split}_filenames" should be a list of names.')
+        if unknown := [name for name in listed if plain(name) not in splits]:
+            raise NerfError(f'{path}: "{split}_filenames" names no frame by {some(unknown)}.')
+        splits |= dict.fromkeys(map(plain, listed), split)
+    return [splits[name] for name in names]
+
+
+def to_frame(
+    path: Path, entries: Json, image: Path, split: Split, shrunk: int, finder: Finder
+) -> Frame:
+    where = f"{path}, frame {entries['file_path']}"
+
+    def file_under(key: str) -> Path | None:
+        return finder.images(path.parent, [str(entries[key])])[0] if key in entries else None
+
+    mask = file_under("mask_path")
+    if "mask_path" in entries and mask is None:
+        raise NerfError(f"{where}: its mask, {entries['mask_path']}, is missing.")
+    to_ignore = finder.image(image.parent, [f"dynamic_mask_{image.stem}.png"])  # instant-ngp's
+    name = Path(os.path.relpath(image, path.parent)).as_posix()
+    camera = to_camera(where, entries, image, shrunk)
+    depth = file_under("true_depth_path")
+    return Frame(name, camera, image, split, mask or to_ignore, mask is not None, depth)
+
+
+def read_transforms(path: Path) -> Listing:
+    """One file, whose frames are put in the order of their names."""
+    top = read_json(path)
+    top["frames"].sort(key=lambda frame: natural_order(frame["file_path"]))
+    finder, shrunk = Finder(), 1
+    names = [frame["file_path"] for frame in top["frames"]]
+    if not any(images := finder.images(path.parent, names)):
+        images, shrunk = finder.shrunken(path.parent, names)
+    notes = absent_images(path, path.parent, names, images)
+    frames = [
+        to_frame(path, camera_entries(top, frame), image, split, shrunk, finder)
+        for frame, image, split in zip(top["frames"], images, listed_splits(path, top), strict=True)
+        if image and split
+    ]
+    shared = [key for key in CAMERA_KEYS if key in top and dialect(top) == "nerfstudio"]
+    if overruled := [k for k in shared if any(f.get(k, top[k]) != top[k] for f in top["frames"])]:
+        notes.append(f"As in nerfstudio, the file's {some(overruled)} overrule the frames' own.")
+    return Listing(dialect(top), frames, notes, shrunk)
+
+
+def read_blender(training_file: Path) -> Listing:
+    """One file for each split, whose frames keep their order. Only the first is needed."""
+    folder, finder = training_file.parent, Finder()
+    paths = {split: in_any_case(folder / f"transforms_{split}.json") for split in SPLITS}
+    tops = {split: read_json(path) for split, path in paths.items() if path.exists()}
+    listed = [(split, frame) for split, top in tops.items() for frame in top["frames"]]
+    names = [frame["file_path"] for _, frame in listed]
+    images = finder.images(folder, names)
+    training = len(tops["train"]["frames"])
+    absent_images(training_file, folder, names[:training], images[:training])
+    frames = [
+        to_frame(paths[split], camera_entries(tops[split], frame), image, split, 1, finder)
+        for (split, frame), image in zip(listed, images, strict=True)
+        if image
+    ]
+    return Listing("Blender", frames, absent_images(training_file, folder, names, images))

@@ -1,0 +1,282 @@
+"""Where a scene's content is: in a box, all around a subject, or ahead of the cameras.
+
+Training happens in a space's unit frame, in which a point of the file is at
+`(point - center) @ axes / radius`. A space also says which stretch of a ray can meet the scene, how
+to spread samples over it, and how to bring all that rays can reach into a box for a field to fill.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, ClassVar, NamedTuple
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float
+
+from ..cameras import Camera, Rays
+from . import tracks
+from .geometry import Poses, subject
+
+Points = Float[np.ndarray, "*n 3"]
+Coordinates = Sequence[Float[Array, "*n"]]  # x, y and z apart, which vectorises better than (n, 3)
+FARTHEST = 1e3  # stands for infinity, in the unit frame
+NEAREST = 0.25  # around a subject, nothing is closer to a camera than this share of the way to it
+RIM = 0.5  # the room around a subject gets this much of the cube, for each 1 that the subject gets
+
+
+class Span(NamedTuple):
+    """Each ray's stretch, measured so that equal parts of it deserve equal numbers of samples.
+
+    In a box that measure is plain distance. Where there is a horizon, far things get less of it,
+    as they get fewer pixels: it follows 1 / distance.
+    """
+
+    start: Float[Array, "*rays"]
+    length: Float[Array, "*rays"]
+    offset: Any = None  # of each ray too, where `Space.distance` needs them
+    scale: Any = None
+
+
+@dataclass(frozen=True, eq=False)
+class Space(ABC):
+    center: Float[np.ndarray, "3"]
+    axes: Float[np.ndarray, "3 3"]  # a rotation, whose columns are the unit frame's axes
+    radius: float
+    extent: tuple[float, float, float] = (1.0, 1.0, 1.0)
+
+    kind: ClassVar[str]  # its name, for people and for run.json
+    has_surroundings: ClassVar[bool] = True  # so every ray ends on something
+    # The cells along a grid's side: over the cube root of the rays that train it, and at most.
+    detail: ClassVar[float]
+    finest: ClassVar[int] = 512
+    leeway: ClassVar[float]  # how far a viewer may go beyond the outermost photo, in radians
+    upright: ClassVar = np.eye(3)  # the unit frame's across, ahead and up
+
+    def to_unit(self, camera: Camera) -> Camera:
+        """The camera in the unit frame. In float64, so that a faraway scene loses no detail."""
+        pose = np.eye(4)
+        pose[:3, :3] = self.axes.T @ camera.world_from_camera[:3, :3]
+        pose[:3, 3] = self.points_to_unit(camera.position)
+        return replace(camera, world_from_camera=pose)
+
+    def points_to_unit(self, points: Points) -> Points:
+        return (points - self.center) @ self.axes / self.radius
+
+    def from_unit(self, points: Points) -> Points:
+        """Points of the unit frame, in the file's frame and units."""
+        return self.center + self.radius * np.asarray(points, np.float64) @ self.axes.T
+
+    def poses(self, cameras: Iterable[Camera]) -> Poses:
+        """In the unit frame, as is all that follows."""
+        return np.stack([self.to_unit(camera).world_from_camera for camera in cameras])
+
+    @abstractmethod
+    def span(self, rays: Rays) -> Span: ...
+
+    @abstractmethod
+    def distance(self, span: Span, place: Float[Array, "..."]) -> Float[Array, "..."]:
+        """From the camera to a place between `span.start` and `span.start + span.length`."""
+
+    @abstractmethod
+    def contract(self, point: Coordinates) -> Coordinates:
+        """Bring all that rays can reach into the box from -half_box to half_box."""
+
+    @property
+    @abstractmethod
+    def half_box(self) -> tuple[float, float, float]: ...
+
+    @property
+    @abstractmethod
+    def longest_span(self) -> float: ...
+
+    def holds(self, points: Points) -> Bool[np.ndarray, "*n"]:
+        """Whether rays are ever sampled there. Elsewhere a field is never trained."""
+        return np.ones(points.shape[:-1], bool)
+
+    def cell(self, resolution: int) -> Float[np.ndarray, "3"]:
+        """Cubes that divide the box into as many as there are in a cube of this resolution."""
+        return np.full(3, 2 * np.cbrt(np.prod(self.half_box)) / resolution)
+
+    def pixels_across(self, cameras: Sequence[Camera]) -> float:
+        """How many pixels of a typical view span a side of the box."""
+        away = np.maximum(np.linalg.norm(self.poses(cameras)[:, :3, 3], axis=-1), 0.5)
+        return self.cell(1)[0] * np.median([camera.focal[0] for camera in cameras] / away)
+
+    def is_encircled(self, cameras: Sequence[Camera]) -> bool:
+        """Whether the cameras go all the way round a subject, each facing its own background."""
+        return False
+
+    def track(self, poses: Poses, phase: tracks.Angles) -> tracks.Track:
+        """A loop for a video, among the training cameras."""
+        if (target := subject(poses)) is None:
+            return tracks.walk(poses, phase)
+        return tracks.orbit(poses, target, phase, circular=False)
+
+    def focal_for(self, fits: Float[np.ndarray, "2"]) -> float:
+        """Of the focal lengths that fit the photos' width and height, the one that crops."""
+        return float(fits.max())
+
+    def subject_box(self, surface: Points) -> tuple[Points, Points]:
+        """The middle and the half sides of what to make a mesh of, given points on the surface."""
+        return np.zeros(3), np.array(self.extent)
+
+    def corners(self) -> Float[np.ndarray, "8 3"]:
+        return np.array(list(product([-1, 1], repeat=3))) * self.extent
+
+    def describe(self) -> str:
+        sides = " x ".join(f"{2 * self.radius * half:.3g}" for half in self.extent)
+        what = "the subject" if self.has_surroundings else "everything"
+        center = triple(self.center, self.radius)
+        return f"{self.kind}, with {what} in a box of {sides} around {center}"
+
+    def directions(self) -> dict[str, Float[np.ndarray, "3"]]:
+        return {"Up": self.axes[:, 2]}
+
+
+def triple(values: Iterable[float], scale: float = 1) -> str:
+    """With enough decimals to show a thousandth of `scale`."""
+    decimals = max(0, 3 - math.floor(math.log10(scale)))
+    return f"({', '.join(f'{value:z.{decimals}f}' for value in values)})"
+
+
+class Box(Space):
+    """An object: everything is between -extent and extent, z is up, and max(extent) is 1."""
+
+    kind, has_surroundings, detail, leeway = "object", False, 0.75, np.pi
+
+    def span(self, rays: Rays) -> Span:
+        start = jnp.zeros_like(rays.origins[..., 0])
+        end = start + jnp.inf
+        for axis, half in enumerate(self.extent):  # the last entry into a slab, and the first exit
+            o, d = rays.origins[..., axis], rays.directions[..., axis]
+            d = jnp.where(jnp.abs(d) < 1e-9, 1e-9, d)
+            middle, reach = -o / d, half / jnp.abs(d)
+            start, end = jnp.maximum(start, middle - reach), jnp.minimum(end, middle + reach)
+        return Span(jnp.where(end > start, start, 0), jnp.maximum(end - start, 0))
+
+    def distance(self, span: Span, place: Array) -> Array:
+        return place
+
+    def contract(self, point: Coordinates) -> Coordinates:
+        return point
+
+    half_box = property(lambda self: self.extent)
+    longest_span = property(lambda self: 2 * math.hypot(*self.extent))
+
+    def holds(self, points: Points) -> Bool[np.ndarray, "*n"]:
+        return (abs(points) <= np.array(self.extent)).all(-1)  # type: ignore[return-value]
+
+    def track(self, poses: Poses, phase: tracks.Angles) -> tracks.Track:
+        target = subject(poses)
+        target = np.zeros(3) if target is None or not self.holds(target) else target
+        return tracks.orbit(poses, target, phase, circular=True)
+
+    def focal_for(self, fits: Float[np.ndarray, "2"]) -> float:
+        return float(fits.min())  # around an object there is only background, so it stays whole
+
+
+def squash(x: Float[Array, "*n"], rim: float = 1.0) -> Float[Array, "*n"]:
+    """Keep [-1, 1] as it is, and fit the rest of the line into a rim on each side of it."""
+    size = jnp.maximum(jnp.abs(x), 1)
+    return x / size * (1 + rim * (1 - 1 / size))
+
+
+class Surround(Space):
+    """The subject is in the cube from -1 to 1, z is up, and the rest of the world is around it."""
+
+    kind, detail, leeway = "surround", 1.2, 0.1
+    half_box, longest_span = (1 + RIM, 1 + RIM, 1 + RIM), 4.0
+
+    def span(self, rays: Rays) -> Span:
+        """Measured from where a ray comes closest to the subject, and squashed on both sides."""
+        origin, direction = ([part[..., axis] for axis in range(3)] for part in rays)
+        away = jnp.sqrt(sum(o * o for o in origin))
+        closest = 0 * away - sum(o * d for o, d in zip(origin, direction, strict=True))
+        scale = jnp.sqrt(jnp.maximum(away**2 - closest**2, 1))
+        start = squash((NEAREST * away - closest) / scale)
+        return Span(start, 2 - start, closest, scale)
+
+    def distance(self, span: Span, place: Array) -> Array:
+        beyond = jnp.sign(place) / jnp.maximum(2 - jnp.abs(place), 1 / FARTHEST)
+        return span.offset + span.scale * jnp.where(jnp.abs(place) < 1, place, beyond)
+
+    def contract(self, point: Coordinates) -> Coordinates:
+        """The contraction of Mip-NeRF 360 (Barron et al., 2022), with a cube for its ball."""
+        x, y, z = map(jnp.abs, point)
+        size = jnp.maximum(jnp.maximum(x, y), jnp.maximum(z, 1))
+        return [part * (squash(size, RIM) / size) for part in point]
+
+    def is_encircled(self, cameras: Sequence[Camera]) -> bool:
+        positions = self.poses(cameras)[:, :3, 3]
+        # Cameras inside the subject's cube are on a walk through a room, and not around anything.
+        is_outside = np.linalg.norm(positions[:, :2], axis=-1).min() > 1
+        return bool(is_outside and tracks.coverage(positions)[1] > np.radians(240))
+
+
+class Forward(Space):
+    """The cameras are near the origin and look along -z, with y up.
+
+    Everything is beyond z = -1, with |x / z| and |y / z| under extent[0] and extent[1].
+    """
+
+    kind, detail, finest, leeway = "forward", 1.7, 1024, 0.02
+    upright = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
+    half_box, longest_span = property(lambda self: (*self.extent[:2], 0.5)), 1.0
+
+    def span(self, rays: Rays) -> Span:
+        o, d = rays.origins[..., 2], rays.directions[..., 2]
+        scale = 1 / jnp.maximum(-d, 1e-3)
+        return Span(jnp.zeros_like(o), 1.0 * (d < -1e-3), o * scale, scale)
+
+    def distance(self, span: Span, place: Array) -> Array:
+        return span.offset + span.scale / jnp.maximum(1 - place, 1 / FARTHEST)
+
+    def contract(self, point: Coordinates) -> Coordinates:
+        """The normalised device coordinates (NDC) of the NeRF paper."""
+        x, y, z = point
+        disparity = 1 / jnp.maximum(-z, 1e-3)
+        return x * disparity, y * disparity, disparity - 0.5
+
+    def holds(self, points: Points) -> Bool[np.ndarray, "*n"]:
+        depth = -points[..., 2:]
+        return ((abs(points[..., :2]) <= np.array(self.extent[:2]) * depth) & (depth >= 1)).all(-1)
+
+    def cell(self, resolution: int) -> Float[np.ndarray, "3"]:
+        """Cameras that all face one way tell depths apart poorly, so there are fewer layers."""
+        side = 2 * np.sqrt(self.extent[0] * self.extent[1]) / resolution
+        return np.array([side, side, 1 / (0.2 * resolution)])
+
+    def pixels_across(self, cameras: Sequence[Camera]) -> float:
+        return self.cell(1)[0] * np.median([camera.focal[0] for camera in cameras])
+
+    def track(self, poses: Poses, phase: tracks.Angles) -> tracks.Track:
+        return tracks.spiral(poses, phase)
+
+    def focal_for(self, fits: Float[np.ndarray, "2"]) -> float:
+        return 1.1 * float(fits.max())  # the spiral would show what lies beyond the photos
+
+    def subject_box(self, surface: Points) -> tuple[Points, Points]:
+        """The nearest 60 % of what is seen."""
+        if not len(surface):
+            return super().subject_box(surface)
+        near = surface[surface[:, 2] >= np.quantile(surface[:, 2], 0.4)]
+        low, high = np.quantile(near, [0.005, 0.995], axis=0)
+        return (low + high) / 2, (high - low) / 2 + 0.03 * np.max(high - low)
+
+    def corners(self) -> Float[np.ndarray, "8 3"]:
+        """Of the near part of its pyramid."""
+        box = super().corners()
+        return np.column_stack([box[:, :2], -np.ones(8)]) * np.where(box[:, 2:] > 0, 1, 4)
+
+    def describe(self) -> str:
+        center = triple(self.center, self.radius)
+        return f"forward, with everything more than {self.radius:.4g} ahead of {center}"
+
+    def directions(self) -> dict[str, Float[np.ndarray, "3"]]:
+        return {"Ahead": -self.axes[:, 2], "Up": self.axes[:, 1]}
+
+
+SPACES = {space.kind: space for space in (Box, Surround, Forward)}

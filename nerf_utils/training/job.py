@@ -1,0 +1,82 @@
+"""All that decides a run's result: the scene, the settings, and the user's own model and losses."""
+
+import hashlib
+import os
+import warnings
+from dataclasses import replace
+
+import jax
+
+from ..errors import NerfError, NerfWarning
+from ..methods.choice import METHODS, make_method
+from ..methods.custom.checking import Model, checked_model, describe_model
+from ..runs.record import Record
+from ..scenes.loading import load_scene
+from ..scenes.scene import Scene, SceneRecord
+from ..settings.config import Config, given, identity
+from .losses import Losses, describe_losses, named_losses
+from .optimizers import is_table, path_name
+
+READ_BY = {
+    "beta1": {"momentum", "nesterov", "adam", "adamw", "lamb"},
+    "beta2": {"rmsprop", "rmsprop-centered", "adam", "adamw", "lamb"},
+    "eps": {"rmsprop", "rmsprop-centered", "adam", "adamw", "adagrad", "lamb"},
+}
+
+
+class Job:
+    def __init__(
+        self,
+        scene: Scene | str | os.PathLike[str],
+        config: Config,
+        model: Model | None = None,
+        losses: Losses | None = None,
+    ) -> None:
+        if not isinstance(config, Config):
+            raise NerfError(
+                f'config must be a Config, such as Config.preset("quick"), not {config!r}'
+            )
+        self.module = None if model is None else checked_model(model)
+        self.losses = named_losses(losses)
+        described = describe_model(self.module), describe_losses(self.losses)
+        self.scene = scene if isinstance(scene, Scene) else load_scene(scene, config.downscale)
+        if config.downscale not in (None, self.scene.downscale):
+            raise NerfError(
+                f"downscale is {config.downscale}, but the scene's is {self.scene.downscale}"
+            )
+        self.config, self.given = replace(config, downscale=self.scene.downscale), given(config)
+        chosen = tuple(sorted(self.given | {"downscale", "preset_name"}))
+        self.record = Record(self.config, SceneRecord.of(self.scene), *described, chosen)
+
+    def digest(self) -> str:
+        """The same for the same job, in every release."""
+        job: tuple = identity(self.config), self.scene.fingerprint, self.record.model
+        if self.losses:
+            job += ({name: f"{mean:.3g}" for name, mean in sorted(self.record.losses.items())},)
+        return hashlib.sha256(repr(job).encode()).hexdigest()[:8]
+
+    def warn_of_idle_settings(self, config: Config) -> None:
+        """Name each setting that was given, but that nothing reads in a run with this `config`.
+
+        Otherwise an ablation of it would show "no effect", and be believed.
+        """
+        method = make_method(config, self.record.scene, self.module)
+        method.weights(self.losses)  # refuses a weight for a loss that isn't there
+        field = "your own model" if self.module else f"the {config.field} field"
+        optional = {"skip_empty", *(name for kind in METHODS.values() for name in kind.reads)}
+        idle = dict.fromkeys(optional - set(method.reads), f"on {field}")
+        if "grid_learning_rate" in self.given:
+            leaves = jax.tree.leaves_with_path(
+                jax.eval_shape(method.init, jax.random.key(0))["params"]
+            )
+            if not any(is_table(path_name(path), method.tables) for path, _ in leaves):
+                idle["grid_learning_rate"] = f"on {field}, which has no tables"
+        optimizers = {config.optimizer, *(group.optimizer for group in config.groups)}
+        idle |= {k: f"on {config.optimizer}" for k in READ_BY if not optimizers & READ_BY[k]}
+        decays = config.weight_decay or any(group.weight_decay for group in config.groups)
+        if not decays and "adamw" not in optimizers:
+            idle["no_decay"] = "without weight_decay"
+        if config.final_rate == 1:
+            idle["decay"] = "while final_rate is 1"
+        for name in sorted(self.given & idle.keys()):
+            warnings.warn(f"{name} has no effect {idle[name]}", NerfWarning, stacklevel=3)
