@@ -1,6 +1,7 @@
 """Planning, skipping and ranking. tests/test_papermill.py runs a real sweep."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ def file(tmp_path):
 
 @pytest.fixture
 def quick_loading(monkeypatch, tiny_scene):
-    monkeypatch.setattr("nerf_utils.course.sweeps.load_scene", lambda *_: tiny_scene)
+    monkeypatch.setattr("nerf_utils.course.sweeps.load_scene", lambda _, n: replace(tiny_scene, downscale=n))
 
 
 def test_the_example_is_the_one_in_the_manual_and_the_lesson(tmp_path, quick_loading):

@@ -10,7 +10,8 @@ import numpy as np
 import pytest
 
 import nerf_utils as nu
-from nerf_utils.results import page, textures
+from nerf_utils.methods.grid import textures
+from nerf_utils.results import page
 
 
 def exported(run, path):

@@ -108,9 +108,9 @@ def test_another_scene_is_refused_but_a_moved_one_is_not(tiny_scene, tiny_folder
 
 
 def test_a_newer_format_is_refused(tiny_scene, tiny_folder):
-    (tiny_folder / "run.json").write_text(json.dumps({"format": 2}))
+    (tiny_folder / "run.json").write_text(json.dumps({"format": 99}))
     before = tiny.contents(tiny_folder)
-    with pytest.raises(nu.NerfError, match=r"has format 2.*Upgrade"):
+    with pytest.raises(nu.NerfError, match=r"has format 99.*Upgrade"):
         nu.train(tiny_scene, tiny.config(), tiny_folder)
     assert tiny.contents(tiny_folder) == before
 

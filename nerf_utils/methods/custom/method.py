@@ -52,6 +52,7 @@ class OwnSkippingMethod(WithConstants, SkippingMethod):
     reads = (*SkippingMethod.reads, "skip_empty")
     tables = ("grid", "*table*", "embedding")
     cpu_samples = 2**13
+    cost = 8
 
     def query(
         self, variables: Variables, point: Coordinates, directions: Array

@@ -35,6 +35,7 @@ class SkippingMethod(Method):
 
     reads: tuple[str, ...] = ("resolution", "stages", "fine_samples", "compactness")
     block, draws, cpu_samples, survey_side = BLOCK, 2, 2**16, 64
+    cost = 1  # of a ray, against the grid's
 
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
@@ -50,15 +51,15 @@ class SkippingMethod(Method):
     @classmethod
     def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
         space = scene.bounds
-        in_time = min((config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6), 1e18)
+        in_time = min((config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6) / cls.cost, 1e18)
         # About as many rays in a step as there are steps. Larger steps share out Adam's cost.
         batch = 2 ** round(math.log2(config.steps or max(math.sqrt(in_time), 1)))
         least, most = (2048, 8192) if platform == "cpu" else (8192, 32768)
-        batch = config.rays_per_step or min(max(batch, least), most)
+        batch = config.rays_per_step or max(min(max(batch, least), most) // cls.cost, BLOCK)
 
         # Cells much finer than a pixel can't be seen, and each cell needs its rays.
         affordable = space.detail * np.cbrt(in_time or (config.steps or 0) * batch)
-        useful = 1.6 * space.pixels_across(scene.cameras)
+        useful = 1.6 / cls.cost**0.2 * space.pixels_across(scene.cameras)
         resolution = int(np.clip(min(useful, affordable), 16, space.finest))
         # A finer lattice has more samples on a ray, but also knows better where they aren't needed.
         longest = Lattice(space, config.resolution or resolution).most_samples
