@@ -226,7 +226,7 @@ class Loop:
     def diverged(self, step: int, what: str) -> Diverged:
         advice = "Try a lower learning_rate, in a new folder"
         if self.own_losses:
-            advice += ". And look in your losses for a log, root or division of 0"
+            advice += f". And look in {', '.join(self.own_losses)} for a log, root or division of 0"
         return Diverged(f"{what} NaN or infinite at step {step}. {advice}. {self.what_is_kept()}")
 
     def warn_if_blank(self) -> None:

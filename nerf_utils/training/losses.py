@@ -1,5 +1,6 @@
 """The user's own losses: what they are given, and how a run recognises them."""
 
+import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -36,37 +37,55 @@ def named_losses(given: Losses | None) -> dict[str, Loss]:
         found: Any = import_named(given, "loss", "my_losses.py:entropy")
         given = {given.rpartition(":")[2]: found} if callable(found) else found
     if isinstance(given, list | tuple):
-        return {name: loss for each in given for name, loss in named_losses(each).items()}
-    named = {getattr(given, "__name__", ""): given} if callable(given) else given or {}
-    if not isinstance(named, Mapping) or not all(map(callable, named.values())):
+        named = [pair for each in given for pair in named_losses(each).items()]
+    elif callable(given):
+        named = [(getattr(given, "__name__", ""), given)]
+    elif given is None or (isinstance(given, Mapping) and all(map(callable, given.values()))):
+        named = list((given or {}).items())
+    else:
         raise NerfError(f"losses must be a dict from names to functions, not {given!r:.80}")
-    for name in named:
-        if not re.fullmatch(r"\w[\w.-]*", str(name)) or re.fullmatch(OURS, name, re.IGNORECASE):
-            raise NerfError(f"A loss needs a name of one word, which isn't taken, and not {name!r}")
+    names = [str(name).lower() for name, _ in named]  # as the history's columns are read
+    for name, _ in named:
+        if not isinstance(name, str) or not re.fullmatch(r"\w[\w.-]*", name):
+            raise NerfError(f'Name each loss in one word, as in {{"entropy": f}}, not {name!r}')
+        if re.fullmatch(OURS, name.lower()) or names.count(name.lower()) > 1:
+            raise NerfError(f"The name {name!r} is taken. Give that loss another")
     return dict(named)
+
+
+def made_up_batch(rays: int, progress: float) -> Batch:
+    """Clear rays and solid ones, near samples and far ones: the same for ever."""
+
+    def numbers(seed: int, *shape: int) -> np.ndarray:
+        spread = np.arange(1, rays * math.prod(shape) + 1) ** 2 * np.sqrt(seed) % 1
+        return spread.reshape(-1, *shape)
+
+    shares = numbers(2, 32) / numbers(2, 32).sum(axis=-1, keepdims=True)
+    distances, opacity = numbers(3, 32).cumsum(axis=-1) * numbers(13, 1), numbers(11)
+    depth, weights = (shares * distances).sum(axis=-1), shares * opacity[:, None]
+    parts: Any = numbers(5, 3), numbers(7, 3), depth, opacity, weights, distances, progress
+    return Batch._make(np.asarray(part, np.float32) for part in parts)
 
 
 def describe_losses(losses: Mapping[str, Loss]) -> dict[str, float]:
     """Each loss's mean on some made-up rays. A run keeps that, so as to notice an edit."""
-
-    def numbers(seed: int, *shape: int) -> Array:
-        spread = np.arange(1, np.prod(shape) + 1) ** 2 * np.sqrt(seed) % 1
-        return jax.numpy.asarray(spread.reshape(shape))
-
-    weights, distances = numbers(2, 7, 5) / 5, 1 + numbers(3, 7, 5).cumsum(axis=-1)
-    opacity, colors = weights.sum(axis=-1), (numbers(5, 7, 3), numbers(7, 7, 3))
-    depth = (weights * distances).sum(axis=-1) / opacity
-    batch, described = Batch(*colors, depth, opacity, weights, distances, numbers(11)), {}
+    described = {}
     for name, loss in losses.items():
+        call = jax.jit(lambda batch: loss(batch))  # noqa: B023
         try:
-            values = jax.jit(lambda batch: loss(batch))(batch)  # noqa: B023
+            few = call(made_up_batch(7, 0.0))
+            many = [call(made_up_batch(31, progress)) for progress in np.linspace(0, 1, 11)]
         except Exception as error:
-            raise NerfError(
-                f"The loss {name!r} must work under jit, but raised {error!r}"
-            ) from error
-        if (shape := getattr(values, "shape", type(values).__name__)) != (7,):
+            raise NerfError(f"The loss {name!r}, under jit, raised {error!r}") from error
+        if (shape := getattr(few, "shape", type(few).__name__)) != (7,):
             raise NerfError(
                 f"The loss {name!r} must give one number for each ray. For 7 rays it gave {shape}"
             )
-        described[name] = float(np.nan_to_num(np.asarray(values, float)).mean())
+        values, alone = (np.nan_to_num(np.asarray(part, float)) for part in (many, few))
+        if not np.allclose(alone, values[0, :7], rtol=1e-3, atol=1e-4 * np.abs(alone).max()):
+            raise NerfError(
+                f"The loss {name!r} mixes rays, so the chunk's size would change it. "
+                "Sum and average only along axis=-1"
+            )
+        described[name] = float(values.mean())
     return described
