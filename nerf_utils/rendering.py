@@ -133,7 +133,7 @@ def render_rays(
 
     def place_in_interval(ray: Array) -> Float[Array, "samples"]:
         if jitter is not None:
-            return jnp.reshape(jitter, (-1, samples))[ray]
+            return jnp.asarray(jitter).reshape(-1, samples)[ray]
         if rng is None:
             return jnp.full(samples, 0.5)
         # The numbers belong to the ray, so they are the same in whichever chunk it lands.

@@ -16,7 +16,7 @@ import filelock
 from .errors import NerfError
 
 LOCK = ".lock"
-FORMULA = re.compile(r"^(?=\s*[=+@-])(?!-[\d.]*$)")
+FORMULA = re.compile(r"^(?=\s*[=+@-])(?!-[\d.]*(e[-+]?\d+)?$)")
 UNFINISHED = ".unfinished"  # ends the name of anything that is still being written
 ABANDONED_AFTER = 3600  # seconds, for a scratch folder that has no lock to ask
 

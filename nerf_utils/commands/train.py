@@ -41,6 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         flag, form = spec.name.replace("_", "-"), {}
         if bool in kinds:
             form = {"nargs": "?", "const": "true"}
+        elif typing.get_origin(spec.type) is dict:
+            form = {"action": "append"}
         settings.add_argument(f"--{flag}", metavar="X", help=meaning, **form)  # type: ignore[arg-type]
         if bool in kinds:
             settings.add_argument(

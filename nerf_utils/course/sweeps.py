@@ -82,6 +82,8 @@ def parameters_of(given: dict[str, Any]) -> dict[str, Any]:
         {k.removeprefix(p): v for k, v in given.items() if k.startswith(p)} for p in DOTTED
     )
     given = {name: value for name, value in given.items() if not name.startswith(DOTTED)}
+    for name in given.keys() & {"model", "losses"}:
+        given[name] = None if str(given[name]).lower() == "none" else given[name]
     if weights:
         given["loss_weights"] = settings_in(given).get("loss_weights", {}) | weights
     if attributes:

@@ -33,7 +33,8 @@ def convert(name: str, value: Any, kind: Any) -> Any:
     if origin is tuple:
         return tuple(convert(name, item, options[0]) for item in as_list(name, value))
     if origin is dict:
-        pairs = [pair for item in as_list(name, value) for pair in as_dict(name, item).items()]
+        items = [item for part in as_list(name, value) for item in as_list(name, part)]
+        pairs = [pair for item in items for pair in as_dict(name, item).items()]
         return {str(key): convert(f"{name}.{key}", item, options[1]) for key, item in pairs}
     if origin is Literal:
         if not isinstance(value, str) or value.lower() not in options:
