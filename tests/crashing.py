@@ -44,10 +44,12 @@ def assert_kills_change_nothing(folder, preset, kills):
 
     steps, dice = CHECKPOINT_EVERY * (2 * kills + 10), random.Random(0)
     whole = tiny.config(preset, steps=steps, checkpoint_every=None)
-    nu.train(tiny.scene(), whole, folder / "whole")
+    losses = f"{tiny.__file__}:spread"
+    spread = nu.train(tiny.scene(), whole, folder / "whole", losses=losses).history["spread"]
 
     out = folder / "killed"
     command = tiny.arguments(out, preset, steps=steps, checkpoint_every=CHECKPOINT_EVERY)
+    command += ["--losses", losses]
     in_a_save, reached = 0, []
     for kill in range(kills):
         step = round(0.7 * steps * (kill + 1) / kills) if kill != 2 else 0  # 0: in starting up
@@ -67,6 +69,7 @@ def assert_kills_change_nothing(folder, preset, kills):
     assert f"Resuming from step {reached[-1]} " in output
     assert not list(out.rglob("*.unfinished"))
     tiny.assert_same_state(out, folder / "whole")
+    assert nu.load_run(out).history["spread"].tolist() == spread.tolist()
 
 
 if __name__ == "__main__":

@@ -126,3 +126,27 @@ def test_a_ray_that_goes_nowhere_is_empty():
     seen = nu.render_rays(blob, rays, np.array([1, np.inf]), np.array([6, -np.inf]), key=0)
     assert not np.any(np.hstack(jax.tree.leaves(jax.tree.map(np.ravel, seen))))
     assert nu.sample_weights(jnp.array([0.0, 0.0]), jnp.array([1.0, np.inf])).tolist() == [0, 0]
+
+
+def test_jitter_places_each_sample_and_with_samples_returns_them():
+    jitter = np.random.default_rng(0).random((2, 3, 5), "float32")
+    rays = nu.Rays(np.zeros((2, 3, 3)), DOWN.directions)
+    options = {"chunk": 4, "background": BLUE, "jitter": jitter, "with_samples": True}
+    seen, weights, distances = jax.jit(lambda: nu.render_rays(waves, rays, 1, 3, 5, **options))()
+    expected = 1 + 0.4 * (np.arange(5) + jitter)
+    np.testing.assert_allclose(distances, expected, rtol=1e-6)
+    density, rgb = waves(expected[..., None] * DOWN.directions, None)
+    np.testing.assert_allclose(weights, nu.sample_weights(density, 0.4), atol=1e-5)
+    blend = (weights[..., None] * rgb).sum(axis=-2) + (1 - weights.sum(-1, keepdims=True)) * BLUE
+    np.testing.assert_allclose(seen.rgb, blend, atol=1e-5)
+
+
+def test_a_warp_moves_the_samples_and_leaves_their_lengths():
+    def wall(points, directions):
+        return jnp.where(points[:, 2] < -4, 2.0, 0.0), jnp.abs(directions)
+
+    options = {"warp": lambda rays, places: 1 / (1 - places), "with_samples": True}
+    seen, _, distances = jax.jit(lambda: nu.render_rays(wall, DOWN, 0, 1, 8, **options))()
+    np.testing.assert_allclose(distances[0], 16 / np.arange(15, 0, -2), rtol=1e-6)
+    # The wall fills the last quarter of the measure.
+    np.testing.assert_allclose(seen.opacity, 1 - np.exp(-2 / 4), rtol=1e-5)

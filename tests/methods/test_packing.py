@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from nerf_utils.methods.skipping.marching import FAINTEST, SEGMENT, chances_of
-from nerf_utils.methods.skipping.packing import BLOCK, coarsely, in_front, pack
+from nerf_utils.methods.skipping.packing import BLOCK, ROW, coarsely, in_front, pack, unpacked
 
 ROWS, COLUMNS, BLOCKS, BUDGET = 5, 64, 2, 40
 packed = jax.jit(lambda chances, offset: pack(chances, BLOCKS, BUDGET, offset))
@@ -54,3 +54,21 @@ def test_chances_fill_the_budget_and_never_overflow_it(seed):
     assert 0.9 * 800 < chances[:, 0].sum() <= 800
     assert (np.diff(chances[:, 0].ravel()[worth[:, 0].argsort(axis=None)]) >= 0).all()
     np.testing.assert_allclose(chances[:, 1], coarsely(worth[:, 1] / FAINTEST), atol=1e-3)
+
+
+def test_unpacking_gives_each_ray_its_own_samples_in_a_row():
+    random, counts = np.random.default_rng(3), [3, 0, ROW, ROW + 9, 1, 0]
+    ray, nearest = np.repeat(np.arange(len(counts)), counts), random.random(len(counts))
+    weights = random.random(len(ray)) * (random.random(len(ray)) > 0.2)
+    distances = 1 + random.random(len(ray)).cumsum()
+    # Spare slots belong to the last ray, and have no weight and any distance.
+    slots = np.r_[weights, 0, 0], np.r_[distances, 99, 0], np.r_[ray, 5, 5]
+    found = jax.jit(unpacked)(*slots, nearest)
+
+    rows, places = np.zeros((len(counts), ROW)), np.tile(nearest[:, None], ROW)
+    for each in range(len(counts)):
+        for at, slot in enumerate(np.flatnonzero(ray == each)):
+            if weights[slot]:
+                rows[each, min(at, ROW - 1)] += weights[slot]
+                places[each, min(at, ROW - 1) :] = distances[slot]
+    np.testing.assert_allclose(found, (rows, places), rtol=1e-6)

@@ -2,27 +2,25 @@
 
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
-import tiny
 from fixtures import make_runs
+from format1 import (
+    FIXTURES,
+    RUNS,
+    SOME_RUNS,
+    assert_it_resumes_as_if_it_had_never_stopped,
+    scene_of,
+)
 
 import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.cli import main
 from nerf_utils.settings import presets
 
-FIXTURES = tiny.TESTS / "fixtures/format1"
 PINNED = json.loads((FIXTURES / "pinned.json").read_bytes())
-every_run = pytest.mark.parametrize(
-    ("field", "kind"), [(field, kind) for field in make_runs.JOBS for kind in make_runs.SCENES]
-)
-
-
-def scene_of(kind):
-    return nu.load_scene(FIXTURES / make_runs.SCENES[kind][0])
+every_run = pytest.mark.parametrize(("field", "kind"), RUNS)
 
 
 @every_run
@@ -42,22 +40,9 @@ def test_it_opens_and_renders_the_same_picture(field, kind):
 
 
 @pytest.mark.slow
-@every_run
+@pytest.mark.parametrize(("field", "kind"), SOME_RUNS)
 def test_it_resumes_as_if_it_had_never_stopped(field, kind, tmp_path):
-    name, model = make_runs.run_name(field, kind), make_runs.JOBS[field][2]
-    folder = shutil.copytree(FIXTURES / name, tmp_path / "run")
-    config = replace(make_runs.config_of(field), checkpoint_every=None)
-    history = nu.train(scene_of(kind), config, folder, model).history
-    assert history["step"].tolist() == list(range(1, make_runs.STEPS + 1))
-    np.testing.assert_allclose(nu.load_run(folder, model).history["color"], history["color"], 1e-6)
-    assert np.isnan(history["color"]).sum() == make_runs.SAVED
-    loss = history["loss"][make_runs.SAVED :]
-    with np.load(FIXTURES / f"{name}.npz") as stored:
-        # The first steps show the optimizer, the schedule and the rays. Later, rounding builds up.
-        # In a grid it can change which samples are drawn, and so counts sooner.
-        tolerance = 0.05 if field == "grid" else 2e-3
-        np.testing.assert_allclose(loss[:5], stored["loss"][:5], rtol=tolerance)
-        np.testing.assert_allclose(loss.mean(), stored["loss"].mean(), rtol=0.1)
+    assert_it_resumes_as_if_it_had_never_stopped(field, kind, tmp_path)
 
 
 @every_run

@@ -35,7 +35,10 @@ def trainer_for(config, losses, platform="cpu"):
 
 
 def compare_one_device_with_eight(preset, rays):
-    """Runs in a process of its own. Adam would hide a wrong factor, so these are raw gradients."""
+    """Runs in a process of its own. Adam would hide a wrong factor, so these are raw gradients.
+
+    The one device takes all rays at once, and each of the eight takes its share in chunks.
+    """
     one, pixels, start = trainer_for(
         tiny.config(preset, rays_per_step=rays), {"spread": tiny.spread}
     )
@@ -48,6 +51,7 @@ def compare_one_device_with_eight(preset, rays):
     text = compiled[1].as_text()
     return {
         "losses": [float(loss), float(loss8)],
+        "spread": float(np.mean(found["losses"]["spread"])),
         "gradients": [[float(np.abs(x).max()) for x in (a, a - b)] for a, b in pairs],
         "rays": [len(shard.data) for shard in found["tile"].addressable_shards],
         "block": one.method.block,
@@ -55,10 +59,11 @@ def compare_one_device_with_eight(preset, rays):
     }
 
 
-@pytest.mark.parametrize(("preset", "rays"), [("mlp", 1001), ("nerf", 8), ("quick", 1001)])
+@pytest.mark.parametrize(("preset", "rays"), [("mlp", 1001), ("nerf", 8), ("quick", 4500)])
 def test_eight_devices_give_the_gradient_of_one_from_their_own_rays(preset, rays):
     found = tiny.run_script(__file__, preset, str(rays), JAX_NUM_CPU_DEVICES="8")
     assert found["losses"][1] == pytest.approx(found["losses"][0], rel=1e-5)
+    assert found["spread"] > 0.05 * found["losses"][0]  # so the user's loss counts in what follows
     sizes, differences = np.array(found["gradients"]).T
     assert sizes.max() > 0
     assert (differences <= 1e-4 * sizes).all()
