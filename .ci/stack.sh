@@ -15,7 +15,7 @@ colab)
     install --requirement .ci/colab.txt
     before=$(versions)
     # With pip, as on Colab. Only pillow-heif would upgrade anything, so the lessons hold Pillow.
-    "$venv/bin/python" -m pip install --quiet --editable ".[video,mesh]"
+    "$venv/bin/python" -m pip install --quiet --editable ".[video,mesh]" papermill
     "$venv/bin/python" -m pip install --quiet --editable ".[poses]" "$(grep ^pillow .ci/colab.txt)"
     changed=$(comm -23 <(echo "$before") <(versions))
     if [ -n "$changed" ]; then

@@ -137,9 +137,7 @@ def test_an_answer_that_is_used_falls_back_on_ours(notebook):
         )
 
 
-def test_a_long_answer_is_used(path, notebook):
-    if path.stem == "07_training_run":
-        pytest.skip("its exercises are about running jobs")
+def test_a_long_answer_is_used(notebook):
     solutions = [SOLUTION_BLOCK.search(source(cell))[2] for _, cell in answers_in_use(notebook)]
     assert max(len(list(filter(str.strip, code.splitlines()))) for code in solutions) >= 8
 

@@ -40,6 +40,7 @@ class Method(ABC):
     draws: int  # random numbers that a ray needs in training
     samples: int  # queries of the field that a ray keeps for the backward pass
     cpu_samples: int = 2048  # so many of them at a time are fastest on a CPU
+    random_from = 0.02  # the progress at which a photo's rays get random backgrounds
     mesh_resolution, survey_side = 128, 32  # how closely a mesh can afford to look
 
     def __init__(self, config: Config, scene: SceneRecord, module: nn.Module | None = None) -> None:

@@ -54,14 +54,14 @@ class Background(NamedTuple):
     random_from: float  # the progress at which random colours take over
 
 
-def background_of(scene: Scene) -> Background:
+def background_of(scene: Scene, random_from: float = 0.02) -> Background:
     if not scene.bounds.has_surroundings:
         return Background(scene.background, 0.0 if scene.has_alpha else np.inf)
     # A photo shows no background, so every ray must end somewhere. But random colours from the
     # first step would paint a wall in front of each camera before any surface is found.
     used = (v.image.reshape(-1, 4) if v.mask is None else v.image[v.mask] for v in scene.train)
     means = [pixels[::61, :3].mean(axis=0) / 255 for pixels in used if len(pixels)]
-    return Background(tuple(np.mean(means or [scene.background], axis=0).tolist()), 0.02)
+    return Background(tuple(np.mean(means or [scene.background], axis=0).tolist()), random_from)
 
 
 def gather_pixels(views: Sequence[View], bounds: Space) -> Pixels:

@@ -78,7 +78,8 @@ class Loop:
             split_views(scene, self.config.holdout)[0],
             self.method.weights(record.losses),
         )
-        trainer = Trainer(self.method, background_of(scene), mesh, job.losses, weights)
+        background = background_of(scene, self.method.random_from)
+        trainer = Trainer(self.method, background, mesh, job.losses, weights)
         pixels, tiles = gather_pixels(views, scene.bounds), tile_shape(views, self.config.focus)
         self.program, self.state = compile_program(trainer, pixels, tiles, checkpoint)
         self.renderer = Renderer(self.method, self.program.chunk)

@@ -6,11 +6,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 
 from ...errors import NerfError
 from ...settings.values import convert
+from ...training.losses import Batch
 from ..checking import Exercise, Wrong
+from ..trials import jax_exercise, some
 
 # Exercise 7.1
 
@@ -116,6 +120,26 @@ def try_choosing(answer: Callable[[dict[str, list[float]]], str]) -> list[str]:
     return [answer(dict(SCORES)), answer(dict(reversed(SCORES.items())))]
 
 
+# Exercise 7.4
+
+WEIGHTS, DISTANCES = some(6, 9, high=0.11), np.cumsum(some(6, 9, high=1.3, seed=1), axis=-1)
+RAYS = [some(6, 3), some(6, 3, seed=1), some(6), WEIGHTS.sum(axis=-1), WEIGHTS, DISTANCES]
+
+
+def too_near(batch: Batch) -> Array:
+    """The lesson saves this to a file, so it uses nothing from outside but `jnp`."""
+    nearness = jnp.maximum(1 - batch.distances / (4 - 1.5 * batch.progress), 0)
+    return (batch.weights * nearness).sum(axis=-1) + (1 - batch.weights.sum(axis=-1)) ** 2
+
+
+def regulariser(floor: float = 0, shrinks: float = 1.5, ends: float = 1) -> Callable[..., Array]:
+    def loss(batch: Batch) -> Array:
+        nearness = jnp.maximum(1 - batch.distances / (4 - shrinks * batch.progress), floor)
+        return (batch.weights * nearness).sum(axis=-1) + ends * (1 - batch.opacity) ** 2
+
+    return loss
+
+
 EXERCISES = {
     "7.1": Exercise(
         observe=try_flag,
@@ -147,6 +171,18 @@ EXERCISES = {
                 best_by(np.mean)
             ),
             "A higher PSNR is better.": best_by(lambda scores: safe_mean([-s for s in scores])),
+        },
+    ),
+    "7.4": jax_exercise(
+        too_near,
+        [(Batch._make([*RAYS, np.array(p, np.float32)]),) for p in (0.3, 0.9)],
+        mistakes={
+            "Beyond the reach, nearness must be 0. Yours goes negative, and rewards distance.": (
+                regulariser(floor=-np.inf)
+            ),
+            "The reach should shrink as `batch.progress` grows.": regulariser(shrinks=0),
+            "The charge for a ray that never ends is missing.": regulariser(ends=0),
+            "Return a number for each ray, and not their mean.": lambda b: too_near(b).mean(),
         },
     ),
 }

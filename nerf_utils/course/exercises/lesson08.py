@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
@@ -86,6 +87,25 @@ def measuring(divides: bool = True, half: Any = None, empty: Any = 0) -> Callabl
     return depths
 
 
+# Exercise 8.6. Some points are in empty space, and one ray has no weight.
+
+
+def lumps(points: Array) -> Array:
+    return jax.nn.relu(jnp.sin(points @ some(3, 4, low=-2, high=2)).sum(axis=-1))
+
+
+def facing(sign: int = -1, each: bool = True, whole: bool = True, least: float = 1e-20) -> Any:
+    def unit(vectors: Array) -> Array:
+        return vectors / jnp.maximum(jnp.linalg.norm(vectors, axis=-1, keepdims=True), least)
+
+    def normals(density: Callable[[Array], Array], points: Array, weights: Array) -> Array:
+        slopes = sign * jax.grad(lambda points: density(points).sum())(points)
+        blend = (weights[..., None] * (unit(slopes) if each else slopes)).sum(axis=1)
+        return unit(blend) if whole else blend
+
+    return normals
+
+
 EXERCISES = {
     "8.1": Exercise(
         observe=lambda psnr: psnr(IMAGE.copy(), TRUTH.copy()),
@@ -153,5 +173,16 @@ EXERCISES = {
             ),
             "An empty ray's median depth should be 0.": measuring(empty=None),
         },
+    ),
+    "8.6": jax_exercise(
+        facing(),
+        [(lumps, some(7, 9, 3, low=-2, high=2), WEIGHTS)],
+        mistakes={
+            "Those point into the solid. A normal goes against the gradient.": facing(sign=1),
+            "Bring each sample's gradient to length 1 before blending.": facing(each=False),
+            "A blend of unit vectors is shorter than 1. Bring it back.": facing(whole=False),
+            "A vector of length 0 gave NaN. Divide safely.": facing(least=0),
+        },
+        atol=1e-3,
     ),
 }

@@ -53,6 +53,7 @@ class OwnSkippingMethod(WithConstants, SkippingMethod):
     tables = ("grid", "*table*", "embedding")
     cpu_samples = 2**13
     cost = 8
+    random_from = 0.0  # or a network would turn clear all over, and then never be sampled again
 
     def query(
         self, variables: Variables, point: Coordinates, directions: Array

@@ -152,7 +152,7 @@ class SkippingMethod(Method):
 
         box = occupancy.box_of(variables["occupancy"], self.lattice.cells(point, zoom))
         visits = jnp.where(seen.filled & (importance > ENDS_HERE), box, -1).reshape(count, -1)
-        nearest = self.space.distance(fixed.span, fixed.span.start + fixed.stride / 2)
+        nearest = self.space.distance(fixed.span, fixed.span.start)
         table = unpacked(weights, distance, seen.ray, nearest)
         return Trace(rendered, *table, seen.complete, losses=losses, visits=visits)
 

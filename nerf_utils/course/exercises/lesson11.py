@@ -1,0 +1,70 @@
+"""Lesson 11: hash grids."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from ..trials import jax_exercise, some
+
+PRIMES = np.array([1, 2654435761, 805459861], np.uint32)
+CORNERS = np.indices((2, 2, 2), np.uint32).reshape(3, 8, 1)
+SOME_CORNERS = some(5, 4, 3, high=900).astype(np.uint32)
+# One size is no power of two, so that all the bits count.
+TABLES = [some(37, 2, low=-1), some(64, 2, low=-1), some(101, 2, low=-1)]
+
+
+def hashing(mix: Callable[..., Any] = jnp.bitwise_xor) -> Callable[[Array, int], Array]:
+    def spatial_hash(corners: Array, entries: int) -> Array:
+        x, y, z = jnp.moveaxis(corners * PRIMES, -1, 0)
+        return mix(mix(x, y), z) % entries
+
+    return spatial_hash
+
+
+def without_brackets(corners: Array, entries: int) -> Array:
+    x, y, z = jnp.moveaxis(corners * PRIMES, -1, 0)
+    return x ^ y ^ z % entries
+
+
+def encoding(scale: float = 0.5, nearer: Any = CORNERS, join: Any = jnp.hstack) -> Any:
+    def hash_encode(
+        tables: Sequence[Array], resolutions: Sequence[float], points: Array, hash_fn: Any
+    ) -> Array:
+        def level(table: Array, resolution: float) -> Array:
+            place = (points.T[:, None] + 1) * (scale * resolution)  # (3, 1, n)
+            corners = jnp.moveaxis(place.astype(jnp.uint32) + CORNERS, 0, -1)
+            weights = jnp.where(nearer, place % 1, 1 - place % 1).prod(axis=0)
+            return (weights[..., None] * table[hash_fn(corners, len(table))]).sum(axis=0)
+
+        return join(list(map(level, tables, resolutions)))
+
+    return hash_encode
+
+
+EXERCISES = {
+    "11.1": jax_exercise(
+        hashing(),
+        [(SOME_CORNERS, 1000), (SOME_CORNERS[0], 64)],
+        mistakes={
+            "Mix the three products with exclusive or, `^`, and not by adding.": hashing(jnp.add),
+            "`%` binds more tightly than `^`. Put brackets round the mix.": without_brackets,
+        },
+        rtol=0,
+    ),
+    "11.2": jax_exercise(
+        encoding(),
+        [(TABLES, [3, 7.5, 20], some(9, 3, low=-1), hashing())],
+        gradients={"the tables": 0, "the points": 2},
+        mistakes={
+            "The points span 2 units, from -1 to 1, and that is `resolution` cells.": encoding(1),
+            "The weights are the wrong way round: corner 1 gets `share`.": encoding(
+                nearer=1 - CORNERS
+            ),
+            "Put the levels' features side by side, and don't add them up.": encoding(join=sum),
+        },
+        atol=1e-4,
+    ),
+}
