@@ -15,45 +15,34 @@ from .errors import LostHost, NerfError, NerfWarning
 from .training.interrupts import handling, stop_now
 
 # Each command's module in `commands`.
-COMMANDS = {
-    "train": "train",
-    "eval": "evaluate",
-    "export": "export",
-    "inspect": "inspect",
-    "poses": "poses",
-    "course": "course",
-    "sweep": "sweep",
-}
+COMMANDS = ("train", "eval", "export", "inspect", "poses", "course", "sweep")
 
 
 def make_parser() -> argparse.ArgumentParser:
     # No abbreviated flags: one that works today could be ambiguous in a later release.
     parser = argparse.ArgumentParser(prog="nerf-utils", description=__doc__, allow_abbrev=False)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, file in COMMANDS.items():
-        module = import_module(f".commands.{file}", __package__)
-        command = commands.add_parser(
-            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
-        )
+    for name in COMMANDS:
+        module = import_module(f".commands.{name}", __package__)
+        about = module.__doc__
+        command = commands.add_parser(name, help=about, description=about, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(command=module.run)
     return parser
+
+
+def show_warning(message: Warning | str, category: type[Warning], *where: Any, **_: Any) -> None:
+    """Ours are for the user, who has no use for a file and a line."""
+    usual = warnings.formatwarning(message, category, *where[:2])
+    sys.stderr.write(f"Warning: {message}\n" if issubclass(category, NerfWarning) else usual)
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows log can't spell every file name
         sys.stdout.reconfigure(errors="backslashreplace")
     args = make_parser().parse_args(arguments)
-    show_others = warnings.showwarning
-
-    def show(message: Warning | str, category: type[Warning], *rest: Any, **more: Any) -> None:
-        if issubclass(category, NerfWarning):
-            print(f"Warning: {message}", file=sys.stderr)
-        else:
-            show_others(message, category, *rest, **more)
-
     with warnings.catch_warnings(), handling(stop_now, signal.SIGTERM):
-        warnings.showwarning = show
+        warnings.showwarning = show_warning
         try:
             args.command(args)
         except NerfError as error:

@@ -2,6 +2,9 @@
 
 import importlib
 import numbers
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -19,6 +22,19 @@ class LostHost(NerfError):
 
 class NerfWarning(UserWarning):
     """Something that the user should know about, but that doesn't stop the work."""
+
+
+def warn(message: str, stacklevel: int = 2) -> None:
+    warnings.warn(message, NerfWarning, stacklevel=stacklevel + 1)
+
+
+@contextmanager
+def os_errors(failure: str) -> Iterator[None]:
+    """Turn what the system refuses into a NerfError: `failure`, and then the system's reason."""
+    try:
+        yield
+    except OSError as error:
+        raise NerfError(f"{failure}: {error.strerror or error}") from error
 
 
 def whole(name: str, value: object, at_least: int = 1) -> int:

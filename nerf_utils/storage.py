@@ -6,7 +6,7 @@ import os
 import re
 import shutil
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,10 +28,11 @@ def full_path(name: str, value: object) -> Path:
     return Path(os.path.expanduser(value)).absolute()
 
 
-def unused_name(path: Path) -> Path:
+def unused_name(path: Path, may_replace: Callable[[Path], bool] = lambda _: False) -> Path:
     """The path itself, or else the first of name-2, name-3, ... that is free."""
     others = (path.with_stem(f"{path.stem}-{number}") for number in itertools.count(2))
-    return next(name for name in itertools.chain([path], others) if not os.path.lexists(name))
+    names = itertools.chain([path], others)
+    return next(name for name in names if not os.path.lexists(name) or may_replace(name))
 
 
 def write_atomically(path: Path, text: str) -> None:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from statistics import fmean
 
-from ..errors import NerfError, import_extra
+from ..errors import NerfError, import_extra, os_errors
 from ..storage import full_path, write_table
 
 FIGURES = ("psnr", "ssim", "seconds", "parameters")
@@ -12,16 +12,14 @@ FIGURES = ("psnr", "ssim", "seconds", "parameters")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="the settings, in YAML")
-    parser.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="runs finished here are skipped"
-    )
+    parser.add_argument("--out", required=True, metavar="DIR", help="finished runs are skipped")
 
 
 def run(args: argparse.Namespace) -> None:
     import jax
 
-    from ..course.outcomes import execute, outcome_of
-    from ..course.sweeps import in_words, plan
+    from ..course.ranking import save_ranking
+    from ..course.sweeps import execute, in_words, outcome_of, plan
 
     for package in ("papermill", "ipykernel"):
         import_extra(package, package, "A sweep")
@@ -31,7 +29,7 @@ def run(args: argparse.Namespace) -> None:
 
     rows: list[dict[str, object]] = []
     scores: dict[str, dict[int, list[float]]] = {}
-    try:
+    with os_errors(f"Can't write the sweep into {out}"):
         out.mkdir(parents=True, exist_ok=True)
         for number, trial in enumerate(trials, start=1):
             choice, seed = trial.choice, trial.config.seed
@@ -44,36 +42,15 @@ def run(args: argparse.Namespace) -> None:
             state, figures, reason = outcome
             print(f"{state}.", reason or f"{figures['psnr']:.2f} dB", flush=True)
             columns = [*FIGURES, *["test_psnr", "test_ssim"] * trial.on_test_views]
-            found = {
-                name: round(figures[name], 4) if name in figures and not reason else ""
-                for name in columns
-            }
-            rows.append(
-                {**choice, "seed": seed, **found, "state": state, "folder": trial.folder.name}
-            )
+            found = {} if reason else {name: round(value, 4) for name, value in figures.items()}
+            row = {**choice, "seed": seed} | {name: found.get(name, "") for name in columns}
+            rows.append(row | {"state": state, "folder": trial.folder.name})
             # Scenes aren't ranked against each other: a setting's score is its mean over them.
             label = in_words({name: value for name, value in choice.items() if name != "scene"})
             scores.setdefault(label, {}).setdefault(seed, []).append(figures["psnr"])
         write_table(out / "runs.csv", [list(rows[0]), *(row.values() for row in rows)])
         print(f"\nPSNR on the validation views, after {trials[0].config.steps} steps")
-        report({k: [*map(fmean, seeds.values())] for k, seeds in scores.items()}, out)
-    except OSError as error:
-        raise NerfError(f"Can't write the sweep into {out}: {error}") from error
+        save_ranking({k: [*map(fmean, seeds.values())] for k, seeds in scores.items()}, out)
+    print(f"Wrote runs.csv, ranking.csv and ranking.png in {out}")
     if failures := sum(row["state"] == "failed" for row in rows):
         raise NerfError(f"{failures} of {len(trials)} runs failed. Run this again to retry them")
-
-
-def report(scores: dict[str, list[float]], out: Path) -> None:
-    from matplotlib.figure import Figure
-
-    from ..course.plots import as_text, use_style
-    from ..course.ranking import HEADER, figure_size, plot_ranking, ranking_rows
-
-    rows = [HEADER, *ranking_rows(scores)]
-    print(as_text(rows))
-    write_table(out / "ranking.csv", rows)
-    use_style()
-    figure = Figure(figsize=figure_size(scores), layout="constrained")
-    plot_ranking(scores, figure.subplots())
-    figure.savefig(out / "ranking.png", dpi=150)
-    print(f"Wrote runs.csv, ranking.csv and ranking.png in {out}")

@@ -26,10 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--config", metavar="FILE", help="settings in YAML; flags override it")
     parser.add_argument("--model", metavar="FILE.py:NAME", help="a Flax module of your own")
     parser.add_argument(
-        "--losses",
-        metavar="FILE.py:NAME",
-        action="append",
-        help="a loss of your own, or a dict of them",
+        "--losses", metavar="FILE.py:NAME", action="append", help="your own loss, or a dict of them"
     )
 
     settings = parser.add_argument_group("settings", "Each replaces the preset's.")
@@ -38,21 +35,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices = [typing.get_args(k) for k in kinds if typing.get_origin(k) is typing.Literal]
         meaning = spec.metadata["meaning"] + (f" ({', '.join(choices[0])})" if choices else "")
         # Values stay text here. Config converts them, as it does for YAML and papermill.
-        flag, form = spec.name.replace("_", "-"), {}
+        flag = spec.name.replace("_", "-")
+        option = settings.add_argument(f"--{flag}", metavar="X", help=meaning)
         if bool in kinds:
-            form = {"nargs": "?", "const": "true"}
-        settings.add_argument(f"--{flag}", metavar="X", help=meaning, **form)  # type: ignore[arg-type]
-        if bool in kinds:
-            settings.add_argument(
-                f"--no-{flag}", dest=spec.name, action="store_const", const="false"
-            )
+            option.nargs, option.const = "?", True
+            settings.add_argument(f"--no-{flag}", dest=spec.name, action="store_const", const=False)
 
     hosts = parser.add_argument_group("several hosts", "Run the same command on each.")
-    hosts.add_argument(
-        "--distributed",
-        action=argparse.BooleanOptionalAction,
-        help="let JAX find the others; the default under srun and on a TPU pod",
-    )
+    about = "let JAX find the others; the default under srun and on a TPU pod"
+    hosts.add_argument("--distributed", action=argparse.BooleanOptionalAction, help=about)
     hosts.add_argument("--coordinator", metavar="HOST:PORT", help="or: where process 0 listens")
     hosts.add_argument("--processes", type=int, metavar="N", help="how many there are")
     hosts.add_argument("--process-id", type=int, metavar="I", help="this one, from 0 to N - 1")
@@ -118,8 +109,8 @@ def run(args: argparse.Namespace) -> None:
 
     from ..course.progress import Bar
     from ..training.devices import is_leader
+    from ..training.loop import divergence
     from ..training.start import train
-    from ..training.verdict import divergence
 
     with Bar() as bar, warnings.catch_warnings():
         warnings.filterwarnings("ignore", "The run has diverged")  # here it is an error

@@ -92,11 +92,8 @@ class Exercise:
             faults = {name: self.difference(seen[name], expected[name], name) for name in expected}
             right = [name for name, fault in faults.items() if fault is None]
             found = " ".join(filter(None, faults.values()))
-            return (
-                found + (f" These are right: {', '.join(right)}." if right else "")
-                if found
-                else None
-            )
+            praise = f" These are right: {', '.join(right)}." if right else ""
+            return found + praise if found else None
         if isinstance(expected, Mapping):
             if not isinstance(seen, Mapping) or set(seen) != set(expected):
                 return f"{subject} should have a dict of {', '.join(expected)}, not {shown(seen)}."
@@ -125,9 +122,8 @@ class Exercise:
             same = np.allclose(got, wanted, self.rtol, self.atol, equal_nan=True)
             if not same and not np.isfinite(got).all():
                 return f"There is NaN or infinity in {what}. Is something divided by zero?"
-        return (
-            None if same else UNKNOWN if what == "the result" else f"There is a mistake in {what}."
-        )
+        mistake = UNKNOWN if what == "the result" else f"There is a mistake in {what}."
+        return None if same else mistake
 
 
 def is_ragged(value: Any) -> bool:

@@ -26,6 +26,7 @@ CHECK = re.compile(
     r"""\bcheck\(\s*(?:number\s*=\s*)?["']?(\d+\.\d+)["']?\s*,\s*(?:answer\s*=\s*)?(\w*)"""
 )
 SAME_AS = {"2.1": "0.2", "2.2": "0.3"}  # exercises that have two numbers
+LINK_OUT = re.compile(r"\[([^\]]+)\]\(\.\./([^)#]+)[^)]*\)")
 
 
 def lesson_files(folder: Path | None = None) -> list[Path]:
@@ -62,9 +63,8 @@ def without_solution(code: str) -> str:
     def blank(block: re.Match[str]) -> str:
         if ANY_MARKER.search(SOLUTION_MARK.sub("", block[2])):
             raise ValueError("a BEGIN SOLUTION has no END SOLUTION")
-        return (
-            f"{block[1]}{'raise NotImplementedError' if block[1] else '...'}  # put your code here"
-        )
+        placeholder = "raise NotImplementedError" if block[1] else "..."
+        return f"{block[1]}{placeholder}  # put your code here"
 
     code = code.replace("\r\n", "\n")
     blanked = SOLUTION_LINE.sub(r"\1...  # put your answer here", SOLUTION_BLOCK.sub(blank, code))
@@ -73,9 +73,8 @@ def without_solution(code: str) -> str:
     if is_python(code) and not is_python(blanked):
         raise ValueError("a marked solution goes on beyond its markers")
     for number, answer in CHECK.findall(code) if blanked == code else ():
-        if answer and re.search(
-            rf"^(def|class) {answer}\b|^{answer} *=|{number}\W+lambda", code, re.M
-        ):
+        definition = rf"^(def|class) {answer}\b|^{answer} *=|{number}\W+lambda"
+        if answer and re.search(definition, code, re.M):
             raise ValueError(f"the answer to exercise {number} is not marked as a solution")
     return blanked
 
@@ -103,6 +102,20 @@ def student_copy(master: Notebook) -> Notebook:
             cell["outputs"], cell["execution_count"] = [], None
         cells.append(cell)
     return master | {"cells": cells}
+
+
+def handout(master: Path, for_students: bool) -> bytes:
+    """A lesson as `nerf-utils course` writes it out."""
+    try:
+        notebook = read_notebook(master)
+        # Links to the manual would lead nowhere from a copy, so say where each page is.
+        for cell in notebook["cells"]:
+            if cell["cell_type"] == "markdown":
+                text = LINK_OUT.sub(r"\1 (`\2` in the course's repository)", source(cell))
+                cell["source"] = text.splitlines(keepends=True)
+        return notebook_bytes(student_copy(notebook) if for_students else notebook)
+    except (NerfError, OSError, ValueError, LookupError) as error:
+        raise NerfError(f"{master}: {error}. Nothing was written") from error
 
 
 def solution(number: str) -> None:

@@ -4,49 +4,42 @@ import html
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 
+import jax
 import matplotlib.pyplot as plt
 import numpy as np
 from cycler import cycler
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 # After `use_style` they are "C0" to "C6".
-COLORS = BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = (
-    "#0072B2",
-    "#E69F00",
-    "#009E73",
-    "#D55E00",
-    "#CC79A7",
-    "#56B4E9",
-    "#000000",
-)
+COLORS = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY, BLACK = COLORS
 GREY = "#777777"
 PAGE_WIDTH = 9.0  # inches; wider figures are shrunk by the notebook, and their text with them
+STYLE: dict = {
+    "axes.prop_cycle": cycler(color=COLORS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlesize": 11,
+    "figure.constrained_layout.use": True,
+    "figure.dpi": 100,
+    "figure.facecolor": "white",  # keeps black text legible in a dark theme
+    "figure.figsize": (6.5, 3.4),
+    "font.size": 10,
+    "grid.color": "#E4E4E4",
+    "image.cmap": "viridis",
+    "legend.frameon": False,
+    "lines.linewidth": 2,
+    "lines.markersize": 5,
+}
 
 
 def use_style() -> None:
     """Give all later Matplotlib figures the course's colours and sizes."""
-    plt.rcParams.update(
-        {
-            "axes.prop_cycle": cycler(color=COLORS),
-            "axes.spines.right": False,
-            "axes.spines.top": False,
-            "axes.titlesize": 11,
-            "figure.constrained_layout.use": True,
-            "figure.dpi": 100,
-            "figure.facecolor": "white",  # keeps black text legible in a dark theme
-            "figure.figsize": (6.5, 3.4),
-            "font.size": 10,
-            "grid.color": "#E4E4E4",
-            "image.cmap": "viridis",
-            "legend.frameon": False,
-            "lines.linewidth": 2,
-            "lines.markersize": 5,
-        }
-    )
+    plt.rcParams.update(STYLE)
 
 
 def show_images(
@@ -62,17 +55,17 @@ def show_images(
     `limits[0]` to `limits[1]`, with `label` (its unit) on it: one for all, or one for each title.
     NaN is left blank. If the label starts with "depth" or "distance", nearer is lighter.
     """
-    image_figure(images, columns, label, limits, size)
+    draw_images(images, columns, label, limits, size)
     plt.show()
 
 
-def image_figure(
+def draw_images(
     images: Mapping[str, ArrayLike],
     columns: int | None = None,
     label: str | Mapping[str, str] | None = None,
     limits: tuple[float, float] | None = None,
     size: float = 2.6,
-) -> Figure:
+) -> None:
     arrays = {title: np.asarray(image) for title, image in images.items()}
     columns = columns or len(arrays)
     rows = -(-len(arrays) // columns)
@@ -80,13 +73,8 @@ def image_figure(
     aspect = max(image.shape[0] / image.shape[1] for image in arrays.values())
     text = 0.2 * max(len(title.splitlines()) for title in arrays) + 0.1
     bar = 0.6 * any(image.ndim == 2 for image in arrays.values())
-    figure, axes = plt.subplots(
-        rows,
-        columns,
-        figsize=(width * columns, rows * (width * aspect + text + bar)),
-        squeeze=False,
-        layout="constrained",
-    )
+    inches = width * columns, rows * (width * aspect + text + bar)
+    _, axes = plt.subplots(rows, columns, figsize=inches, squeeze=False, layout="constrained")
     for ax in axes.flat:
         ax.set_axis_off()
     for ax, (title, image) in zip(axes.flat, arrays.items(), strict=False):
@@ -96,11 +84,13 @@ def image_figure(
             unit = label.get(title) if isinstance(label, Mapping) else label
             colors = "viridis_r" if (unit or "").startswith(("depth", "distance")) else "viridis"
             drawn = ax.imshow(image, colors, vmin=low, vmax=high, interpolation="antialiased")
-            figure.colorbar(drawn, cax=ax.inset_axes((0.1, -0.08, 0.8, 0.04)), location="bottom",
-                            label=unit)  # fmt: skip
+            color_bar(ax, drawn, unit)
         else:
             ax.imshow(image if image.dtype == np.uint8 else np.clip(image, 0, 1))
-    return figure
+
+
+def color_bar(ax: Axes, drawn: AxesImage, unit: str | None) -> None:
+    ax.figure.colorbar(drawn, ax.inset_axes((0.1, -0.08, 0.8, 0.04)), location="bottom", label=unit)
 
 
 def plot_lines(
@@ -133,17 +123,19 @@ def plot_lines(
     return ax
 
 
-def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Show a table in a notebook. Format numbers first: each entry is shown as `str` gives it."""
+def show_html(page: str, text: str) -> None:
+    """`text` stands in where HTML can't be shown. IPython is needed only from here on."""
     from IPython.display import display
 
+    display({"text/html": page, "text/plain": text}, raw=True)
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Show a table in a notebook. Format numbers first: each entry is shown as `str` gives it."""
     lines = [[str(entry) for entry in row] for row in (header, *rows)]
-    columns = list(zip(*lines, strict=True))
     # Numbers line up on the right, and words on the left.
-    sides = [
-        "right" if any(entry.lstrip("+-")[:1].isdigit() for entry in column[1:]) else "left"
-        for column in columns
-    ]
+    is_number = [[entry.lstrip("+-")[:1].isdigit() for entry in line] for line in lines]
+    sides = ["right" if any(column[1:]) else "left" for column in zip(*is_number, strict=True)]
 
     def html_row(line: list[str], tag: str) -> str:
         cells = (
@@ -154,9 +146,30 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
     body = "".join(html_row(line, "td") for line in lines[1:])
     table = f"<table><thead>{html_row(lines[0], 'th')}</thead><tbody>{body}</tbody></table>"
-    display({"text/html": table, "text/plain": as_text(lines)}, raw=True)
+    show_html(table, as_text(lines))
 
 
 def as_text(lines: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def show_shards(images: Mapping[str, jax.Array], shape: tuple[int, int]) -> None:
+    """Show what each device holds of arrays of colours, each a flattened image of this shape."""
+    count = max(len(image.addressable_shards) for image in images.values())
+    height = len(images) * (min(PAGE_WIDTH / count, 2) * shape[0] / shape[1] + 0.55)
+    figure = plt.figure(figsize=(PAGE_WIDTH, height), layout="constrained")
+    panels = figure.subfigures(len(images), squeeze=False)[:, 0]
+    colors = cycle([BLUE, ORANGE])
+    for panel, (title, image), color in zip(panels, images.items(), colors, strict=False):
+        panel.suptitle(title, x=0.005, ha="left", fontsize=11)
+        axes = panel.subplots(1, count, squeeze=False)[0]
+        for ax in axes:
+            ax.set_axis_off()
+        for ax, shard in zip(axes, image.addressable_shards, strict=False):
+            held = np.full(image.shape, 0.35)
+            held[shard.index] = np.asarray(shard.data)
+            ax.imshow(held.reshape(*shape, 3).clip(0, 1))
+            ax.fill([0, 1, 1, 0], [0, 0, 1, 1], transform=ax.transAxes, fill=False, ec=color, lw=2)
+            ax.set_title(f"device {shard.device.id}", fontsize=9, pad=3)
+    plt.show()

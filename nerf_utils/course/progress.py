@@ -3,8 +3,8 @@
 import sys
 import time
 from collections.abc import Callable
+from contextlib import ExitStack
 from functools import partial
-from typing import Self
 
 import jax
 from tqdm import tqdm
@@ -12,6 +12,7 @@ from tqdm import tqdm
 from ..training.loop import Progress
 
 LOG_SECONDS = 5.0
+BAR_FORMAT = "{percentage:3.0f}% |{bar:25}| {desc}"
 
 
 def summary(progress: Progress) -> str:
@@ -25,10 +26,11 @@ def greeting(progress: Progress) -> str:
     return f"{verb} on {progress.device}, {progress.chunk} rays at a time"
 
 
-class Bar:
+class Bar(ExitStack):
     """A callback for `train`. `count` is the one for work that comes in stages and pieces."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.started, self.stage, self.logged = False, "", 0.0
         self.bar: tqdm | None = None
 
@@ -53,18 +55,9 @@ class Bar:
 
     def show(self, fraction: float, text: str) -> None:
         if sys.stderr.isatty():
-            self.bar = self.bar or tqdm(
-                total=1.0, bar_format="{percentage:3.0f}% |{bar:25}| {desc}"
-            )
+            self.bar = self.bar or self.enter_context(tqdm(total=1.0, bar_format=BAR_FORMAT))
             self.bar.n = fraction
             self.bar.set_description_str(text)
         elif time.monotonic() - self.logged >= LOG_SECONDS:
             self.logged = time.monotonic()
             print(f"{fraction:4.0%}  {text}", flush=True)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        if self.bar is not None:
-            self.bar.close()

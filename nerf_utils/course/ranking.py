@@ -1,12 +1,14 @@
 """Settings in order of their validation scores, with the spread over seeds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
-from .plots import BLACK, BLUE, GREY, show_table
+from ..storage import write_table
+from .plots import BLACK, BLUE, GREY, as_text, show_table, use_style
 
 # For each choice of settings, a PSNR for each seed. NaN stands for a run that didn't finish.
 Scores = Mapping[str, Sequence[float]]
@@ -39,11 +41,9 @@ def ranking_rows(scores: Scores) -> list[list[str]]:
     return rows
 
 
-def figure_size(scores: Scores) -> tuple[float, float]:
-    return 8, 1.1 + 0.45 * len(scores)
-
-
-def plot_ranking(scores: Scores, ax: Axes) -> None:
+def plot_ranking(scores: Scores, new_figure: Callable[..., Figure]) -> Figure:
+    figure = new_figure(figsize=(8, 1.1 + 0.45 * len(scores)), layout="constrained")
+    ax = figure.subplots()
     labels = ranked(scores)
     for row, label in enumerate(labels):
         good = finished(scores[label])
@@ -59,10 +59,19 @@ def plot_ranking(scores: Scores, ax: Axes) -> None:
     ax.set_yticks(range(len(labels)), [label[:60] for label in labels], parse_math=False)
     ax.set(xlabel="PSNR on the validation views (dB)", ylim=(len(labels) - 0.4, -0.6))
     ax.grid(True, axis="x")
+    return figure
 
 
 def show_ranking(scores: Scores) -> None:
     """Show {label: [a PSNR for each seed]} as a table and a plot. NaN is a run that diverged."""
     show_table(HEADER, ranking_rows(scores))
-    plot_ranking(scores, plt.subplots(figsize=figure_size(scores), layout="constrained")[1])
+    plot_ranking(scores, plt.figure)
     plt.show()
+
+
+def save_ranking(scores: Scores, out: Path) -> None:
+    rows = [HEADER, *ranking_rows(scores)]
+    print(as_text(rows))
+    write_table(out / "ranking.csv", rows)
+    use_style()
+    plot_ranking(scores, Figure).savefig(out / "ranking.png", dpi=150)

@@ -11,8 +11,9 @@ from ..cameras import Camera
 from ..errors import import_extra
 from ..results.paths import camera_path
 from ..runs.run import Run
+from ..scenes.geometry import Points
 from ..scenes.scene import View
-from .plots import PAGE_WIDTH, show_images
+from .plots import PAGE_WIDTH, color_bar, show_images
 
 WORST_ERROR = 0.25  # the top of the error's colour bar, the same in every report
 LIGHT = np.array([-0.4, 0.5, 0.77])  # in the camera's frame: from over the left shoulder
@@ -22,7 +23,7 @@ def show_report(run: Run, views: Mapping[str, View]) -> None:
     """A row for each labelled view: the truth, the render, the error and the depth."""
     aspect = max(view.camera.height / view.camera.width for view in views.values())
     size = PAGE_WIDTH, len(views) * (PAGE_WIDTH / 4.2 * aspect + 0.1) + 0.9
-    figure, axes = plt.subplots(len(views), 4, figsize=size, squeeze=False, layout="constrained")
+    _, axes = plt.subplots(len(views), 4, figsize=size, squeeze=False, layout="constrained")
     renders = [run.render(view.camera) for view in views.values()]
     depths = np.concatenate([seen.depth[seen.opacity > 0.5] for seen in renders])
     near, far = np.quantile(depths, [0.01, 0.99]) if depths.size else (0, 1)
@@ -41,17 +42,12 @@ def show_report(run: Run, views: Mapping[str, View]) -> None:
         ax.set(xticks=[], yticks=[], frame_on=False)
     for ax, title in zip(axes[0], ("Truth", "Render", "Error", "Depth"), strict=True):
         ax.set_title(title)
-    bars = (errors, "mean |render - truth|"), (distances, "distance (scene units)")
-    for ax, (drawn, unit) in zip(axes[-1, 2:], bars, strict=True):
-        figure.colorbar(
-            drawn, ax.inset_axes((0.1, -0.08, 0.8, 0.04)), location="bottom", label=unit
-        )
+    color_bar(axes[-1, 2], errors, "mean |render - truth|")
+    color_bar(axes[-1, 3], distances, "distance (scene units)")
     plt.show()
 
 
-def draw_points(
-    camera: Camera, points: Float[np.ndarray, "n 3"], colors: Float[np.ndarray, "n 3"]
-) -> Float[np.ndarray, "height width 3"]:
+def draw_points(camera: Camera, points: Points, colors: Points) -> Float[np.ndarray, "h w 3"]:
     """Each pixel shows the nearest point that falls in it."""
     x, y = np.nan_to_num(camera.project(points), nan=-1).T
     order = np.argsort(np.linalg.norm(points - camera.position, axis=-1))

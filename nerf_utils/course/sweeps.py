@@ -1,25 +1,37 @@
-"""A sweep's file, and the runs that it asks for: each choice of settings, with each seed."""
+"""A sweep: the runs that its file asks for, each under papermill, and what came of them."""
 
 import ast
 import itertools
+import json
+import math
+import os
+import subprocess
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+import jax
+import yaml
+
+from ..bundled import bundled
 from ..errors import NerfError
+from ..results.evaluation import evaluate
+from ..runs.run import load_run
 from ..scenes.loading import load_scene
 from ..scenes.scene import split_views
 from ..settings.config import MACHINE, Config
 from ..settings.values import check_names, convert, read_yaml_mapping
 from ..training.job import Job
+from .lessons import read_notebook
 from .naming import job_name
 from .parameters import SETTINGS, settings_in
 
 NAMES = ["scene", "preset", "model", "losses", *SETTINGS]
 DOTTED = ("loss_weights.", "model.")
-USUAL = {"scene": "toy", "preset": "quick"}
+USUAL: dict[str, Any] = {"scene": "toy", "preset": "quick"}
 NOT_TO_SET = {
     "seconds": "runs are compared at equal steps. Give steps",
     "seed": "list them, as in `seeds: [0, 1, 2]`",
@@ -29,6 +41,7 @@ NOT_TO_VARY = dict.fromkeys(MACHINE, "it doesn't change what is learned") | {
     "steps": "runs are compared at equal steps",
     "downscale": "scores on different pictures can't be compared",
 }
+LESSON = "07_training_run.ipynb"
 
 
 @dataclass(frozen=True)
@@ -76,23 +89,21 @@ def literal(value: Any) -> Any:
     return value
 
 
+def under(prefix: str, given: dict[str, Any]) -> dict[str, Any]:
+    return {name.removeprefix(prefix): given[name] for name in given if name.startswith(prefix)}
+
+
 def parameters_of(given: dict[str, Any]) -> dict[str, Any]:
     """For the lesson. `loss_weights.NAME` joins that setting, and `model.NAME` the model."""
-    weights, attributes = (
-        {k.removeprefix(p): v for k, v in given.items() if k.startswith(p)} for p in DOTTED
-    )
-    given = {name: value for name, value in given.items() if not name.startswith(DOTTED)}
-    if weights:
-        given["loss_weights"] = settings_in(given).get("loss_weights", {}) | weights
-    if attributes:
-        if str(given.get("model") or ")").endswith(")"):
-            raise NerfError(
-                f"model.{min(attributes)} needs a line `model: FILE.py:NAME`, with no brackets"
-            )
-        given["model"] += f"({', '.join(f'{k}={literal(v)!r}' for k, v in attributes.items())})"
-    return given | {
-        name: convert(name, given.get(name, usual), str) for name, usual in USUAL.items()
-    }
+    plain = USUAL | {name: value for name, value in given.items() if not name.startswith(DOTTED)}
+    if weights := under("loss_weights.", given):
+        plain["loss_weights"] = settings_in(plain).get("loss_weights", {}) | weights
+    if attributes := under("model.", given):
+        if str(plain.get("model") or ")").endswith(")"):
+            needed = "a line `model: FILE.py:NAME`, with no brackets"
+            raise NerfError(f"model.{min(attributes)} needs {needed}")
+        plain["model"] += f"({', '.join(f'{k}={literal(v)!r}' for k, v in attributes.items())})"
+    return plain | {name: convert(name, plain[name], str) for name in USUAL}
 
 
 def plan(file: Path, out: Path) -> list[Trial]:
@@ -123,3 +134,64 @@ def plan(file: Path, out: Path) -> list[Trial]:
 
 def in_words(choice: dict[str, Any]) -> str:
     return ", ".join(f"{key}={value}" for key, value in choice.items()) or "as given"
+
+
+class Outcome(NamedTuple):
+    state: Literal["finished", "diverged", "failed"]
+    figures: dict[str, float] = {"psnr": math.nan}  # noqa: RUF012
+    reason: str = ""
+
+
+def outcome_of(trial: Trial) -> Outcome:
+    """The scores that the lesson saved, or else the error in its notebook."""
+    try:
+        scores = json.loads((trial.folder / "eval-val" / "metrics.json").read_bytes())
+        if scores["step"] != trial.config.steps:
+            return Outcome("failed", reason=f"{trial.folder} was scored at step {scores['step']}")
+        figures = {"psnr": scores["psnr"], "ssim": scores["ssim"]}
+        if (trial.folder / "checkpoints").exists():
+            run = load_run(trial.folder, trial.parameters.get("model"))  # is it still that model?
+            count = sum(array.size for array in jax.tree.leaves(run.params))
+            figures |= {"seconds": run.seconds, "parameters": count}
+            if trial.on_test_views:
+                test = evaluate(run, trial.parameters["scene"])
+                figures |= {"test_psnr": test.psnr, "test_ssim": test.ssim}
+        return Outcome("finished", figures)
+    except NerfError as error:
+        return Outcome("failed", reason=str(error))
+    except (OSError, ValueError, LookupError):
+        pass
+    cells = []
+    with suppress(OSError, ValueError, LookupError):
+        cells = read_notebook(trial.notebook)["cells"]
+    for output in (output for cell in cells for output in cell.get("outputs", [])):
+        if output["output_type"] == "error":
+            # The first release had no class for it.
+            diverged = output["ename"] == "Diverged" or "NaN or infinite at" in output["evalue"]
+            return Outcome("diverged" if diverged else "failed", reason=output["evalue"])
+    return Outcome("failed")
+
+
+def execute(trial: Trial) -> Outcome:
+    """Run the lesson in a process of its own, so that no crash or leak reaches the next run."""
+    trial.notebook.unlink(missing_ok=True)  # or an old error might pass for this attempt's
+    # papermill takes braces in a path for a template.
+    files = bundled("notebooks") / LESSON, trial.notebook
+    paths = [str(file.absolute()).replace("{", "{{").replace("}", "}}") for file in files]
+    parameters = yaml.safe_dump(trial.parameters)
+    with subprocess.Popen(
+        [sys.executable, "-m", "papermill", *paths, "--no-progress-bar", "-y", parameters],
+        env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"},  # the kernel of this environment
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    ) as process:
+        try:
+            log = process.communicate()[0]
+        finally:
+            process.terminate()  # if we are being stopped, it stops its kernel
+            process.wait()
+    outcome = outcome_of(trial)
+    if outcome.state == "failed" and not outcome.reason:  # such as a kernel that was killed
+        last_words = log.decode(errors="replace").strip().rpartition("\n")[2]
+        return outcome._replace(reason=last_words)
+    return outcome

@@ -40,9 +40,12 @@ class Watcher:
     def __call__(self, progress: Progress) -> None:
         now, is_last = progress.seconds, progress.fraction >= 1 and progress.step > 0
         if not self.started:
+            from IPython.display import display
+
             self.started, self.next_preview = True, now + SHORTEST_WAIT
             print(greeting(progress), flush=True)
-            self.make_room()
+            # Take a place in the cell's output, so that the preview doesn't cut the bar in two.
+            self.output = display({"text/plain": ""}, raw=True, display_id=True)
         if now >= self.next_bar or is_last:
             self.next_bar = now + np.clip(now / 20, SHORTEST_WAIT, LONGEST_WAIT)
             done = int(BAR * progress.fraction)
@@ -56,12 +59,6 @@ class Watcher:
             # The first preview's cost is mostly compiling, which the next won't repeat.
             wait = cost if self.previews == 1 else cost / PREVIEW_SHARE
             self.next_preview = now + cost + max(wait, SHORTEST_WAIT)
-
-    def make_room(self) -> None:
-        """Take a place in the cell's output, so that the preview doesn't cut the bar in two."""
-        from IPython.display import display
-
-        self.output = display({"text/plain": ""}, raw=True, display_id=True)
 
     def preview(self, progress: Progress, side: int) -> None:
         size = self.camera.width, self.camera.height

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from ..cameras import Rays
 from ..rendering import Field, Rendered
@@ -14,8 +14,8 @@ from ..scenes.scene import SceneRecord
 from ..settings.config import EVEN_SAMPLES, Config
 from ..settings.values import check_names
 
-PyTree = Any
 Variables = dict[str, PyTree]  # Flax's collections by name: "params", and any others
+Noise = Float[Array, "rays draws"]
 ACCELERATOR_SAMPLES = 2**20
 
 
@@ -25,7 +25,7 @@ class Trace(NamedTuple):
     rendered: Rendered  # over black
     weights: Float[Array, "rays samples"]
     distances: Float[Array, "rays samples"]
-    complete: Bool[Array, "rays"]  # false for a ray that overflowed a budget
+    complete: Bool[Array, "rays"]  # false for a ray whose samples didn't fit in its block's pool
     coarse: Rendered | None = None  # an earlier pass, which is trained on the same pixels
     losses: dict[str, Float[Array, "rays"]] | None = None  # the method's own, before their weights
     visits: Int[Array, "rays n"] | None = None  # for `Method.after_step`
@@ -34,13 +34,13 @@ class Trace(NamedTuple):
 class Method(ABC):
     """A method needs only `init`, `field` and `trace`. The rest is there to make it fast."""
 
-    reads: tuple[str, ...]  # of the settings that only some methods read
+    reads: tuple[str, ...]  # which it uses, of the settings that not every method does
     tables: tuple[str, ...] = ("grid",)  # parameters that get `grid_learning_rate`
-    block: int = 1  # rays that share a budget, so that chunks and devices must take them together
+    block: int = 1  # rays that share one pool of samples, so no chunk or device may split them
     draws: int  # random numbers that a ray needs in training
     samples: int  # queries of the field that a ray keeps for the backward pass
     cpu_samples: int = 2048  # so many of them at a time are fastest on a CPU
-    mesh_resolution, survey_side = 128, 32  # how closely a mesh can afford to look
+    mesh_resolution, survey_side = 128, 32  # a mesh's cells a side, and its depth maps' pixels
 
     def __init__(self, config: Config, scene: SceneRecord, module: nn.Module | None = None) -> None:
         self.config, self.scene, self.space, self.module = config, scene, scene.bounds, module
@@ -60,20 +60,18 @@ class Method(ABC):
         """(points, directions) -> (density, rgb)."""
 
     @abstractmethod
-    def trace(
-        self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
-    ) -> Trace:
+    def trace(self, variables: Variables, rays: Rays, noise: Noise | None) -> Trace:
         """Render a whole number of blocks. `noise` is uniform in [0, 1), or None in evaluation."""
 
     def weights(self, own_losses: Iterable[str]) -> dict[str, float]:
-        """Of each loss that the history shows. The user's are there even with a weight of 0."""
+        """The weight of each loss in use. The user's own are listed even with a weight of 0."""
         own = dict.fromkeys(own_losses, 1.0)
         check_names(self.config.loss_weights, self.loss_weights | own, "loss in loss_weights")
         weights = self.loss_weights | own | self.config.loss_weights
         return {k: v for k, v in weights.items() if v or k in own or k.startswith("color")}
 
     def columns(self, own_losses: Iterable[str]) -> list[str]:
-        """Of the history. Each pass has a PSNR, on the step's own rays."""
+        """The history's columns. Each pass has a PSNR, on the step's own rays."""
         losses = list(self.weights(own_losses))
         scores = ["psnr", *["psnr_coarse"] * ("color_coarse" in losses)]
         return ["step", "seconds", "loss", *scores, *losses]
@@ -83,7 +81,7 @@ class Method(ABC):
         return {}
 
     def after_step(self, variables: Variables, visits: Array | None, step: Array) -> Variables:
-        """Learn from where a step's rays ended."""
+        """Update what isn't a parameter, such as an occupancy grid, from where the rays ended."""
         return variables
 
     def stage(self, progress: float) -> int:

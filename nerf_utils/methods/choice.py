@@ -27,10 +27,8 @@ def make_method(
     kind = METHODS[config.field]
     if module is not None:
         skips = config.field == "grid" if config.skip_empty is None else config.skip_empty
-        kind, config = (
-            OwnSkippingMethod if skips else OwnEvenMethod,
-            replace(config, skip_empty=skips),
-        )
+        kind = OwnSkippingMethod if skips else OwnEvenMethod
+        config = replace(config, skip_empty=skips)
     sizes = kind.sizes(config, scene, platform)
     chosen = {name: value for name, value in sizes.items() if getattr(config, name) is None}
     return kind(replace(config, **chosen), scene, module)

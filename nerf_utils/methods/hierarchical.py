@@ -14,7 +14,7 @@ from jaxtyping import Array, Float, PRNGKeyArray
 from ..cameras import Rays
 from ..model import activate_density, positional_encoding
 from ..rendering import Field, composite, query_field, sample_weights
-from .base import Method, Trace, Variables
+from .base import Method, Noise, Trace, Variables
 from .mlp import SOME_POINTS, contracted, evenly
 
 DIRECTION_OCTAVES = 4
@@ -83,9 +83,7 @@ class HierarchicalMethod(Method):
     def field(self, variables: Variables, network: str = "fine") -> Field:
         return contracted(self.space, self.model.bind({"params": variables["params"][network]}))
 
-    def trace(
-        self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
-    ) -> Trace:
+    def trace(self, variables: Variables, rays: Rays, noise: Noise | None) -> Trace:
         noise = jnp.full((len(rays.origins), self.draws), 0.5) if noise is None else noise
         jitter, fine_jitter = jnp.split(noise, [self.coarse_samples], axis=-1)
         field = self.field(variables, "coarse")

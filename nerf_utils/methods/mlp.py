@@ -10,29 +10,26 @@ from ..cameras import Rays
 from ..model import NerfMLP
 from ..rendering import Field, render_rays
 from ..scenes.space import Space
-from .base import Method, Trace, Variables
+from .base import Method, Noise, Trace, Variables
 
 # What a field is tried on, to make its variables. Seven, so that no other axis is as long.
 SOME_POINTS = (7, 3)
 
 
 def contracted(space: Space, field: Field) -> Field:
-    """Let a field see faraway points drawn in, so that its inputs stay near [-1, 1]."""
+    """A field behind the space's contraction, so that its inputs stay near [-1, 1]."""
     return lambda points, towards: field(jnp.stack(space.contract(list(points.T)), -1), towards)
 
 
-def evenly(
-    space: Space, field: Field, rays: Rays, samples: int, jitter: Float[Array, "rays n"] | None
-) -> Trace:
+def evenly(space: Space, field: Field, rays: Rays, samples: int, jitter: Noise | None) -> Trace:
     """Stratified sampling over each ray's span."""
 
     def warp(rays: Rays, places: Float[Array, "rays samples"]) -> Float[Array, "rays samples"]:
         return space.distance(space.span(rays), places.T).T
 
     start, length, *_ = space.span(rays)
-    options: dict[str, Any] = {"jitter": jitter, "warp": warp, "with_samples": True}
     rendered, weights, distances = render_rays(
-        field, rays, start, start + length, samples, **options
+        field, rays, start, start + length, samples, jitter=jitter, warp=warp, with_samples=True
     )
     return Trace(rendered, weights, distances, jnp.ones(len(start), bool))
 
@@ -53,7 +50,5 @@ class MlpMethod(Method):
     def field(self, variables: Variables) -> Field:
         return contracted(self.space, self.model.bind(variables))
 
-    def trace(
-        self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
-    ) -> Trace:
+    def trace(self, variables: Variables, rays: Rays, noise: Noise | None) -> Trace:
         return evenly(self.space, self.field(variables), rays, self.samples, noise)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +12,7 @@ from jaxtyping import Float
 from PIL import Image
 from scipy.spatial import KDTree
 
-from ..errors import NerfError, NerfWarning, whole
+from ..errors import NerfError, warn, whole
 from ..runs.run import Run, as_run
 from ..scenes.loading import load_scene
 from ..scenes.scene import Scene, View
@@ -116,7 +115,7 @@ def scene_of(run: Run, given: Scene | str | os.PathLike[str] | None) -> Scene:
     if given is None:
         raise NerfError(f"{changed}. To score on it anyway, name it with --scene, or scene=")
     if scene.downscale == record.downscale or not shared.all():
-        warnings.warn(changed, NerfWarning, stacklevel=3)
+        warn(changed, stacklevel=3)
     return scene
 
 
@@ -133,11 +132,7 @@ def choose_views(run: Run, scene: Scene, split: str, at_most: int | None) -> Seq
 
 
 def score(
-    run: Run,
-    views: Sequence[View],
-    protocol: dict[str, Any],
-    pictures: Path | None,
-    callback: OnFrame | None,
+    run: Run, views: Sequence[View], protocol: dict, pictures: Path | None, callback: OnFrame | None
 ) -> Evaluation:
     psnrs, ssims = np.full((2, len(views)), np.nan)
     for index, view in enumerate(views):
@@ -159,11 +154,6 @@ def as_json(result: Evaluation) -> str:
         return None if np.isnan(value) else float(value)  # JSON has no NaN
 
     rows = zip(result.views, result.psnr_per_view, result.ssim_per_view, strict=True)
-    content = {
-        "psnr": result.psnr,
-        "ssim": result.ssim,
-        "step": result.step,
-        "protocol": result.protocol,
-        "views": [{"name": v.name, "psnr": number(p), "ssim": number(s)} for v, p, s in rows],
-    }
-    return json.dumps(content, indent=1) + "\n"
+    views = [{"name": v.name, "psnr": number(p), "ssim": number(s)} for v, p, s in rows]
+    overall = {key: getattr(result, key) for key in ("psnr", "ssim", "step", "protocol")}
+    return json.dumps(overall | {"views": views}, indent=1) + "\n"

@@ -9,11 +9,10 @@ from ..errors import NerfError
 from ..runs.run import Run, as_run
 from ..settings.values import check_names
 from ..storage import full_path, scratch_beside
-from .mesh import make_mesh, write_mesh
+from .mesh import write_mesh
 from .options import KINDS, Mesh, OnFrame, Video
 from .page import make_page
-from .paths import camera_path
-from .video import render_frames, write_video
+from .video import write_video
 
 
 def export(
@@ -43,13 +42,9 @@ def export(
     with scratch_beside(out) as scratch:
         draft = scratch / f"draft{out.suffix.lower()}"
         if isinstance(asked, Video):
-            size = asked.width, asked.height
-            path = camera_path(run.scene.cameras, run.scene.bounds, asked.frames, *size)
-            return write_video(
-                render_frames(run, path, asked.depth, callback), draft, out, asked.fps
-            )
+            return write_video(run, asked, draft, out, callback)
         if isinstance(asked, Mesh):
-            write_mesh(make_mesh(run, asked.resolution, asked.threshold, asked.box), draft)
+            write_mesh(run, asked, draft)
         else:
             draft.write_text(make_page(run, asked, callback), encoding="utf-8")
         return draft.replace(out)

@@ -37,9 +37,7 @@ def comparable(a: Image, b: Image, mask: Mask | None) -> tuple[np.ndarray, np.nd
         raise NerfError(f"The mask must have shape {x.shape[:2]}, and leave a pixel to score")
     x, y = from_0_to_1(x, used), from_0_to_1(y, used)
     if max(x[used].min(), y[used].min()) < -0.5:
-        raise NerfError(
-            "Both images go far below 0. If they run from -1 to 1, give (image + 1) / 2"
-        )
+        raise NerfError("Both images go far below 0. For a range of -1 to 1, give (image + 1) / 2")
     return x, y, used
 
 
@@ -81,11 +79,11 @@ def ssim(image: Image, truth: Image, mask: Mask | None = None) -> float:
 
     weight = window_sum(np.ones(used.shape))
 
-    def of_channel(a: Plane, b: Plane) -> float:
+    scores = []
+    for a, b in zip(np.moveaxis(x, -1, 0), np.moveaxis(y, -1, 0), strict=True):  # each channel
         mean_a, mean_b = window_sum(a) / weight, window_sum(b) / weight
         variances = window_sum(a * a + b * b) / weight - mean_a**2 - mean_b**2
         covariance = window_sum(a * b) / weight - mean_a * mean_b
         brightness = (2 * mean_a * mean_b + K1**2) / (mean_a**2 + mean_b**2 + K1**2)
-        return np.mean(brightness * (2 * covariance + K2**2) / (variances + K2**2))
-
-    return float(np.mean([of_channel(x[..., c], y[..., c]) for c in range(x.shape[-1])]))
+        scores.append(np.mean(brightness * (2 * covariance + K2**2) / (variances + K2**2)))
+    return float(np.mean(scores))

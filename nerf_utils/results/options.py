@@ -16,9 +16,7 @@ OnFrame = Callable[[int, int], None]  # is told how many pictures are done, and 
 @dataclass(frozen=True)
 class Frames:
     width: int | None = setting(None, "In pixels.", at_least=1, at_most=8192)
-    height: int | None = setting(
-        None, "With one given, the other follows.", at_least=1, at_most=8192
-    )
+    height: int | None = setting(None, "Given one, the other follows.", at_least=1, at_most=8192)
 
     def __post_init__(self) -> None:
         convert_and_check(self)

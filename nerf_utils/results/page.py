@@ -17,10 +17,11 @@ from ..scenes.space import SPACES
 from ..scenes.tracks import is_lap
 from .depth import DEPTH_COLORS, color_depth, depth_range
 from .options import Html, OnFrame
-from .paths import camera_path, make_track, typical_camera
-from .video import pictures
+from .paths import camera_path, make_track
+from .video import render_frames
 
 WEB = Path(__file__).with_name("web")
+PARTS = ("page.html", "page.css", "field.frag")
 SCRIPTS = ("controls.js", "orbit.js", "turntable.js", "field.js", "live.js", "main.js")
 TURNTABLE_SIDE = 400
 QUICK_PAGE = 10e6  # bytes, at most, so that a quick run's page can be mailed
@@ -45,18 +46,18 @@ def orbit_settings(run: Run) -> dict[str, Any]:
     places = np.vstack([position, bounds.poses(cameras)[:, :3, 3]])
     towards = unit(places - target) @ axes.T
     yaws, pitches = np.arctan2(towards[:, 1], towards[:, 0]), np.arcsin(towards[:, 2].clip(-1, 1))
-    is_object = not bounds.has_surroundings
+    goes_all_round = bounds.leeway >= np.pi or is_lap(towards)
     leeway = np.array([-1, 1]) * bounds.leeway
-    like = typical_camera(cameras, bounds, None, None)
+    [like] = camera_path(cameras, bounds, 1)
     return {
         "axes": axes,
         "target": target,
         "distance": np.linalg.norm(position - target),
         "pitch": pitches[0],
         "pitches": np.clip(leeway + np.quantile(pitches, [0, 1]), -STEEPEST, STEEPEST),
-        "yaws": None if is_object or is_lap(towards) else leeway + np.quantile(yaws, [0, 1]),
+        "yaws": None if goes_all_round else leeway + np.quantile(yaws, [0, 1]),
         "slopes": np.array([like.width, like.height]) / like.focal,
-        "fills": is_object,
+        "fills": not bounds.has_surroundings,
     }
 
 
@@ -65,15 +66,12 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
     size = options.width, options.height
     path = camera_path(scene.cameras, bounds, options.frames, *size, longest=TURNTABLE_SIDE)
     near, far = depth_range(run, path)
-    turntable: dict[str, list[str]] = {"color": [], "depth": []}
-    for done, camera in enumerate(path, start=1):
-        looks = [lambda seen: seen.rgb, lambda seen: color_depth(seen, near, far)]
-        for frames, picture in zip(turntable.values(), pictures(run, camera, looks), strict=True):
-            frames.append(as_jpeg(picture))
-        if callback:
-            callback(done, len(path))
+    looks = [lambda seen: seen.rgb, lambda seen: color_depth(seen, near, far)]
+    jpegs = [as_jpeg(frame) for frame in render_frames(run, path, looks, callback)]
+    turntable = {"color": jpegs[::2], "depth": jpegs[1::2]}
 
-    taken = len(json.dumps(turntable)) + SETTINGS + sum(f.stat().st_size for f in WEB.iterdir())
+    files = {name: (WEB / name).read_text(encoding="utf-8") for name in (*PARTS, *SCRIPTS)}
+    taken = len(json.dumps(turntable)) + SETTINGS + len("".join(files.values()).encode())
     room = QUICK_PAGE - taken if run.config.preset_name == "quick" else np.inf
     if field := run._method.viewer_data(run._variables, room):
         field["palette"], field["counts"]["DEPTH_COLORS"] = DEPTH_COLORS, len(DEPTH_COLORS)
@@ -90,13 +88,7 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
     }
     # With no "<" in it, no name can end the script element and be taken for markup.
     text = json.dumps(data, default=lambda array: array.tolist()).replace("<", "\\u003c")
-    return Template(read("page.html")).substitute(
-        style=read("page.css"),
-        shader=read("field.frag"),
-        scripts="\n".join(map(read, SCRIPTS)),
-        data=text,
+    scripts = "\n".join(files[name] for name in SCRIPTS)
+    return Template(files["page.html"]).substitute(
+        style=files["page.css"], shader=files["field.frag"], scripts=scripts, data=text
     )
-
-
-def read(name: str) -> str:
-    return (WEB / name).read_text(encoding="utf-8")

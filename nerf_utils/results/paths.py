@@ -18,26 +18,6 @@ def make_track(cameras: Sequence[Camera], bounds: Space, frames: int) -> Track:
     return Track(*np.broadcast_arrays(*bounds.track(bounds.poses(cameras), phase)))
 
 
-def typical_camera(
-    cameras: Sequence[Camera],
-    bounds: Space,
-    width: int | None,
-    height: int | None,
-    longest: int = LONGEST_SIDE,
-) -> Camera:
-    """A pinhole like most of the cameras, with square pixels whatever the picture's shape."""
-    (w, h), _ = Counter((camera.width, camera.height) for camera in cameras).most_common(1)[0]
-    focal = np.median([c.focal for c in cameras if (c.width, c.height) == (w, h)], axis=0)
-    slopes = np.array([w, h]) / focal  # what the photos span, at a distance of 1
-    if width is None and height is None:
-        width = max(round(w * min(1, longest / max(w, h))), 1)
-    aspect = slopes[0] / slopes[1]
-    width = width or max(round(height * aspect), 1)
-    height = height or max(round(width / aspect), 1)
-    f = bounds.focal_for(np.array([width, height]) / slopes)
-    return Camera(np.eye(4), width, height, (f, f), (width / 2, height / 2))
-
-
 def camera_path(
     cameras: Sequence[Camera],
     bounds: Space,
@@ -53,5 +33,15 @@ def camera_path(
     poses = np.tile(np.eye(4), (frames, 1, 1))
     poses[:, :3, :3] = bounds.axes @ np.stack([right, np.cross(back, right), back], axis=-1)
     poses[:, :3, 3] = bounds.from_unit(positions)
-    like = typical_camera(cameras, bounds, width, height, longest)
-    return [Camera(pose, like.width, like.height, like.focal, like.center) for pose in poses]
+
+    # A pinhole like most of the cameras, with square pixels whatever the picture's shape.
+    (w, h), _ = Counter((camera.width, camera.height) for camera in cameras).most_common(1)[0]
+    focal = np.median([c.focal for c in cameras if (c.width, c.height) == (w, h)], axis=0)
+    slopes = np.array([w, h]) / focal  # what the photos span, at a distance of 1
+    if width is None and height is None:
+        width = max(round(w * min(1, longest / max(w, h))), 1)
+    aspect = slopes[0] / slopes[1]
+    width = width or max(round(height * aspect), 1)
+    height = height or max(round(width / aspect), 1)
+    f = bounds.focal_for(np.array([width, height]) / slopes)
+    return [Camera(pose, width, height, (f, f), (width / 2, height / 2)) for pose in poses]

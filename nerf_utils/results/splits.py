@@ -4,13 +4,12 @@ A scene without a list of test views holds out every eighth photo, so deleting o
 training views into test views. The run's stored cameras say what it really saw.
 """
 
-import warnings
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..errors import NerfError, NerfWarning
+from ..errors import NerfError, warn
 from ..runs.run import Run
 from ..scenes.files import some
 from ..scenes.scene import Scene, View, held_out
@@ -47,12 +46,9 @@ def views_of_run(run: Run, scene: Scene, split: str) -> Sequence[View]:
     # If the split has shifted, the old test views are now among the training views.
     unseen = [view for view in scene.train if view not in stored] if split == "test" else []
     views = [view for view in (*unseen, *listed) if view not in seen]
-    found = (
-        f"{run.path} trained on {len(seen)} of what {scene.name} now lists as {split} views "
-        f"({some([view.name for view in seen], 3)})"
-    )
+    which = f"what {scene.name} now lists as {split} views ({some([v.name for v in seen], 3)})"
+    found = f"{run.path} trained on {len(seen)} of {which}"
     if not views:
         raise NerfError(f'{found}, which leaves none. To score training views, use split="train"')
-    message = f"{found}. In their place, {len(views)} views that it never saw are scored"
-    warnings.warn(message, NerfWarning, stacklevel=4)
+    warn(f"{found}. In their place, {len(views)} views that it never saw are scored", stacklevel=4)
     return views

@@ -1,6 +1,8 @@
 """A video along a camera path. Frames go to disk as they are made, so none is lost at the end."""
 
-import warnings
+import re
+import shutil
+import subprocess
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -8,35 +10,39 @@ from jaxtyping import ArrayLike
 from PIL import GifImagePlugin, Image
 
 from ..cameras import Camera
-from ..errors import NerfError, NerfWarning
+from ..errors import NerfError, warn
 from ..rendering import Rendered
 from ..runs.renderer import bands
 from ..runs.run import Run
 from ..storage import unused_name
 from .depth import color_depth, depth_range
 from .metrics import to_8_bit
-from .mp4 import encode_mp4, find_ffmpeg
-from .options import OnFrame
+from .options import OnFrame, Video
+from .paths import camera_path
 
-
-def pictures(
-    run: Run, camera: Camera, looks: Sequence[Callable[[Rendered], ArrayLike]]
-) -> list[Image.Image]:
-    """What a camera sees, in 8 bits. A band at a time: a huge picture's floats would fill RAM."""
-    images = [Image.new("RGB", (camera.width, camera.height)) for _ in looks]
-    for rows, band in bands(camera):
-        seen = run.render(band)
-        for image, look in zip(images, looks, strict=True):
-            image.paste(Image.fromarray(to_8_bit(look(seen))), (0, rows.start))
-    return images
+Look = Callable[[Rendered], ArrayLike]  # what to show of a render: its colour, or its depth
+# Players want H.264 with colour at half resolution, which needs even sizes. So repeat the last row
+# or column, where scaling would stretch the picture.
+TO_EVEN = "pad=ceil(iw/2)*2:ceil(ih/2)*2,fillborders=right={}:bottom={}:mode=smear,"
+TO_YUV = "scale=out_color_matrix=bt709,format=yuv420p"
+ENCODING = ("-c:v", "libx264", "-crf", "22", "-colorspace", "bt709")
+# The encoder holds some fifty frames, to plan ahead. Past LARGE pixels it is told to hold two or
+# three, and past HUGE it is given one at a time.
+LARGE, HUGE = 1920 * 1200, 20_000_000
+FRUGAL = ("-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency")
 
 
 def render_frames(
-    run: Run, path: list[Camera], depth: bool, callback: OnFrame | None
+    run: Run, path: list[Camera], looks: Sequence[Look], callback: OnFrame | None
 ) -> Iterator[Image.Image]:
-    limits = depth_range(run, path) if depth else None
+    """What each camera sees, in each of the looks in turn, in 8 bits."""
     for done, camera in enumerate(path, start=1):
-        yield from pictures(run, camera, [lambda s: color_depth(s, *limits) if limits else s.rgb])
+        images = [Image.new("RGB", (camera.width, camera.height)) for _ in looks]
+        for rows, band in bands(camera):  # a huge picture's floats would fill RAM
+            seen = run.render(band)
+            for image, look in zip(images, looks, strict=True):
+                image.paste(Image.fromarray(to_8_bit(look(seen))), (0, rows.start))
+        yield from images
         if callback:
             callback(done, len(path))
 
@@ -53,8 +59,13 @@ def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
         file.write(b";")
 
 
-def write_video(frames: Iterator[Image.Image], draft: Path, out: Path, fps: float) -> Path:
+def write_video(run: Run, options: Video, draft: Path, out: Path, callback: OnFrame | None) -> Path:
     """Returns `out`, or a new folder of PNG frames beside it if there is no ffmpeg."""
+    scene, fps = run.scene, options.fps
+    path = camera_path(scene.cameras, scene.bounds, options.frames, options.width, options.height)
+    limits = depth_range(run, path) if options.depth else None
+    looks = [lambda seen: color_depth(seen, *limits) if limits else seen.rgb]
+    frames = render_frames(run, path, looks, callback)
     if draft.suffix == ".gif":
         write_gif(frames, draft, fps)
         return draft.replace(out)
@@ -73,5 +84,44 @@ def write_video(frames: Iterator[Image.Image], draft: Path, out: Path, fps: floa
     if ffmpeg:
         raise NerfError(message)
     advice = "Run python -m pip install imageio-ffmpeg, or ask for a .gif, which needs nothing"
-    warnings.warn(f"{message}. {advice}", NerfWarning, stacklevel=4)
+    warn(f"{message}. {advice}", stacklevel=4)
     return kept
+
+
+def find_ffmpeg() -> str | None:
+    try:
+        import imageio_ffmpeg
+
+        return imageio_ffmpeg.get_ffmpeg_exe()
+    except (ImportError, RuntimeError):
+        return shutil.which("ffmpeg")
+
+
+def encode_mp4(ffmpeg: str, folder: Path, draft: Path, fps: float, size: tuple[int, int]) -> str:
+    """From the numbered PNGs in `folder`, beside `draft`. Returns what went wrong, if anything."""
+
+    def run(*arguments: str) -> bytes:
+        # Relative names of our own: to ffmpeg, a % or a : in the user's would mean something.
+        command = [ffmpeg, "-nostdin", "-v", "error", "-threads", "1", *arguments]
+        done = subprocess.run(command, cwd=folder, capture_output=True)
+        said = " ".join(done.stderr.decode(errors="replace").split())
+        # Some versions of ffmpeg exit with 0 when the disk fills up, and only say so.
+        if done.returncode or re.search("Error (writing|closing)|No space left", said):
+            raise OSError(said[-300:] or f"exit status {done.returncode}")
+        return done.stdout
+
+    odd, pixels = (size[0] % 2, size[1] % 2), size[0] * size[1]
+    encoding = ["-vf", TO_EVEN.format(*odd) * any(odd) + TO_YUV, *ENCODING]
+    encoding += FRUGAL if pixels > LARGE else ()
+    target = "-movflags", "+faststart", f"../{draft.name}"
+    try:
+        if pixels <= HUGE:
+            run("-framerate", str(fps), "-i", "%05d.png", *encoding, *target)
+            return ""
+        with open(draft.with_name("frames.h264"), "wb") as stream:
+            for frame in sorted(folder.iterdir()):
+                stream.write(run("-r", str(fps), "-i", frame.name, *encoding, "-f", "h264", "-"))
+        run("-r", str(fps), "-i", "../frames.h264", "-c", "copy", *target)
+    except OSError as error:
+        return f"ffmpeg failed ({error.strerror or error})"
+    return ""

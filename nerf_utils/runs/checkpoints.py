@@ -6,21 +6,21 @@ at all. Its checksum catches whatever happens to it afterwards.
 
 import json
 import shutil
-import warnings
 import zlib
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
 import jax
 import numpy as np
+from jaxtyping import PyTree
 
-from ..errors import NerfError, NerfWarning
+from ..errors import NerfError, os_errors, warn
 from ..storage import UNFINISHED, remove_abandoned, unused_name, write_atomically
 from .arrays import Arrays, read_arrays, write_arrays
 from .schedule import Anchor, Position
 
-PyTree = Any
 FOLDER = "checkpoints"
 KEPT = 2
 # Our names for what optimizers remember, by Optax's names. Its nesting isn't stored: it may change.
@@ -74,12 +74,9 @@ def checksum(path: Path, files: list[str], position: dict[str, Any]) -> int:
 
 def saved(folder: Path) -> list[Path]:
     """Newest first."""
-    try:
+    found = []
+    with os_errors(f"Can't read {folder / FOLDER}"), suppress(FileNotFoundError):
         found = [path for path in (folder / FOLDER).iterdir() if path.name.isdecimal()]
-    except FileNotFoundError:
-        return []
-    except OSError as error:
-        raise NerfError(f"Can't read {folder / FOLDER}: {error.strerror}") from error
     return sorted(found, key=lambda path: int(path.name), reverse=True)
 
 
@@ -138,8 +135,7 @@ def latest_checkpoint(folder: Path) -> Checkpoint | None:
             damaged.append(f"{path} is damaged ({reason})")
             continue
         if damaged:
-            message = f"{damaged[0]}. Using the checkpoint of step {checkpoint.position.step}"
-            warnings.warn(message, NerfWarning, stacklevel=2)
+            warn(f"{damaged[0]}. Using the checkpoint of step {checkpoint.position.step}")
         return checkpoint
     if damaged:
         raise NerfError(f"No checkpoint can be read: {'; '.join(damaged)}")

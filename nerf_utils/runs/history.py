@@ -3,13 +3,12 @@
 import csv
 import re
 import shutil
-import warnings
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import Float
 
-from ..errors import NerfWarning
+from ..errors import warn
 from ..storage import unused_name, write_atomically
 
 FILE = "history.csv"
@@ -68,8 +67,7 @@ def read_rows(folder: Path, names: list[str], last_step: int) -> Rows:
             return parse(path.read_text(encoding="utf-8-sig", errors="replace"), names, last_step)
     except (OSError, ValueError, csv.Error) as error:
         reason = getattr(error, "strerror", None) or str(error)[:200]
-        message = f"Can't read {path} ({reason}), so the history up to step {last_step} is left out"
-        warnings.warn(message, NerfWarning, stacklevel=2)
+        warn(f"Can't read {path} ({reason}), so the history up to step {last_step} is left out")
     return np.empty((0, len(names)))
 
 
@@ -79,8 +77,7 @@ def write_rows(folder: Path, names: list[str], rows: Rows, last_step: int) -> No
     texts = [",".join(names[:n]) + "\n" + as_lines(rows[:, :n]) for n in (4, 5, len(names))]
     if path.exists() and not (was_read and any(is_ours(path.read_bytes(), t) for t in texts)):
         kept = shutil.copyfile(path, unused_name(folder / "history-edited.csv"))
-        message = f"{path} was changed by another program. That version is kept as {kept.name}"
-        warnings.warn(message, NerfWarning, stacklevel=2)
+        warn(f"{path} was changed by another program. That version is kept as {kept.name}")
     write_atomically(path, texts[-1])
 
 

@@ -4,7 +4,6 @@ docs/runs.md describes the format. Any change to it needs a new FORMAT, and a mi
 """
 
 import json
-import warnings
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..cameras import Camera
-from ..errors import NerfError, NerfWarning
+from ..errors import NerfError, os_errors, warn
 from ..lenses import Lens
 from ..scenes.scene import SceneRecord
 from ..scenes.space import SPACES
@@ -42,30 +41,25 @@ def write_record(folder: Path, record: Record) -> None:
 
 def read_record(folder: Path) -> Record:
     path = folder / FILE
-    try:
-        data = path.read_bytes()
-    except (FileNotFoundError, NotADirectoryError):
-        raise NerfError(f"{folder} is not a run folder: it has no {FILE}") from None
-    except OSError as error:
-        raise NerfError(f"Can't read {path}: {error.strerror}") from error
+    with os_errors(f"Can't read {path}"):
+        try:
+            data = path.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            raise NerfError(f"{folder} is not a run folder: it has no {FILE}") from None
     try:
         content = json.loads(data)
-        if content["format"] > FORMAT:
-            raise NerfError(
-                f"{folder} has format {content['format']}, and this version of nerf_utils reads up "
-                f"to format {FORMAT}. Upgrade nerf_utils to open it"
-            )
-        content = from_format_1(content) if content["format"] == 1 else content
-        try:
-            config = Config(**content["config"])
-        except NerfError as error:
-            raise ValueError(str(error)) from error
-        model = content["model"] and {key: content["model"][key] for key in MODEL_PARTS}
-        losses = {name: float(mean) for name, mean in dict(content["losses"]).items()}
-        scene, given = scene_from_json(content["scene"]), tuple(map(str, content["given"]))
-        return Record(config, scene, model, losses, given)
-    except (ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
+        if content["format"] <= FORMAT:
+            content = from_format_1(content) if content["format"] == 1 else content
+            model = content["model"] and {key: content["model"][key] for key in MODEL_PARTS}
+            losses = {name: float(mean) for name, mean in dict(content["losses"]).items()}
+            scene, given = scene_from_json(content["scene"]), tuple(map(str, content["given"]))
+            return Record(Config(**content["config"]), scene, model, losses, given)
+    except (NerfError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise NerfError(f"{path} is damaged: {error!r}") from error
+    raise NerfError(
+        f"{folder} has format {content['format']}, and this version of nerf_utils reads up "
+        f"to format {FORMAT}. Upgrade nerf_utils to open it"
+    )
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
@@ -95,15 +89,11 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
     if not 0 < float(b["radius"]) < np.inf:
         raise ValueError(f"the radius is {b['radius']}")
     frame = numbers(b["center"], 3), numbers(b["axes"], 3, 3), float(b["radius"])
-    return SceneRecord(
-        str(scene["name"]),
-        str(scene["source"]),
-        int(scene["downscale"]),
-        str(scene["fingerprint"]),
-        few(scene["background"], 3),
-        SPACES[b["kind"]](*frame, few(b["extent"], 3)),
-        tuple(camera(c) for c in scene["cameras"]),
-    )
+    bounds = SPACES[b["kind"]](*frame, few(b["extent"], 3))
+    cameras = tuple(map(camera, scene["cameras"]))
+    name, source, fingerprint = (str(scene[key]) for key in ("name", "source", "fingerprint"))
+    downscale, background = int(scene["downscale"]), few(scene["background"], 3)
+    return SceneRecord(name, source, downscale, fingerprint, background, bounds, cameras)
 
 
 def model_difference(stored: dict[str, str] | None, given: dict[str, str] | None) -> str | None:
@@ -143,6 +133,6 @@ def resumed_record(folder: Path, stored: Record, asked: Record) -> Record:
             "Change that back to resume it, or choose another folder"
         )
     if kept:
-        warnings.warn(f"{folder} goes on as it began: {'; '.join(kept)}", NerfWarning, stacklevel=2)
+        warn(f"{folder} goes on as it began: {'; '.join(kept)}")
     config = replace(stored.config, **{key: getattr(config, key) for key in BUDGET + MACHINE})
     return replace(stored, config=config, scene=replace(old, source=new.source))

@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Bool, Float
+from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 
 from ..cameras import Camera, Rays
 from ..chunking import map_chunks
@@ -18,9 +18,8 @@ from ..methods.base import Method, Variables
 from ..rendering import Rendered
 from ..scenes.scene import View
 
-PyTree = Any
 WINDOW = 1024  # the fewest rows in a call, so that the cost of calling doesn't count
-CPU_CHUNK = 2048  # at most: the few rays that go round again pay for a whole chunk
+CPU_CHUNK = 2048  # at most, because tracing even a few rays a second time costs a whole chunk
 BAND = 2**20  # pixels that are worked on together, so that a huge picture needs little memory
 
 
@@ -83,7 +82,7 @@ class Renderer:
 
         hits = in_windows(lambda rays: self.may_hit(baked, rays), rays, self.window)
         pending = np.flatnonzero(hits)
-        # A ray that overflows its block's budget goes round again. A block's first ray always fits.
+        # A ray whose samples didn't fit in its block is traced again. The first always fits.
         while len(pending):
             waiting = Rays(*(part[pending] for part in rays))
             found, complete = in_windows(lambda rays: self.trace(baked, rays), waiting, self.window)

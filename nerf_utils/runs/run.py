@@ -13,8 +13,7 @@ from ..cameras import Camera
 from ..errors import NerfError
 from ..methods.base import Variables
 from ..methods.choice import make_method
-from ..methods.custom.checking import Model, checked_model, describe_model
-from ..methods.custom.probe import PROBE, check_unchanged
+from ..methods.custom.checking import PROBE, Model, check_unchanged, checked_model, describe_model
 from ..rendering import Rendered
 from ..scenes.scene import View
 from ..storage import full_path
@@ -38,10 +37,8 @@ class Run:
         at, method = checkpoint.position, make_method(record.config, record.scene, module)
         self.path, self.config, self.scene = path, record.config, record.scene
         self.step, self.seconds, self.device = at.step, at.seconds, at.device
-        like, is_same = (
-            {"variables": jax.eval_shape(method.init, jax.random.key(0))},
-            record.model == described,
-        )
+        like = {"variables": jax.eval_shape(method.init, jax.random.key(0))}
+        is_same = record.model == described
         try:
             variables = unflatten(checkpoint.arrays, like)["variables"]
         except NerfError:

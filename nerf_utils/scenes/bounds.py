@@ -7,24 +7,14 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from ..cameras import Camera
-from .geometry import (
-    Poses,
-    depths,
-    directions,
-    frame_around,
-    poses_of,
-    spread,
-    subject,
-    unit,
-    upward,
-)
+from . import geometry
+from .geometry import Points, Poses, guess_distance, poses_of, unit
 from .hull import object_bounds
 from .readers.listing import LARGEST_NUMBER
 from .scene import Color, View
 from .space import Forward, Space, Surround
 from .stereo import surface_points
 
-Points = Float[np.ndarray, "n 3"]
 FORWARD_DEGREES = 30  # in a forward-facing capture, no camera turns further from the mean
 ENOUGH_POINTS = 50
 
@@ -50,16 +40,8 @@ def find_bounds(
     return forward or surround_bounds(cameras, points)
 
 
-def guess_distance(poses: Poses) -> float:
-    """From the cameras to the scene."""
-    center = subject(poses)
-    if center is None:
-        return 4 * spread(poses) or 1.0
-    return float(np.median(depths(poses, center)))
-
-
 def nearest_depth(poses: Poses, points: Points) -> float:
-    """In front of the mean camera. A few points are always strays, and those don't count."""
+    """How far ahead of the mean camera the scene begins. The nearest 2 % count as outliers."""
     ahead = (poses[:, :3, 3].mean(axis=0) - points) @ unit(poses[:, :3, 2].mean(axis=0))
     ahead = ahead[ahead > 0]
     if len(ahead) < ENOUGH_POINTS:
@@ -73,11 +55,12 @@ def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Space | None:
     back = unit(poses[:, :3, 2].mean(axis=0))
     if np.min(poses[:, :3, 2] @ back) < np.cos(np.radians(FORWARD_DEGREES)):
         return None
-    center, axes, radius = poses[:, :3, 3].mean(axis=0), frame_around(back, poses), 0.8 * nearest
+    center, radius = poses[:, :3, 3].mean(axis=0), 0.8 * nearest
+    axes = geometry.frame_around(back, poses)
     extent = np.zeros(2)
     for camera in map(Forward(center, axes, radius).to_unit, cameras):
         rim = np.mgrid[:3, :3].reshape(2, -1).T / 2 * [camera.width, camera.height]
-        along = directions(camera, rim) @ camera.world_from_camera[:3, :3].T
+        along = geometry.directions(camera, rim) @ camera.world_from_camera[:3, :3].T
         if abs(camera.position[2]) > 0.8 or not np.all(along[:, 2] < -0.2):
             return None
         # Along a ray, x / z moves steadily from its value at z = -1 to that at infinity.
@@ -90,16 +73,16 @@ def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Space | None:
 def surround_bounds(cameras: Sequence[Camera], points: Points) -> Space:
     """The cube is what a typical camera frames, at the distance of the subject."""
     poses = poses_of(cameras)
-    center, has_points = subject(poses), len(points) >= ENOUGH_POINTS
+    center, has_points = geometry.subject(poses), len(points) >= ENOUGH_POINTS
     if center is not None:
         slope = np.median([np.sqrt(c.width * c.height / np.prod(c.focal)) / 2 for c in cameras])
-        radius = np.median(depths(poses, center)) * min(slope, 1)
+        radius = np.median(geometry.depths(poses, center)) * min(slope, 1)
     elif has_points:  # no one subject, as in a walk through a room: hold most of what is seen
         center = np.mean(poses[:, :3, 3], axis=0)
         radius = np.quantile(np.linalg.norm(points - center, axis=-1), 0.7) or 1.0
     else:
         center, radius = poses[:, :3, 3].mean(axis=0), guess_distance(poses) / 2
-    axes = frame_around(upward(poses), poses)
+    axes = geometry.frame_around(geometry.upward(poses), poses)
     if has_points:
         axes = axes @ square_to_walls((points - center) @ axes / radius)
     return Surround(center, axes, float(radius))
@@ -119,9 +102,8 @@ def square_to_walls(points: Points) -> Float[np.ndarray, "3 3"]:
     best = Rotation.identity()
     for axis, limit in (("z", 45), ("x", 8), ("y", 8), ("z", 3)):
         angles = np.arange(-limit, limit + 0.1, 0.5)
-        turn = max(
-            (best * Rotation.from_euler(axis, a, degrees=True) for a in angles), key=bunching
-        )
+        turns = [best * Rotation.from_euler(axis, angle, degrees=True) for angle in angles]
+        turn = max(turns, key=bunching)
         # A small gain is only noise, and would tip the scene over a little.
         best = turn if bunching(turn) > 1.02 * bunching(best) else best
     return best.as_matrix()

@@ -10,6 +10,7 @@ from ..cameras import Camera
 from ..lenses import direction_from_sensor
 
 Poses = Float[np.ndarray, "n 4 4"]
+Points = Float[np.ndarray, "*n 3"]
 Vector = Float[np.ndarray, "3"]
 T = TypeVar("T")
 
@@ -64,6 +65,14 @@ def subject(poses: Poses) -> Vector | None:
     return point
 
 
+def guess_distance(poses: Poses) -> float:
+    """From the cameras to the scene."""
+    center = subject(poses)
+    if center is None:
+        return 4 * spread(poses) or 1.0
+    return float(np.median(depths(poses, center)))
+
+
 def upward(poses: Poses) -> Vector:
     """People hold a camera level, so up is at right angles to every camera's x axis.
 
@@ -81,8 +90,3 @@ def frame_around(z: Vector, poses: Poses) -> Float[np.ndarray, "3 3"]:
         if np.linalg.norm(y) > 0.3:
             break
     return np.stack([np.cross(unit(y), z), unit(y), z], axis=-1)
-
-
-def about_z(angle: float) -> Float[np.ndarray, "3 3"]:
-    cos, sin = np.cos(angle), np.sin(angle)
-    return np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])

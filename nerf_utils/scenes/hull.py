@@ -1,4 +1,4 @@
-"""A box around an object, from its silhouettes.
+"""A box around an object, from its silhouettes: a convex form of the visual hull.
 
 Each line that touches a silhouette from outside is, with the camera, a plane that the object lies
 behind. What is behind all the planes is a convex solid that holds the object, however thin its
@@ -11,9 +11,10 @@ import numpy as np
 from jaxtyping import Bool, Float, UInt8
 from scipy.optimize import linprog
 from scipy.spatial import HalfspaceIntersection, QhullError
+from scipy.spatial.transform import Rotation
 
 from ..cameras import Camera
-from .geometry import about_z, at_most, directions, frame_around, poses_of, subject, upward
+from .geometry import at_most, directions, frame_around, poses_of, subject, upward
 from .scene import Color, View
 from .space import Box
 
@@ -56,10 +57,8 @@ def outline(camera: Camera, covered: Bool[np.ndarray, "h w"]) -> Float[np.ndarra
     rows = np.flatnonzero(covered.any(axis=1))
     if not len(rows) or border(covered).any():
         return None
-    first, last = (
-        covered[rows].argmax(axis=1),
-        camera.width - 1 - covered[rows, ::-1].argmax(axis=1),
-    )
+    first = covered[rows].argmax(axis=1)
+    last = camera.width - 1 - covered[rows, ::-1].argmax(axis=1)
     ends = np.stack([np.concatenate([first, last]), np.tile(rows, 2)], axis=-1) + 0.5
     # A pixel that is covered at all may be covered right up to its corner.
     corners = ends[np.argmax(ends @ COMPASS, axis=0)] + 0.5 * np.sign(COMPASS.T.round(6))
@@ -92,7 +91,7 @@ def solid_behind(walls: Float[np.ndarray, "n 4"]) -> Float[np.ndarray, "corners 
 
 def box_around(corners: Float[np.ndarray, "n 3"], frame: Box) -> Box:
     """The smallest footprint lines up with a boxy object, which suits a field made of planes."""
-    turns = [about_z(angle) for angle in np.radians(np.arange(0, 90, 0.25))]
+    turns = Rotation.from_euler("z", np.arange(0, 90, 0.25)[:, None], degrees=True).as_matrix()
     turn = min(turns, key=lambda turn: np.ptp(corners @ turn[:, :2], axis=0).prod())
     low, high = (corners @ turn).min(axis=0), (corners @ turn).max(axis=0)
     half = (high - low + MARGIN * np.max(high - low)) / 2
@@ -126,7 +125,7 @@ def object_bounds(views: Sequence[View], background: Color | None) -> Box | None
         return None
     walls = [planes(frame.to_unit(camera), edge) for camera, edge in whole]
     # A part that has the background's colour in one view is cut off by that view, and the box then
-    # fails to explain the others. If so, groups carve apart, and what any of them keeps stays.
+    # misses the other silhouettes. If so, take a hull for each group of views, and box them all.
     for groups in (1, 2, 4, 8, 16)[: max(1, (len(whole) // 5).bit_length())]:
         solids = [solid_behind(np.vstack(walls[first::groups])) for first in range(groups)]
         if corners := [solid for solid in solids if solid is not None]:

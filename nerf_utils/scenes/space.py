@@ -18,13 +18,12 @@ from jaxtyping import Array, Bool, Float
 
 from ..cameras import Camera, Rays
 from . import tracks
-from .geometry import Poses, subject
+from .geometry import Points, Poses, subject
 
-Points = Float[np.ndarray, "*n 3"]
 Coordinates = Sequence[Float[Array, "*n"]]  # x, y and z apart, which vectorises better than (n, 3)
 FARTHEST = 1e3  # stands for infinity, in the unit frame
 NEAREST = 0.25  # around a subject, nothing is closer to a camera than this share of the way to it
-RIM = 0.5  # the room around a subject gets this much of the cube, for each 1 that the subject gets
+RIM = 0.5  # contraction fits the rest of the world into a shell this thick around the unit cube
 
 
 class Span(NamedTuple):
@@ -48,10 +47,11 @@ class Space(ABC):
     extent: tuple[float, float, float] = (1.0, 1.0, 1.0)
 
     kind: ClassVar[str]  # its name, for people and for run.json
+    half_box: ClassVar[Any]  # the half sides of the box that `contract` fills
+    longest_span: ClassVar[Any]  # of any ray
     has_surroundings: ClassVar[bool] = True  # so every ray ends on something
-    # The cells along a grid's side: over the cube root of the rays that train it, and at most.
-    detail: ClassVar[float]
-    finest: ClassVar[int] = 512
+    detail: ClassVar[float]  # a grid's resolution, over the cube root of the rays that train it
+    finest: ClassVar[int] = 512  # the highest resolution that is ever chosen
     leeway: ClassVar[float]  # how far a viewer may go beyond the outermost photo, in radians
     upright: ClassVar = np.eye(3)  # the unit frame's across, ahead and up
 
@@ -70,34 +70,26 @@ class Space(ABC):
         return self.center + self.radius * np.asarray(points, np.float64) @ self.axes.T
 
     def poses(self, cameras: Iterable[Camera]) -> Poses:
-        """In the unit frame, as is all that follows."""
+        """The cameras' poses in the unit frame. The methods below all work in that frame."""
         return np.stack([self.to_unit(camera).world_from_camera for camera in cameras])
 
     @abstractmethod
     def span(self, rays: Rays) -> Span: ...
 
-    @abstractmethod
     def distance(self, span: Span, place: Float[Array, "..."]) -> Float[Array, "..."]:
         """From the camera to a place between `span.start` and `span.start + span.length`."""
+        return place
 
-    @abstractmethod
     def contract(self, point: Coordinates) -> Coordinates:
         """Bring all that rays can reach into the box from -half_box to half_box."""
-
-    @property
-    @abstractmethod
-    def half_box(self) -> tuple[float, float, float]: ...
-
-    @property
-    @abstractmethod
-    def longest_span(self) -> float: ...
+        return point
 
     def holds(self, points: Points) -> Bool[np.ndarray, "*n"]:
         """Whether rays are ever sampled there. Elsewhere a field is never trained."""
         return np.ones(points.shape[:-1], bool)
 
     def cell(self, resolution: int) -> Float[np.ndarray, "3"]:
-        """Cubes that divide the box into as many as there are in a cube of this resolution."""
+        """The sides of a grid's cell: cubes, of which resolution^3 fill the box."""
         return np.full(3, 2 * np.cbrt(np.prod(self.half_box)) / resolution)
 
     def pixels_across(self, cameras: Sequence[Camera]) -> float:
@@ -156,12 +148,6 @@ class Box(Space):
             middle, reach = -o / d, half / jnp.abs(d)
             start, end = jnp.maximum(start, middle - reach), jnp.minimum(end, middle + reach)
         return Span(jnp.where(end > start, start, 0), jnp.maximum(end - start, 0))
-
-    def distance(self, span: Span, place: Array) -> Array:
-        return place
-
-    def contract(self, point: Coordinates) -> Coordinates:
-        return point
 
     half_box = property(lambda self: self.extent)
     longest_span = property(lambda self: 2 * math.hypot(*self.extent))

@@ -11,9 +11,8 @@ from scipy.interpolate import make_interp_spline
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import softmax
 
-from .geometry import Poses, Vector, frame_around, unit
+from .geometry import Points, Poses, Vector, frame_around, unit
 
-Points = Float[np.ndarray, "n 3"]
 Angles = Float[np.ndarray, "n"]
 Y, Z = np.eye(3)[1:]
 WIDEST_GAP = np.radians(75)  # between the photos of a full lap
@@ -105,15 +104,13 @@ def walk(poses: Poses, phase: Angles) -> Track:
     length = distance_along(stops)
     moved = np.diff(length, prepend=-1) > 1e-9
     if moved.sum() < 2:
-        return Track(
-            np.tile(stops[0, :3], (len(phase), 1)), stops[0, :3] + stops[0, 3:6], stops[0, 6:]
-        )
+        position, ahead, up = np.split(stops[0], 3)
+        return Track(np.tile(position, (len(phase), 1)), position + ahead, up)
     evenly = np.linspace(0, 1, 16 * moved.sum())
     route = make_interp_spline(length[moved] / length[-1], stops[moved], k=1)(evenly)
     route = gaussian_filter1d(route, 16, axis=0, mode="nearest")
-    positions, ahead, ups = np.split(
-        make_interp_spline(evenly, route)(np.sin(phase / 2) ** 2), 3, 1
-    )
+    there_and_back = np.sin(phase / 2) ** 2
+    positions, ahead, ups = np.split(make_interp_spline(evenly, route)(there_and_back), 3, axis=1)
     return Track(positions, positions + unit(ahead), ups)
 
 

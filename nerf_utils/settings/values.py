@@ -15,7 +15,7 @@ from typing import Any, Literal
 import yaml
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
-from ..errors import NerfError
+from ..errors import NerfError, os_errors
 
 WANTED = {bool: "true or false", float: "a finite number", int: "a whole number", str: "text"}
 RULES = ConfigDict(allow_inf_nan=False, coerce_numbers_to_str=True)
@@ -113,11 +113,8 @@ def parse_yaml(name: str, text: str | bytes) -> Any:
 
 
 def read_yaml_mapping(path: str | os.PathLike[str]) -> dict[str, Any]:
-    try:
-        with open(os.path.expanduser(path), "rb") as file:
-            content = parse_yaml(str(path), file.read())
-    except OSError as error:
-        raise NerfError(f"Can't read {path}: {error.strerror}") from error
+    with os_errors(f"Can't read {path}"), open(os.path.expanduser(path), "rb") as file:
+        content = parse_yaml(str(path), file.read())
     if not isinstance(content, dict):
         raise NerfError(f"{path} must hold lines of the form `name: value`")
     return content

@@ -1,5 +1,10 @@
-"""The trainer's functions, compiled for the devices, with a chunk that is fast and that fits."""
+"""The trainer's functions, compiled for the devices, with a chunk that is fast and that fits.
 
+The compiler says how much memory a step needs, before anything runs.
+"""
+
+import os
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
@@ -10,11 +15,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import NamedSharding, PartitionSpec
 from jax.stages import Compiled
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
+from ..errors import NerfError
+from ..methods.base import Method
 from ..runs.checkpoints import Checkpoint, unflatten
+from ..settings.values import as_bytes
 from .batches import Pixels
-from .memory import compile_to_fit
 from .step import Figures, State, Trainer
 
 MOST_STEPS = 512  # in one call
@@ -28,12 +35,7 @@ class Program(NamedTuple):
 
 
 def several_steps(
-    trainer: Trainer,
-    state: State,
-    pixels: Pixels,
-    first: Array,
-    progress: Float[Array, "most"],
-    n: Array,
+    trainer: Trainer, state: State, pixels: Pixels, first: Array, progress: Array, n: Array
 ) -> tuple[State, Figures]:
     """`n` steps in one call, which then asks the system for its working memory only once."""
 
@@ -60,10 +62,8 @@ def compile_program(
         """Each host has the same NumPy arrays, and fills its own devices."""
         return jax.tree.map(partial(jax.make_array_from_process_local_data, everywhere), tree)
 
-    pixels, start = (
-        on_every_device(pixels),
-        jax.jit(partial(trainer.start, tiles), out_shardings=everywhere),
-    )
+    pixels = on_every_device(pixels)
+    start = jax.jit(partial(trainer.start, tiles), out_shardings=everywhere)
     like = jax.tree.map(lambda a: a.update(sharding=everywhere), start.eval_shape())
 
     def compiled(function: Any, *others: Any) -> Compiled:
@@ -79,9 +79,8 @@ def compile_program(
     method, stage = trainer.method, checkpoint.position.stage if checkpoint else 0
     with ThreadPoolExecutor(1) as pool:
         starting = None if checkpoint else pool.submit(lambda: start.lower().compile())
-        growing = (
-            pool.submit(compiled, trainer.grow, np.int32(0)) if method.stage(1) > stage else None
-        )
+        will_grow = method.stage(1) > stage
+        growing = pool.submit(compiled, trainer.grow, np.int32(0)) if will_grow else None
         rays = trainer.rays(trainer.mesh.size * method.block) // trainer.mesh.size
         steps, chunk = compile_to_fit(with_chunk, method, rays, trainer.mesh.local_devices[0])
     program = Program(steps, growing.result() if growing else None, chunk, pixels)
@@ -89,3 +88,59 @@ def compile_program(
         return program, starting.result()()  # type: ignore[union-attr]
     # Copied, because a step writes over its state, and these arrays aren't ours to spoil.
     return program, on_every_device(jax.tree.map(np.array, unflatten(checkpoint.arrays, like)))
+
+
+def even_chunk(rays: int, most: int, block: int) -> int:
+    """The smallest chunk that needs no more chunks than `most` would, so that little is padding."""
+    blocks = rays // block
+    chunks = -(-blocks // max(most // block, 1))
+    return -(-blocks // chunks) * block
+
+
+def bytes_needed(step: Compiled) -> int:
+    """On each device: the state, the training pixels and the temporaries. 0 if it can't be told."""
+    use = step.memory_analysis()
+    if use is None:
+        return 0
+    held = use.argument_size_in_bytes + use.output_size_in_bytes - use.alias_size_in_bytes
+    return int(held + use.temp_size_in_bytes)
+
+
+def bytes_available(device: jax.Device) -> float:
+    stats = device.memory_stats()
+    if stats and "bytes_limit" in stats:
+        return 0.9 * stats["bytes_limit"]
+    if hasattr(os, "sysconf"):
+        return 0.8 * os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    return float("inf")
+
+
+def compile_to_fit(
+    compile_step: Callable[[int], Compiled], method: Method, rays: int, device: jax.Device
+) -> tuple[Compiled, int]:
+    """The step and its chunk, for a device that has `rays` rays in each step."""
+    config, block = method.config, method.block
+    limit = as_bytes("memory", config.memory) if config.memory else bytes_available(device)
+    chunk = even_chunk(rays, config.chunk or method.fast_chunk(device.platform), block)
+    step = compile_step(chunk)
+    needed = bytes_needed(step)
+    if needed <= limit:
+        return step, chunk
+
+    least = needed if chunk == block else bytes_needed(compile_step(block))
+    allowed = f"memory is {config.memory}" if config.memory else f"{limit / 1e6:,.0f} MB are there"
+    if least > limit:
+        size = "resolution" if "resolution" in method.reads else "width, depth or samples"
+        raise NerfError(
+            f"Even the smallest chunk needs {least / 1e6:,.1f} MB, and {allowed}. "
+            f"Lower {size}, or raise downscale to shrink the images"
+        )
+    if config.chunk:
+        problem = f"A chunk of {chunk} needs {needed / 1e6:,.1f} MB, and {allowed}"
+        raise NerfError(f"{problem}. Lower chunk")
+    while needed > limit:  # memory is close to a straight line in the chunk, so once is usual
+        guess = block + (chunk - block) * (limit - least) / (needed - least)
+        chunk = even_chunk(rays, int(guess), block)
+        step = compile_step(chunk)
+        needed = bytes_needed(step)
+    return step, chunk

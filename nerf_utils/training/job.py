@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-import warnings
 from dataclasses import replace
 
 import jax
 
-from ..errors import NerfError, NerfWarning
+from ..errors import NerfError, warn
 from ..methods.choice import METHODS, make_method
 from ..methods.custom.checking import Model, checked_model, describe_model
 from ..runs.record import Record
@@ -15,8 +14,9 @@ from ..scenes.loading import load_scene
 from ..scenes.scene import Scene, SceneRecord
 from ..settings.config import Config, given, identity
 from .losses import Losses, describe_losses, named_losses
-from .optimizers import is_table, path_name
+from .optimizers import matches_any, names_in
 
+Source = Scene | str | os.PathLike[str]
 READ_BY = {
     "beta1": {"momentum", "nesterov", "adam", "adamw", "lamb"},
     "beta2": {"rmsprop", "rmsprop-centered", "adam", "adamw", "lamb"},
@@ -26,25 +26,19 @@ READ_BY = {
 
 class Job:
     def __init__(
-        self,
-        scene: Scene | str | os.PathLike[str],
-        config: Config,
-        model: Model | None = None,
-        losses: Losses | None = None,
+        self, scene: Source, config: Config, model: Model | None, losses: Losses | None = None
     ) -> None:
         if not isinstance(config, Config):
-            raise NerfError(
-                f'config must be a Config, such as Config.preset("quick"), not {config!r}'
-            )
+            example = 'Config.preset("quick")'
+            raise NerfError(f"config must be a Config, such as {example}, not {config!r}")
         self.module = None if model is None else checked_model(model)
         self.losses = named_losses(losses)
         described = describe_model(self.module), describe_losses(self.losses)
         self.scene = scene if isinstance(scene, Scene) else load_scene(scene, config.downscale)
-        if config.downscale not in (None, self.scene.downscale):
-            raise NerfError(
-                f"downscale is {config.downscale}, but the scene's is {self.scene.downscale}"
-            )
-        self.config, self.given = replace(config, downscale=self.scene.downscale), given(config)
+        downscale = self.scene.downscale
+        if config.downscale not in (None, downscale):
+            raise NerfError(f"downscale is {config.downscale}, but the scene's is {downscale}")
+        self.config, self.given = replace(config, downscale=downscale), given(config)
         chosen = tuple(sorted(self.given | {"downscale", "preset_name"}))
         self.record = Record(self.config, SceneRecord.of(self.scene), *described, chosen)
 
@@ -66,10 +60,8 @@ class Job:
         optional = {"skip_empty", *(name for kind in METHODS.values() for name in kind.reads)}
         idle = dict.fromkeys(optional - set(method.reads), f"on {field}")
         if "grid_learning_rate" in self.given:
-            leaves = jax.tree.leaves_with_path(
-                jax.eval_shape(method.init, jax.random.key(0))["params"]
-            )
-            if not any(is_table(path_name(path), method.tables) for path, _ in leaves):
+            params = jax.eval_shape(method.init, jax.random.key(0))["params"]
+            if not any(matches_any(method.tables, name) for name in names_in(params)):
                 idle["grid_learning_rate"] = f"on {field}, which has no tables"
         optimizers = {config.optimizer, *(group.optimizer for group in config.groups)}
         idle |= {k: f"on {config.optimizer}" for k in READ_BY if not optimizers & READ_BY[k]}
@@ -79,4 +71,4 @@ class Job:
         if config.final_rate == 1:
             idle["decay"] = "while final_rate is 1"
         for name in sorted(self.given & idle.keys()):
-            warnings.warn(f"{name} has no effect {idle[name]}", NerfWarning, stacklevel=3)
+            warn(f"{name} has no effect {idle[name]}", stacklevel=3)

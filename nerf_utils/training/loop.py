@@ -2,7 +2,6 @@
 
 import signal
 import time
-import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -12,10 +11,10 @@ import jax
 import numpy as np
 
 from ..cameras import Camera
-from ..errors import Diverged, NerfError, NerfWarning
+from ..errors import Diverged, NerfError, os_errors, warn
 from ..methods.base import Variables
 from ..methods.choice import make_method
-from ..methods.custom.probe import PROBE, answers
+from ..methods.custom.checking import PROBE, answers
 from ..rendering import Rendered
 from ..runs import history
 from ..runs.checkpoints import Checkpoint, clear_after, flatten, save_checkpoint
@@ -30,11 +29,11 @@ from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import stop_for
 from .job import Job
 from .step import Trainer
-from .verdict import divergence
 
 CALL_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
 CHECKPOINT_SECONDS = 30.0
 BLANK = 1e-3  # with less contrast than this, all rays have one colour
+FEWEST_STEPS = 10  # from which to tell that a run has diverged
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,28 +55,16 @@ Callback = Callable[[Progress], None]
 
 class Loop:
     def __init__(
-        self,
-        folder: Path,
-        job: Job,
-        record: Record,
-        checkpoint: Checkpoint | None,
-        began: float,
-        callback: Callback | None,
+        self, folder: Path, job: Job, record: Record, checkpoint: Checkpoint | None, began: float
     ) -> None:
         """Compile, and only then write to the folder. `began` is by `time.monotonic`."""
-        self.folder, self.config, self.callback = folder, record.config, callback
-        self.method, mesh = (
-            make_method(self.config, record.scene, job.module),
-            make_mesh(self.config.device),
-        )
-        if is_leader() and (announce := getattr(callback, "compiling", None)):
-            announce(describe(mesh))
+        self.folder, self.config = folder, record.config
+        self.method = make_method(self.config, record.scene, job.module)
+        mesh = make_mesh(self.config.device)
         # With the stored space and background: a later version might choose others.
         scene = replace(job.scene, bounds=record.scene.bounds, background=record.scene.background)
-        views, weights = (
-            split_views(scene, self.config.holdout)[0],
-            self.method.weights(record.losses),
-        )
+        views, _ = split_views(scene, self.config.holdout)
+        weights = self.method.weights(record.losses)
         trainer = Trainer(self.method, background_of(scene), mesh, job.losses, weights)
         pixels, tiles = gather_pixels(views, scene.bounds), tile_shape(views, self.config.focus)
         self.program, self.state = compile_program(trainer, pixels, tiles, checkpoint)
@@ -93,22 +80,19 @@ class Loop:
         self.own_losses, self.contrast, self.warned = list(job.losses), 1.0, False
         self.columns = self.method.columns(job.losses)
         self.rows = history.read_rows(folder, self.columns, at.step)
-        try:
-            if is_leader():
-                write_record(
-                    folder, record if checkpoint else replace(record, model=job.record.model)
-                )
+        record = record if checkpoint else replace(record, model=job.record.model)
+        if is_leader():
+            with os_errors(f"Can't write to {folder}"):
+                write_record(folder, record)
                 clear_after(folder, at.step)
                 history.write_rows(folder, self.columns, self.rows, at.step)
-        except OSError as error:
-            raise NerfError(f"Can't write to {folder}: {error.strerror}") from error
 
-    def run(self, signals: list[int]) -> None:
+    def run(self, callback: Callback | None, signals: list[int]) -> None:
         """Until the budget is spent. Whatever stops it sooner, the steps taken are saved first."""
         while True:
             try:
-                if self.callback and is_leader():
-                    self.callback(self.report())
+                if callback and is_leader():
+                    callback(self.report())
             except KeyboardInterrupt:
                 signals.append(signal.SIGINT)
             except BaseException:
@@ -118,9 +102,8 @@ class Loop:
                 break
             if number := int(from_every_host(max(signals, default=0)).max()):
                 self.save()
-                raise stop_for(
-                    number, f"Stopped at step {self.position.step}. {self.what_is_kept()}"
-                )
+                message = f"Stopped at step {self.position.step}. {self.what_is_kept()}"
+                raise stop_for(number, message)
             self.take_some_steps()
             every, waited = self.config.checkpoint_every, self.position.seconds - self.saved.seconds
             if self.position.step % every == 0 if every else waited >= CHECKPOINT_SECONDS:
@@ -135,11 +118,8 @@ class Loop:
         seconds = min(CALL_SECONDS, config.seconds - at.seconds if config.seconds else np.inf)
         ends = [end - at.step % end for end in (config.steps, config.checkpoint_every) if end]
         count = min(max(round(seconds / self.pace), 1), MOST_STEPS, *ends)
-        progress = [
-            progress_at(at.anchor, config, at.step + i, at.seconds + i * self.pace)
-            for i in range(count)
-        ]
-        figures, stage = self.advance(progress)
+        planned = [(at.step + i, at.seconds + i * self.pace) for i in range(count)]
+        figures, stage = self.advance([progress_at(at.anchor, config, *when) for when in planned])
         now = time.monotonic()
         seconds, self.pace = from_every_host(now - self.began, (now - started) / count)[0].tolist()
 
@@ -148,33 +128,27 @@ class Loop:
         rows = np.column_stack([figures[name] for name in self.columns])
         if not np.isfinite(rows).all():
             row = dict(zip(self.columns, rows[~np.isfinite(rows).all(axis=1)][0], strict=True))
-            culprits = [
-                f"The loss {name!r} is" for name in self.own_losses if not np.isfinite(row[name])
-            ]
-            what = culprits[0] if culprits and np.isfinite(row["color"]) else "The loss is"
-            raise self.diverged(int(row["step"]), what)
+            culprits = [name for name in self.own_losses if not np.isfinite(row[name])]
+            which = f" {culprits[0]!r}" if culprits and np.isfinite(row["color"]) else ""
+            raise self.diverged(int(row["step"]), f"The loss{which} is")
         self.rows, self.contrast = np.vstack([self.rows, rows]), figures["contrast"].max()
-        reached = progress_at(at.anchor, config, at.step + count, seconds)
-        self.position = replace(
-            at, step=at.step + count, seconds=seconds, progress=reached, stage=stage
-        )
-        if reached > 0.25 and self.position.step > 100:
+        step = at.step + count
+        reached = progress_at(at.anchor, config, step, seconds)
+        self.position = replace(at, step=step, seconds=seconds, progress=reached, stage=stage)
+        if reached > 0.25 and step > 100:
             self.warn_if_blank()
 
     def advance(self, progress: list[float]) -> tuple[History, int]:
         """Take a step for each entry of `progress`. Returns their figures, and the new stage."""
         step, reached, parts = self.position.step, self.position.stage, []
+        pixels = self.program.pixels
         for stage, group in groupby(progress, self.method.stage):
             if self.program.grow and stage > reached:
                 self.state, reached = self.program.grow(self.state, np.int32(stage)), stage
-            shares = list(group)
-            self.state, found = self.program.steps(
-                self.state, self.program.pixels, *step_arguments(step, shares)
-            )
-            parts.append(
-                {k: np.asarray(v.addressable_data(0))[: len(shares)] for k, v in found.items()}
-            )
-            step += len(shares)
+            first, shares, count = step_arguments(step, list(group))
+            self.state, found = self.program.steps(self.state, pixels, first, shares, count)
+            parts.append({k: np.asarray(v.addressable_data(0))[:count] for k, v in found.items()})
+            step += int(count)
         return jax.tree.map(lambda *columns: np.concatenate(columns, dtype=float), *parts), reached
 
     def variables(self) -> Variables:
@@ -201,22 +175,18 @@ class Loop:
         except (OSError, ValueError) as error:  # Orbax raises both
             failure = getattr(error, "strerror", None) or str(error)[:300]
         if from_every_host(bool(failure)).any():
-            reason = failure or "see the first host"
-            raise NerfError(
-                f"Can't save step {at.step}: {reason}. Is the disk full? {self.what_is_kept()}"
-            )
+            problem = f"Can't save step {at.step}: {failure or 'see the first host'}"
+            raise NerfError(f"{problem}. Is the disk full? {self.what_is_kept()}")
         self.saved = at
 
+    def render(self, camera: Camera) -> Rendered:
+        return self.renderer.render(self.variables(), camera)
+
     def report(self) -> Progress:
-        at, config, rows = self.position, self.config, history.as_history(self.columns, self.rows)
+        at, config, chunk = self.position, self.config, self.program.chunk
         spent = at.step / config.steps if config.steps else at.seconds / (config.seconds or 1)
-
-        def render(camera: Camera) -> Rendered:
-            return self.renderer.render(self.variables(), camera)
-
-        return Progress(
-            at.step, at.seconds, min(spent, 1), at.device, self.program.chunk, rows, render
-        )
+        rows = history.as_history(self.columns, self.rows)
+        return Progress(at.step, at.seconds, min(spent, 1), at.device, chunk, rows, self.render)
 
     def what_is_kept(self) -> str:
         if not self.saved.step:
@@ -232,11 +202,10 @@ class Loop:
     def warn_if_blank(self) -> None:
         if self.contrast < BLANK and not self.warned and is_leader():
             self.warned = True
-            message = (
+            warn(
                 f"The run has collapsed to a blank image by step {self.position.step}. Try a lower "
                 "learning_rate or more warmup_steps, and check the cameras with nerf-utils inspect"
             )
-            warnings.warn(message, NerfWarning, stacklevel=2)
 
     def warn_of_poor_end(self) -> None:
         first, steps, budget = self.first, self.position.step, self.config.seconds
@@ -247,4 +216,23 @@ class Loop:
                 f"time for only {steps} step{'s' * (steps > 1)}. Give more seconds, or give steps"
             )
         if message and is_leader():
-            warnings.warn(message, NerfWarning, stacklevel=2)
+            warn(message)
+
+
+def divergence(history: History) -> str | None:
+    """How a run went wrong, if it ends no better than it began and well below its best.
+
+    A loss that becomes NaN stops training. This is for one that blows up, and stays finite.
+    """
+    psnr = history["psnr"]
+    if len(psnr) < FEWEST_STEPS or history["step"][0] != 1:
+        return None
+    stretches = np.array_split(psnr, min(len(psnr) // 5, 20))
+    best, last = max(psnr[0], *map(np.mean, stretches)), stretches[-1]
+    noise = np.diff(psnr[len(psnr) // 2 :]).std() / 2**0.5  # each step has other rays
+    if last.mean() > psnr[0] + 1 or best - last.mean() < max(1.5, 4 * noise):
+        return None
+    return (
+        f"The run has diverged: on its training rays it fell from {best:.1f} to "
+        f"{last.mean():.1f} dB. Try a lower learning_rate or more warmup_steps, in a new folder"
+    )

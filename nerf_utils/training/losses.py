@@ -58,15 +58,12 @@ def describe_losses(losses: Mapping[str, Loss]) -> dict[str, float]:
     depth = (weights * distances).sum(axis=-1) / opacity
     batch, described = Batch(*colors, depth, opacity, weights, distances, numbers(11)), {}
     for name, loss in losses.items():
+        must = f"The loss {name!r} must"
         try:
             values = jax.jit(lambda batch: loss(batch))(batch)  # noqa: B023
         except Exception as error:
-            raise NerfError(
-                f"The loss {name!r} must work under jit, but raised {error!r}"
-            ) from error
+            raise NerfError(f"{must} work under jit, but raised {error!r}") from error
         if (shape := getattr(values, "shape", type(values).__name__)) != (7,):
-            raise NerfError(
-                f"The loss {name!r} must give one number for each ray. For 7 rays it gave {shape}"
-            )
+            raise NerfError(f"{must} give one number for each ray. For 7 rays it gave {shape}")
         described[name] = float(np.nan_to_num(np.asarray(values, float)).mean())
     return described

@@ -12,12 +12,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import optax
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, PyTree
 
 from ..errors import NerfError
 from ..settings.config import Config, Group
-
-PyTree = Any
 
 
 def path_name(path: jax.tree_util.KeyPath) -> str:
@@ -25,9 +23,17 @@ def path_name(path: jax.tree_util.KeyPath) -> str:
     return jax.tree_util.keystr(path, simple=True, separator="/")
 
 
+def names_in(params: PyTree) -> list[str]:
+    return [path_name(path) for path, _ in jax.tree.leaves_with_path(params)]
+
+
 def matches(pattern: str, name: str) -> bool:
     """Whole parts are compared, so that "Dense_1" doesn't claim "Dense_10/kernel"."""
     return fnmatchcase(f"/{name}/", f"*/{pattern.strip('/')}/*")
+
+
+def matches_any(patterns: Sequence[str], name: str) -> bool:
+    return any(matches(pattern, name) for pattern in patterns)
 
 
 def scale_by_adagrad(eps: float) -> optax.GradientTransformation:
@@ -51,12 +57,10 @@ def update_rule(group: Group, no_decay: tuple[str, ...]) -> optax.GradientTransf
     eps = group.eps or (1e-6 if name == "lamb" else 1e-8)
     strength = 1e-4 if group.weight_decay is None and name == "adamw" else group.weight_decay
 
-    def decays(path: jax.tree_util.KeyPath, _: Array) -> bool:
-        return not any(matches(pattern, path_name(path)) for pattern in no_decay)
+    def decaying(params: PyTree) -> PyTree:
+        return jax.tree.map_with_path(lambda k, _: not matches_any(no_decay, path_name(k)), params)
 
-    decay = optax.identity()
-    if strength:
-        decay = optax.add_decayed_weights(strength, lambda p: jax.tree.map_with_path(decays, p))
+    decay = optax.add_decayed_weights(strength, decaying) if strength else optax.identity()
 
     # Adam and LAMB keep weight decay out of their moments. The others add it to the gradient.
     if name in ("adam", "adamw"):
@@ -75,24 +79,20 @@ def update_rule(group: Group, no_decay: tuple[str, ...]) -> optax.GradientTransf
     return optax.chain(*rule, optax.scale(-rate))
 
 
-def is_table(name: str, tables: Sequence[str]) -> bool:
-    return any(matches(pattern, name) for pattern in tables)
-
-
 def label_of(name: str, groups: tuple[Group, ...], tables: Sequence[str]) -> str:
     """The group that a parameter belongs to: one of the user's, or else "grid" or "rest"."""
     claims = [index for index, group in enumerate(groups) if matches(group.match, name)]
     if len(claims) > 1:
         rivals = " and ".join(repr(groups[index].match) for index in claims)
         raise NerfError(f"The parameter {name} is claimed by more than one group: {rivals}")
-    return f"group{claims[0]}" if claims else "grid" if is_table(name, tables) else "rest"
+    return f"group{claims[0]}" if claims else "grid" if matches_any(tables, name) else "rest"
 
 
 def grouped_optimizer(
     config: Config, params: PyTree, tables: Sequence[str] = ("grid",)
 ) -> optax.GradientTransformation:
     """Each parameter's optimizer, with no schedule. `tables` get the grid's learning rate."""
-    names = [path_name(path) for path, _ in jax.tree.leaves_with_path(params)]
+    names = names_in(params)
     for group in config.groups:
         if not any(matches(group.match, name) for name in names):
             known = ", ".join(names)
@@ -106,14 +106,12 @@ def grouped_optimizer(
     groups = {"rest": rest, "grid": grid}
     for index, group in enumerate(config.groups):
         own = {key: value for key, value in vars(group).items() if value is not None}
-        on_grid = all(is_table(name, tables) for name in names if matches(group.match, name))
+        on_grid = all(matches_any(tables, name) for name in names if matches(group.match, name))
         groups[f"group{index}"] = replace(grid if on_grid else rest, **own)
 
-    labels = jax.tree.map_with_path(
-        lambda at, _: label_of(path_name(at), config.groups, tables), params
-    )
-    used = sorted(set(jax.tree.leaves(labels)))
-    return optax.partition({key: update_rule(groups[key], config.no_decay) for key in used}, labels)
+    labels = [label_of(name, config.groups, tables) for name in names]
+    rules = {label: update_rule(groups[label], config.no_decay) for label in sorted(set(labels))}
+    return optax.partition(rules, jax.tree.unflatten(jax.tree.structure(params), labels))
 
 
 def rate_factor(config: Config, step: ArrayLike, progress: ArrayLike) -> Float[Array, ""]:

@@ -2,7 +2,6 @@
 
 import os
 import time
-import warnings
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -12,7 +11,7 @@ from pathlib import Path
 import jax
 import numpy as np
 
-from ..errors import LostHost, NerfError, NerfWarning
+from ..errors import LostHost, NerfError, warn
 from ..methods.choice import make_method
 from ..methods.custom.checking import Model
 from ..runs.checkpoints import latest_checkpoint
@@ -24,7 +23,7 @@ from ..scenes.diagnosis import blank_pictures
 from ..scenes.scene import Scene
 from ..settings.config import Config
 from ..storage import full_path
-from .devices import from_every_host, is_leader, make_mesh
+from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import deferred_signals
 from .job import Job
 from .loop import Callback, Loop
@@ -54,7 +53,7 @@ def train(
     if config.steps is None and config.seconds is None:
         raise NerfError("Give steps or seconds")
     if (blank := blank_pictures(job.scene.train)) and blank not in job.scene.notes:
-        warnings.warn(blank, NerfWarning, stacklevel=2)
+        warn(blank)
 
     began = time.monotonic()
     job.warn_of_idle_settings(record_for(folder, job).config)  # refuse before there is a lock file
@@ -63,15 +62,16 @@ def train(
         position = checkpoint.position if checkpoint else Position()
         check_hosts_agree(folder, record, position)
         if checkpoint and (job.module or is_finished(position, record.config)):
-            stored = Run(
-                folder, record, checkpoint, job.module, job.record.model
-            )  # checks the model
+            # Opening the run also checks that the model is unchanged.
+            stored = Run(folder, record, checkpoint, job.module, job.record.model)
             if is_finished(position, record.config):
                 return stored
+        if is_leader() and (announce := getattr(callback, "compiling", None)):
+            announce(describe(make_mesh(config.device)))
         with explained_failures(None):
-            loop = Loop(folder, job, record, checkpoint, began, callback)
+            loop = Loop(folder, job, record, checkpoint, began)
         with explained_failures(loop):
-            loop.run(signals)
+            loop.run(callback, signals)
     return Run(folder, record, loop.checkpoint(), job.module, record.model)
 
 

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from nerf_utils.cli import main
-from nerf_utils.course.outcomes import outcome_of
 from nerf_utils.course.ranking import ranking_rows
-from nerf_utils.course.sweeps import plan
+from nerf_utils.course.sweeps import outcome_of, plan
 
 ROOT = Path(__file__).parents[2]
 SHARED = "preset: mlp-small\ndownscale: 16\n"
@@ -23,7 +22,9 @@ def file(tmp_path):
 
 @pytest.fixture
 def quick_loading(monkeypatch, tiny_scene):
-    monkeypatch.setattr("nerf_utils.course.sweeps.load_scene", lambda _, n: replace(tiny_scene, downscale=n))
+    monkeypatch.setattr(
+        "nerf_utils.course.sweeps.load_scene", lambda _, n: replace(tiny_scene, downscale=n)
+    )
 
 
 def test_the_example_is_the_one_in_the_manual_and_the_lesson(tmp_path, quick_loading):

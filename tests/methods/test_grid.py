@@ -62,9 +62,7 @@ def every_sample(method, variables, rays):
     density, _ = query_field(method.field(variables), rays, distances)
     weights = nu.sample_weights(density * (along < span.length), lattice.stride)
     points = rays.origins[:, None] + distances[..., None] * rays.directions[:, None]
-    features = model.features(
-        lattice.cells(method.space.contract(list(points.reshape(-1, 3).T)), 1.0)
-    )
+    features = model.grid(lattice.cells(method.space.contract(list(points.reshape(-1, 3).T)), 1.0))
     opacity = weights.sum(axis=1, keepdims=True)
     shares = weights / (opacity + 1e-3)
     mixed = [jnp.einsum("rs,rsc->rc", shares, f.reshape(*shares.shape, -1)) for f in features]

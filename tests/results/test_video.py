@@ -25,7 +25,7 @@ def expected_frames(run, *settings):
 )
 def test_an_mp4_of_any_size_is_not_stretched(ball, tmp_path, monkeypatch, size, is_huge):
     for limit in ("LARGE", "HUGE") * is_huge:
-        monkeypatch.setattr(f"nerf_utils.results.mp4.{limit}", 0)
+        monkeypatch.setattr(f"nerf_utils.results.video.{limit}", 0)
     out = tmp_path / "new folder" / "-100% a:b é.MP4"
     flags = f"--width {size[0]} --height {size[1]} --frames 3 --fps 12".split()
     model = f"--model={balls.__file__}:Ball"
@@ -87,7 +87,7 @@ def test_a_picture_is_the_same_in_bands(ball, monkeypatch):
     monkeypatch.setattr("nerf_utils.runs.renderer.BAND", 7 * camera.width)
     for ours, theirs in zip(ball.render(camera), whole, strict=True):
         np.testing.assert_allclose(ours, theirs, rtol=1e-4, atol=1e-4)
-    [frame] = video.render_frames(ball, [camera], False, None)
+    [frame] = video.render_frames(ball, [camera], [lambda seen: seen.rgb], None)
     assert nu.psnr(frame, whole.rgb) > 50
 
 

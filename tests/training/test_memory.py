@@ -7,12 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import nerf_utils as nu
-from nerf_utils.training import compiling, memory
+from nerf_utils.training import compiling
 
 
 @given(blocks=st.integers(1, 500), most=st.integers(1, 5000), block=st.sampled_from([1, 32]))
 def test_a_chunk_is_whole_blocks_and_leaves_little_padding(blocks, most, block):
-    chunk = memory.even_chunk(blocks * block, most, block)
+    chunk = compiling.even_chunk(blocks * block, most, block)
     assert chunk % block == 0
     assert block <= chunk <= max(most, block)
     chunks = -(-blocks * block // chunk)
@@ -20,9 +20,10 @@ def test_a_chunk_is_whole_blocks_and_leaves_little_padding(blocks, most, block):
 
 
 def chunk_for(monkeypatch, bytes_for, **settings):
-    monkeypatch.setattr(memory, "bytes_needed", bytes_for)
-    method = SimpleNamespace(config=nu.Config(**settings), block=1, fast_chunk=lambda _: 512)
-    return memory.compile_to_fit(int, method, 1024, jax.devices()[0])[1]
+    monkeypatch.setattr(compiling, "bytes_needed", bytes_for)
+    config = nu.Config(**settings)
+    method = SimpleNamespace(config=config, block=1, reads=(), fast_chunk=lambda _: 512)
+    return compiling.compile_to_fit(int, method, 1024, jax.devices()[0])[1]
 
 
 def test_the_chunk_is_the_largest_useful_one_that_fits(monkeypatch):
@@ -41,11 +42,11 @@ def test_the_chunk_is_the_largest_useful_one_that_fits(monkeypatch):
 
 @pytest.mark.slow
 def test_less_memory_gives_a_step_that_fits_and_the_same_result(tiny_scene, tmp_path, monkeypatch):
-    found = []
+    found, compile_to_fit = [], compiling.compile_to_fit
 
     def spy(*arguments):
-        step, chunk = memory.compile_to_fit(*arguments)
-        found.append((memory.bytes_needed(step), chunk))
+        step, chunk = compile_to_fit(*arguments)
+        found.append((compiling.bytes_needed(step), chunk))
         return step, chunk
 
     monkeypatch.setattr(compiling, "compile_to_fit", spy)

@@ -12,7 +12,7 @@ from nerf_utils.cli import main
 from nerf_utils.errors import NerfWarning
 from nerf_utils.settings.presets import PRESETS
 from nerf_utils.training.job import Job
-from nerf_utils.training.verdict import divergence
+from nerf_utils.training.loop import divergence
 
 
 def said(config, own_model=False):

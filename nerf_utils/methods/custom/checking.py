@@ -1,4 +1,8 @@
-"""A learner's own field: finding it, checking its shapes, and telling whether it has changed."""
+"""A learner's own field: finding it, checking its shapes, and telling whether it has changed.
+
+Its code may be spread over any number of files, so its text alone can't tell. A checkpoint keeps
+the model's answers at some fixed points, and whoever opens the checkpoint asks for them again.
+"""
 
 import ast
 import dis
@@ -14,27 +18,33 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Float
 
 from ...errors import NerfError
 from ...importing import import_named
 from ...settings.values import check_names
 from ..mlp import SOME_POINTS
+from .method import without_occupancy
 
 Model = nn.Module | type[nn.Module] | str
+EXAMPLE = "my_field.py:MyField"
 FLAX_MEMBERS = set(dir(nn.Module))
+Answers = Float[np.ndarray, "points 4"]
+PROBE = "probe"  # the name of the answers, among a checkpoint's arrays
+POINTS = 512
+# How far answers may differ, as a share of their deviation: another machine rounds differently.
+ROUNDING, ROUNDING_IF_EDITED = 0.01, 0.001
 
 
 def load_model(reference: str) -> tuple[Any, dict[str, Any]]:
     """From "FILE.py:NAME" or "FILE.py:NAME(levels=8)": what has that name, and the attributes."""
     call = re.fullmatch(r"(.*:\w+)\((.*)\)", reference)
-    found = import_named(call[1] if call else reference, "model", "my_field.py:MyField")
+    found = import_named(call[1] if call else reference, "model", EXAMPLE)
     try:
         given: Any = ast.parse(f"f(_=0, {call[2] if call else ''})", mode="eval").body
         changes = {word.arg: ast.literal_eval(word.value) for word in given.keywords[1:]}
     except (SyntaxError, ValueError, AttributeError):
-        raise NerfError(
-            f"Give attributes as in my_field.py:MyField(width=8), not {reference}"
-        ) from None
+        raise NerfError(f"Give attributes as in {EXAMPLE}(width=8), not {reference}") from None
     check_names(changes, getattr(found, "__dataclass_fields__", ()), "attribute of the model")
     return found, changes
 
@@ -137,3 +147,30 @@ def describe_model(module: nn.Module | None) -> dict[str, str] | None:
         return None
     source = hashlib.sha256("\n".join(sorted(ingredients(module))).encode()).hexdigest()
     return {"name": type(module).__name__, "attributes": spelled(module), "source": source}
+
+
+def answers(module: nn.Module, variables: dict) -> Answers:
+    """Colour and density, at points that are the same for ever: multiples of irrational numbers."""
+    spread = np.arange(1, POINTS + 1)[:, None] * np.sqrt([2, 3, 5, 7, 11, 13]) % 1 * 2 - 1
+    points, directions = np.split(spread.astype(np.float32), 2, axis=-1)
+    directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
+    with jax.default_matmul_precision("highest"):
+        apply = jax.jit(lambda *inputs: module.apply(*inputs, mutable="constants")[0])
+        density, rgb = apply(without_occupancy(variables), points, directions)
+    found = np.column_stack([np.asarray(rgb, np.float32), np.asarray(density, np.float32)])
+    return np.arcsinh(np.nan_to_num(found))  # so that one huge density doesn't decide
+
+
+def check_unchanged(
+    where: object, module: nn.Module, variables: dict, stored: Answers | None, text_is_same: bool
+) -> None:
+    """A checkpoint of version 0.1 has no `stored` answers, so its model's text has to decide."""
+    is_same = text_is_same
+    if stored is not None:
+        allowed = (ROUNDING if text_is_same else ROUNDING_IF_EDITED) * stored.std(axis=0) + 1e-5
+        is_same = bool(np.all(np.abs(answers(module, variables) - stored).mean(axis=0) <= allowed))
+    if not is_same:
+        raise NerfError(
+            f"{where} holds a different run: the source of the model {type(module).__name__} has "
+            "changed, or something that it imports. Change that back, or train in another folder"
+        )

@@ -39,9 +39,7 @@ def without_occupancy(variables: Variables) -> Variables:
 
 class OwnEvenMethod(WithConstants, MlpMethod):
     reads = ("skip_empty",)
-
-    def init(self, key: PRNGKeyArray) -> Variables:
-        return self.first_variables(key)
+    init = WithConstants.first_variables
 
     def field(self, variables: Variables) -> Field:
         return contracted(self.space, self.own_field(variables))

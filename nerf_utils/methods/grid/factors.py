@@ -73,9 +73,8 @@ def product_backward(kept: tuple, gradient: Features) -> tuple[Table, Table, Cel
         return for_line, spread(plane, cells[1:], gradient, on_line, piece)
 
     # A CPU is fastest on pieces that stay in its cache, and an accelerator on all at once.
-    small, whole = (
-        partial(in_pieces_of, n) for n in (math.gcd(BLOCK, len(gradient)), len(gradient))
-    )
+    small = partial(in_pieces_of, math.gcd(BLOCK, len(gradient)))
+    whole = partial(in_pieces_of, len(gradient))
     # Under jit, the gradient for the positions is left out unless something reads it.
     [for_cells] = jax.vjp(partial(plain_product, line, plane), cells)[1](gradient)
     return *jax.lax.platform_dependent(cpu=small, default=whole), for_cells
@@ -91,14 +90,12 @@ class Factors(nn.Module):
 
     def setup(self) -> None:
         start = nn.initializers.normal(DEVIATION)
-        self.lines = [
-            self.param(f"line_{name}", start, (self.shape[a], self.rank))
-            for name, (a, _, _) in AXES.items()
-        ]
-        self.planes = [
-            self.param(f"plane_{name}", start, (self.shape[b], self.shape[c], self.rank))
-            for name, (_, b, c) in AXES.items()
-        ]
+        lines, planes = [], []
+        for name, axes in AXES.items():
+            along, rows, columns = (self.shape[axis] for axis in axes)
+            lines.append(self.param(f"line_{name}", start, (along, self.rank)))
+            planes.append(self.param(f"plane_{name}", start, (rows, columns, self.rank)))
+        self.lines, self.planes = lines, planes
 
     def __call__(self, cells: Cells, rank: int | None = None) -> list[Features]:
         """The three products, in their first `rank` channels."""

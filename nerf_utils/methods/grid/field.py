@@ -18,8 +18,8 @@ from ...model import positional_encoding
 from .factors import DEVIATION, Cells, Factors, Features, interpolate
 
 FOG = 0.75  # the density where the sum is zero, as it is at the start
-GAIN = 0.7
-KNEE = 0.75  # density grows exponentially up to this thickness a cell, and in a straight line after
+GAIN = 0.7  # scales the sum, before the softplus that makes a density of it
+KNEE = 0.75  # that softplus turns from exponential to linear at this optical depth across a cell
 
 
 class GridField(nn.Module):
@@ -40,11 +40,8 @@ class GridField(nn.Module):
     def __call__(
         self, cells: Cells, directions: Float[Array, "n 3"]
     ) -> tuple[Float[Array, "n"], Float[Array, "n 3"]]:
-        features = self.features(cells)
+        features = self.grid(cells)
         return self.density_of(features), self.shade(features, directions)
-
-    def features(self, cells: Cells) -> list[Features]:
-        return self.grid(cells)
 
     def density_of(self, features: list[Features]) -> Float[Array, "n"]:
         counted = np.arange(features[0].shape[-1]) < self.density_rank

@@ -45,7 +45,7 @@ class GridMethod(SkippingMethod):
     def query(
         self, variables: Variables, point: Coordinates, directions: Array
     ) -> tuple[Array, list[Array]]:
-        features = self.bound(variables).features(self.lattice.cells(point, variables["zoom"]))
+        features = self.bound(variables).grid(self.lattice.cells(point, variables["zoom"]))
         return self.bound(variables).density_of(features), features
 
     def density(self, variables: Variables, point: Coordinates, directions: Array) -> Array:

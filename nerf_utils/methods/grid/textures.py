@@ -74,10 +74,8 @@ def pack_field(
     model: field.GridField, lattice: Lattice, variables: Variables, room: float
 ) -> dict[str, Any]:
     """For field.js, in `room` bytes if it can be done."""
-    others = {
-        "network": network_texture(variables["params"], model),
-        "occupied": np.asarray(variables["occupancy"]["occupied"]),
-    }
+    network = network_texture(variables["params"], model)
+    others = {"network": network, "occupied": np.asarray(variables["occupancy"]["occupied"])}
     for levels in LEVELS:
         arrays = others | grid_textures(variables["params"]["grid"], levels)
         textures = {name: packed(array) for name, array in arrays.items()}

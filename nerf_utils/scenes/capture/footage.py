@@ -36,9 +36,8 @@ def decode(video: Path, filters: list[str], pixels: str, bits: int) -> Generator
     """ffmpeg's description of the video, then its frames, upright, as bytes."""
     ffmpeg = import_extra("imageio_ffmpeg", "imageio-ffmpeg", "Reading a video")
     logging.getLogger("imageio_ffmpeg").setLevel(logging.ERROR)  # it warns of every resize
-    os.environ.setdefault(
-        "IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1"
-    )  # or it forks, which JAX dislikes
+    # Otherwise it forks, which JAX dislikes.
+    os.environ.setdefault("IMAGEIO_FFMPEG_NO_PREVENT_SIGINT", "1")
     # Retimed to one frame a second, so that a varying frame rate neither drops nor repeats any.
     options = ["-vf", ",".join([*filters, "setpts=N/TB"]), "-r", "1"]
     try:

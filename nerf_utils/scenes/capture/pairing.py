@@ -40,9 +40,8 @@ def likely_pairs(
     sample = np.concatenate([descriptors(i)[:: 1 + count // 8] for i in range(count)])
     if len(sample):
         words = vocabulary(sample.astype(np.float32))
-        signatures = np.stack(
-            [signature(descriptors(i).astype(np.float32), words) for i in range(count)]
-        )
+        features = (descriptors(i).astype(np.float32) for i in range(count))
+        signatures = np.stack([signature(each, words) for each in features])
         alike = np.argsort(-signatures @ signatures.T, axis=1)[:, : LOOKALIKES + 1].tolist()
         pairs |= {(min(i, j), max(i, j)) for i in range(count) for j in alike[i] if i != j}
     return sorted(pairs)

@@ -1,17 +1,17 @@
 """From photos or a video to a scene: COLMAP finds where each picture was taken from."""
 
+import itertools
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from ...errors import NerfError, import_extra, whole
+from ...errors import NerfError, import_extra, os_errors, whole
 from ...storage import full_path, scratch_beside
 from .. import limits
 from ..bounds import ENOUGH_POINTS
@@ -25,6 +25,7 @@ FEATURES, FEATURES_AT = 2048, 800  # for each photo, and the long side at which 
 FEW_FEATURES = 150
 PHOTOS_FOR_FULL_LENS = 20
 BATCH = 8  # photos or pairs for each core, between two reports of progress
+IMAGES, DATABASE = "scene/images", "features.db"  # in the folder where the work is done
 CAMERA_DISTANCE = 4.0  # from the subject, as in the Blender scenes
 ADVICE = (
     "Walk around the subject, and don't just turn on the spot. Take small steps, so that each "
@@ -75,7 +76,7 @@ def find_poses(
     if not 3 <= frames <= limits.PHOTOS:
         raise NerfError(f"frames must be from 3 to {limits.PHOTOS:,}, not {frames}.")
     colmap = import_extra("pycolmap", "pycolmap", "Finding poses")
-    try:
+    with os_errors(f"Can't make the scene {out}"):
         if out.exists() and (out.is_file() or any(out.iterdir())):
             raise NerfError(f"{out} is already there. Choose a new folder, or remove that one.")
         # Built to one side and then moved, so that a failure leaves no half-made scene.
@@ -84,13 +85,11 @@ def find_poses(
             out.mkdir(exist_ok=True)
             for part in children(work / "scene"):
                 part.rename(out / part.name)
-    except OSError as error:
-        raise NerfError(f"Can't make the scene {out}: {error}") from error
     return placement
 
 
 @contextmanager
-def quiet(colmap: ModuleType) -> Iterator[None]:
+def quiet(colmap: Any) -> Iterator[None]:
     level, colmap.logging.minloglevel = colmap.logging.minloglevel, int(colmap.logging.FATAL)
     try:
         yield
@@ -98,10 +97,8 @@ def quiet(colmap: ModuleType) -> Iterator[None]:
         colmap.logging.minloglevel = level
 
 
-def build(
-    colmap: ModuleType, source: Path, work: Path, frames: int, progress: Progress
-) -> Placement:
-    images, database = work / "scene" / "images", work / "features.db"
+def build(colmap: Any, source: Path, work: Path, frames: int, progress: Progress) -> Placement:
+    images = work / IMAGES
     images.mkdir(parents=True)
     if source.is_dir():
         photos, unreadable = copy_photos(source, images, progress)
@@ -112,9 +109,9 @@ def build(
             f"{source} gave {len(photos)} different pictures. Poses need at least 3, and a NeRF "
             f"about 40: give a folder of JPEG, PNG or HEIC photos, or a video. {some(unreadable)}"
         )
-    find_features(colmap, database, images, photos, progress)
-    feature_counts = match_features(colmap, database, photos, progress)
-    models = place_cameras(colmap, database, images, len(photos), progress)
+    find_features(colmap, work, photos, progress)
+    feature_counts = match_features(colmap, work, photos, progress)
+    models = place_cameras(colmap, work, len(photos), progress)
     if not models:
         raise NerfError(f"None of the {len(photos)} pictures of {source} could be placed. {ADVICE}")
 
@@ -147,9 +144,8 @@ def batches(items: list[Any]) -> list[list[Any]]:
     return [items[start : start + size] for start in range(0, len(items), size)]
 
 
-def find_features(
-    colmap: ModuleType, database: Path, images: Path, photos: list[Photo], progress: Progress
-) -> None:
+def find_features(colmap: Any, work: Path, photos: list[Photo], progress: Progress) -> None:
+    database, images = work / DATABASE, work / IMAGES
     options = colmap.FeatureExtractionOptions(max_image_size=FEATURES_AT)
     options.sift.max_num_features = FEATURES
     names_by_device: dict[Device, list[str]] = defaultdict(list)
@@ -159,32 +155,24 @@ def find_features(
     progress("Finding features", done, len(photos))
     for ((width, height), _, focal), names in names_by_device.items():
         guess = focal or 0.9 * max(width, height)  # about a phone's main camera
-        camera = colmap.Camera(
-            model="SIMPLE_RADIAL",
-            width=width,
-            height=height,
-            params=[guess, width / 2, height / 2, 0],
-            has_prior_focal_length=focal is not None,
-        )
+        params = [guess, width / 2, height / 2, 0]
+        camera = colmap.Camera(model="SIMPLE_RADIAL", width=width, height=height, params=params)
+        camera.has_prior_focal_length = focal is not None
         with colmap.Database.open(database) as opened:
             reader = colmap.ImageReaderOptions(existing_camera_id=opened.write_camera(camera))
         for batch in batches(names):
-            colmap.extract_features(
-                database, images, batch, colmap.CameraMode.SINGLE, reader, options
-            )
+            colmap.extract_features(database, images, batch, "SINGLE", reader, options)
             done += len(batch)
             progress("Finding features", done, len(photos))
 
 
-def match_features(
-    colmap: ModuleType, database: Path, photos: list[Photo], progress: Progress
-) -> list[int]:
+def match_features(colmap: Any, work: Path, photos: list[Photo], progress: Progress) -> list[int]:
     """Returns how many features each photo has."""
-    with colmap.Database.open(database) as opened:
+    with colmap.Database.open(work / DATABASE) as opened:
         ids = [opened.read_image_with_name(photo.name).image_id for photo in photos]
         pairs = likely_pairs(len(ids), lambda i: np.array(opened.read_descriptors(ids[i]).data))
         counts = [opened.num_keypoints_for_image(number) for number in ids]
-    listing, done = database.with_name("pairs.txt"), 0
+    listing, done = work / "pairs.txt", 0
     verification = colmap.TwoViewGeometryOptions()
     verification.ransac.random_seed = 0
     for batch in batches(pairs):
@@ -192,16 +180,14 @@ def match_features(
         listing.write_text(lines, encoding="utf-8")
         pairing = colmap.ImportedPairingOptions(match_list_path=listing)
         colmap.match_image_pairs(
-            database, pairing_options=pairing, verification_options=verification
+            work / DATABASE, pairing_options=pairing, verification_options=verification
         )
         done += len(batch)
         progress("Matching pairs", done, len(pairs))
     return counts
 
 
-def place_cameras(
-    colmap: ModuleType, database: Path, images: Path, count: int, progress: Progress
-) -> list[Any]:
+def place_cameras(colmap: Any, work: Path, count: int, progress: Progress) -> list[Any]:
     """A model for each group of photos that fit together, the largest first."""
     options = colmap.IncrementalPipelineOptions(
         random_seed=0,
@@ -213,22 +199,20 @@ def place_cameras(
         ba_global_function_tolerance=1e-6,
         ba_local_function_tolerance=1e-4,
     )
-    done = 2
+    placed = itertools.count(3)  # COLMAP starts from a pair
 
     def placed_one() -> None:
-        nonlocal done
-        done += 1
-        progress("Placing cameras", min(done, count), count)
+        progress("Placing cameras", min(next(placed), count), count)
 
     progress("Placing cameras", 0, count)
     models = colmap.incremental_mapping(
-        database, images, database.with_name("models"), options, next_image_callback=placed_one
+        work / DATABASE, work / IMAGES, work / "models", options, next_image_callback=placed_one
     ).values()
     sound = [m for m in models if m.num_reg_images() >= 3 and m.num_points3D() >= ENOUGH_POINTS]
     return sorted(sound, key=lambda model: -model.num_reg_images())
 
 
-def refine_lenses(colmap: ModuleType, model: Any) -> None:
+def refine_lenses(colmap: Any, model: Any) -> None:
     """A lens with two numbers is safe to start from. Many placed photos can pin down eight."""
     uses = Counter(model.images[i].camera_id for i in model.reg_image_ids())
     if min(uses.values()) < PHOTOS_FOR_FULL_LENS:
@@ -248,7 +232,7 @@ def refine_lenses(colmap: ModuleType, model: Any) -> None:
     model.update_point_3d_errors()
 
 
-def stand_upright(colmap: ModuleType, model: Any) -> None:
+def stand_upright(colmap: Any, model: Any) -> None:
     """COLMAP's world is turned and scaled at random. Make z up, and centre it on the subject."""
     inverses = [model.images[i].cam_from_world().inverse() for i in sorted(model.reg_image_ids())]
     poses = np.stack([inverse.matrix() * [1, -1, -1, 1] for inverse in inverses])

@@ -1,18 +1,47 @@
-"""Drawings of cameras, rays and grids."""
+"""The lessons' drawings: the figures that explain an idea, and report no measurement."""
+
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
-from matplotlib.patches import Circle, Ellipse, Polygon, Rectangle
+from matplotlib.axes import Axes
+from matplotlib.patches import Circle, Ellipse, FancyBboxPatch, Patch, Polygon, Rectangle
 
-from ..plots import BLACK, BLUE, GREEN, GREY, ORANGE, PAGE_WIDTH, RED
-from .pen import arrow, canvas, say
+from ..settings.values import check_names
+from .plots import BLACK, BLUE, GREEN, GREY, ORANGE, PAGE_WIDTH, RED
+
+Point = Any  # an x and a y
+
+
+def canvas(height: float) -> Axes:
+    """A blank page, measured in inches from its lower left corner."""
+    ax = plt.subplots(figsize=(PAGE_WIDTH, height), layout="constrained")[1]
+    ax.set(xlim=(0, PAGE_WIDTH), ylim=(0, height))
+    ax.set_axis_off()
+    return ax
+
+
+def arrow(ax: Axes, start: Point, end: Point, color: str = BLACK, width: float = 2) -> None:
+    style = {"arrowstyle": "-|>", "color": color, "lw": width, "shrinkA": 0, "shrinkB": 0}
+    ax.annotate("", tuple(end), tuple(start), arrowprops=style)
+
+
+def say(ax: Axes, x: float, y: float, text: str, **look: Any) -> None:
+    ax.text(x, y, text, ha=look.pop("ha", "center"), va="center", **look)
+
+
+def box(ax: Axes, x: float, y: float, text: str, color: str, size: Point = (1.3, 0.6)) -> None:
+    """Centred on (x, y)."""
+    width, height = size
+    corner = x - width / 2, y - height / 2
+    ax.add_patch(FancyBboxPatch(corner, width, height, "round,pad=0.02", fc=(color, 0.2), ec=color))
+    say(ax, x, y, text)
 
 
 def draw_pinhole() -> None:
     """An image of 6 x 4 pixels from the front, and its camera from the side."""
-    _, (front, side) = plt.subplots(
-        1, 2, figsize=(PAGE_WIDTH, 3.2), width_ratios=(2, 3), layout="constrained"
-    )
+    figure = plt.figure(figsize=(PAGE_WIDTH, 3.2), layout="constrained")
+    front, side = figure.subplots(1, 2, width_ratios=(2, 3))
     front.set(xlim=(0, 6), ylim=(4, 0), xticks=range(7), yticks=range(5), aspect=1)
     front.set(title="The image: v points down", xlabel="u (pixels)", ylabel="v (pixels)")
     front.grid(True, color=GREY, lw=0.5)
@@ -35,15 +64,12 @@ def draw_pinhole() -> None:
     side.plot(0, 0, "o", color=BLACK)
     side.plot(5, 1.5, "o", color=RED)
     side.annotate("", (5, -2.4), (0, -2.4), arrowprops={"arrowstyle": "<->"})
-    for x, y, text in [
-        (0, 2.15, "y, up"),
-        (-1.5, 0.45, "z, back"),
-        (0, -0.6, "origin"),
-        (2.5, -2.0, "focal length"),
-        (6.6, 2.75, "the pixel's ray"),
-        (7.5, -0.45, "it looks along $-z$"),
-    ]:
-        side.text(x, y, text, ha="center", va="center")
+    say(side, 0, 2.15, "y, up")
+    say(side, -1.5, 0.45, "z, back")
+    say(side, 0, -0.6, "origin")
+    say(side, 2.5, -2.0, "focal length")
+    say(side, 6.6, 2.75, "the pixel's ray")
+    say(side, 7.5, -0.45, "it looks along $-z$")
 
 
 def draw_similar_triangles() -> None:
@@ -112,12 +138,8 @@ def draw_planes_and_lines() -> None:
                 ax.plot(*(np.stack([point, end]) @ flatten + corner).T, ":s", color=color, lw=1.2)
             say(ax, corner[0] - 0.3, 1.3, "+" if panel > 1 else "≈", size=18)
         else:
-            ax.plot(
-                *(np.indices((5, 5, 5)).reshape(3, -1).T / 4 @ flatten + corner).T,
-                ".",
-                ms=3,
-                c=GREEN,
-            )
+            entries = np.indices((5, 5, 5)).reshape(3, -1).T / 4
+            ax.plot(*(entries @ flatten + corner).T, ".", ms=3, c=GREEN)
         ax.plot(*point @ flatten + corner, "o", color=BLACK, ms=7)
     say(ax, 5.6, 0.2, "The black point reads one place on each line, and one on each plane")
 
@@ -146,10 +168,8 @@ def draw_trilinear() -> None:
 def draw_cone() -> None:
     """A pixel as NeRF sees it, and as mip-NeRF does."""
     ax, cuts = canvas(2.3), np.array([1.2, 1.9, 2.6, 3.3, 4.0])
-    for left, title in (
-        (0.2, "NeRF: points on a line"),
-        (4.7, "mip-NeRF: a Gaussian for each frustum"),
-    ):
+    titles = {0.2: "NeRF: points on a line", 4.7: "mip-NeRF: a Gaussian for each frustum"}
+    for left, title in titles.items():
         say(ax, left + 2, 2.1, title)
         ax.add_patch(Polygon([(left, 1), (left + 4, 1.7), (left + 4, 0.3)], fc=(ORANGE, 0.15)))
         ax.plot([left + 0.6] * 2, [0.895, 1.105], color=BLACK, lw=3)
@@ -179,10 +199,104 @@ def draw_triangulation() -> None:
         say(ax, x, 0.12, "a camera")
     ax.plot(*point, "o", color=BLUE, ms=8)
     say(ax, 0.2, 2.2, "Arrows: the rays through one feature.\nThey never quite meet.", ha="left")
-    say(
-        ax,
-        8.8,
-        2.2,
-        "Dot: the point nearest to them all.\nThick lines: its distance from each.",
-        ha="right",
-    )
+    key = "Dot: the point nearest to them all.\nThick lines: its distance from each."
+    say(ax, 8.8, 2.2, key, ha="right")
+
+
+def draw_jit() -> None:
+    ax = canvas(1.9)
+    box(ax, 0.9, 1.2, "your Python\nfunction", BLUE)
+    box(ax, 3.3, 1.2, "a list of array\noperations", ORANGE)
+    box(ax, 5.7, 1.2, "a compiled\nprogram", GREEN)
+    box(ax, 8.1, 1.2, "the result", GREY)
+    for x, verb in ((2.1, "JAX\ntraces"), (4.5, "XLA\ncompiles"), (6.9, "the device\nruns it")):
+        arrow(ax, (x - 0.5, 1.2), (x + 0.5, 1.2))
+        say(ax, x, 1.5, verb)
+    brackets = (0.3, 5.0, "once for each shape: slow"), (5.1, 8.7, "at every call: fast")
+    for start, end, text in brackets:
+        ax.plot([start, start, end, end], [0.7, 0.6, 0.6, 0.7], color=GREY, lw=1)
+        say(ax, (start + end) / 2, 0.35, text)
+
+
+def draw_network() -> None:
+    """The paper's network, with four layers in place of eight."""
+    ax, layer = canvas(2.6), (0.62, 0.6)
+    box(ax, 0.55, 1.3, r"$\gamma(\mathbf{x})$", GREEN, (0.7, 0.6))
+    for x in (1.6, 2.6, 3.6, 4.6):
+        box(ax, x, 1.3, "width\nReLU", BLUE, layer)
+        arrow(ax, (x - 0.66, 1.3), (x - 0.33, 1.3), width=1.3)
+    ax.plot([0.55, 0.55, 3.1], [1.62, 2.1, 2.1], color=GREEN, lw=1.3)
+    arrow(ax, (3.1, 2.1), (3.1, 1.35), GREEN, 1.3)
+    say(ax, 1.8, 2.28, "the skip: the position is joined on again")
+    box(ax, 6.2, 2.15, r"1 unit, softplus: density $\sigma$", RED, (2.1, 0.45))
+    ax.plot([4.6, 4.6], [1.62, 2.15], color="black", lw=1.3)
+    arrow(ax, (4.6, 2.15), (5.12, 2.15), width=1.3)
+    arrow(ax, (4.93, 1.3), (5.83, 1.3), width=1.3)
+    box(ax, 5.4, 0.4, r"$\gamma(\mathbf{d})$", GREEN, (0.7, 0.5))
+    arrow(ax, (5.4, 0.67), (5.4, 1.25), GREEN, 1.3)
+    box(ax, 6.3, 1.3, "width / 2\nReLU", BLUE, (0.9, 0.6))
+    arrow(ax, (6.77, 1.3), (7.23, 1.3), width=1.3)
+    box(ax, 8.05, 1.3, "3 units, sigmoid:\n" r"colour $\mathbf{c}$", ORANGE, (1.55, 0.6))
+    say(ax, 5.85, 0.4, "the direction joins after the density is settled", ha="left", size=9)
+
+
+def draw_data_parallel() -> None:
+    ax, size = canvas(3.0), (1.55, 0.5)
+    box(ax, 0.55, 1.5, "a batch\nof rays", GREY, (0.8, 2.3))
+    box(ax, 5.85, 1.5, "all-reduce:\nadd up,\nand give\nthe total\nto all", RED, (0.95, 2.3))
+    for device, y in enumerate((2.35, 1.5, 0.65)):
+        ax.add_patch(Rectangle((1.2, y - 0.36), 7.7, 0.72, fill=False, ec=GREY, ls=":"))
+        box(ax, 2.15, y, f"device {device}'s rays", BLUE, size)
+        box(ax, 4.15, y, "their gradient", ORANGE, size)
+        box(ax, 7.8, y, "the same update to its\nown copy of the model", GREEN, (1.95, 0.5))
+        for start, end in ((0.98, 1.35), (2.95, 3.35), (4.95, 5.35), (6.35, 6.8)):
+            arrow(ax, (start, y), (end, y), width=1.3)
+
+
+def draw_remat(chunks: int = 4) -> None:
+    """When each chunk is worked on, and for how long its activations are held, in four plans."""
+    order = range(chunks)
+    keep, drop = [("keep", c) for c in order], [("drop", c) for c in order]
+    back = [("back", c) for c in reversed(order)]
+    plans = {
+        "Chunks alone": keep + back,
+        "One remat around all chunks": drop + [("redo", c) for c in order] + back,
+        "Remat around each chunk": drop + [(job, c) for _, c in back for job in ("redo", "back")],
+        "A gradient for each chunk": [(job, c) for c in order for job in ("keep", "back")],
+    }
+    looks = {
+        "keep": ("F", BLUE, "white", "F: forward, keeping activations"),
+        "drop": ("f", "white", BLUE, "f: forward, keeping only its rays"),
+        "redo": ("R", GREEN, "white", "R: forward again (recomputed)"),
+        "back": ("B", "#333333", "white", "B: backward, then freed"),
+    }
+    figure, axes = plt.subplots(2, 2, figsize=(PAGE_WIDTH, 4.9), layout="constrained")
+    for ax, (title, plan) in zip(axes.flat, plans.items(), strict=True):
+        held = np.zeros(len(plan), int)
+        for time, (job, chunk) in enumerate(plan):
+            letter, fill, ink, _ = looks[job]
+            end = plan.index(("back", chunk))
+            if job in ("keep", "redo"):
+                ax.add_patch(Rectangle((time, chunk - 0.42), end - time + 1, 0.84, color=ORANGE))
+                held[time : end + 1] += 1
+            if job == "drop":
+                ax.plot([time + 0.5, end], [chunk, chunk], color=GREY, lw=1, zorder=0)
+            edge = BLUE if job == "drop" else fill
+            ax.add_patch(Rectangle((time + 0.14, chunk - 0.3), 0.72, 0.6, fc=fill, ec=edge))
+            ax.text(time + 0.5, chunk, letter, color=ink, ha="center", va="center", weight="bold")
+        ax.set(xlim=(-0.1, 3 * chunks + 0.1), ylim=(chunks - 0.4, -0.6), xticks=[], xlabel="time →")
+        ax.set_yticks(order, [f"chunk {chunk + 1}" for chunk in order])
+        ax.set_title(f"{title}: holds {held.max()} of {chunks}", loc="left")
+    key = [Patch(fc=fill, ec=BLUE if job == "drop" else fill, label=text)
+           for job, (_, fill, _, text) in looks.items()]  # fmt: skip
+    key.append(Patch(color=ORANGE, label="activations held in memory"))
+    figure.legend(handles=key, loc="outside lower center", ncols=3)
+
+
+def show_diagram(name: str) -> None:
+    """Draw one of the lessons' diagrams: "data parallel" is `draw_data_parallel`."""
+    names = [key for key in globals() if key.startswith("draw_")]
+    diagrams = {key.removeprefix("draw_").replace("_", " "): globals()[key] for key in names}
+    check_names([name], diagrams, "diagram")
+    diagrams[name]()
+    plt.show()
