@@ -27,7 +27,7 @@ def unpacked(texture):
 def test_the_sources_are_in_it_as_written_and_the_runs_path_is_not(ball, tmp_path):
     text, data = exported(ball, tmp_path / "a.html")
     for name in (*page.SCRIPTS, "field.frag", "page.css"):
-        assert page.read(name) in text
+        assert (page.WEB / name).read_text(encoding="utf-8") in text
     assert str(ball.path) not in text and not re.search("https?:", text)
     assert data["field"] is None and len(data["turntable"]["depth"]) == 1
 
