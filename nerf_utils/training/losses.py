@@ -71,21 +71,17 @@ def describe_losses(losses: Mapping[str, Loss]) -> dict[str, float]:
     """Each loss's mean on some made-up rays. A run keeps that, so as to notice an edit."""
     described = {}
     for name, loss in losses.items():
-        call = jax.jit(lambda batch: loss(batch))  # noqa: B023
+        call, it = jax.jit(lambda batch: loss(batch)), f"The loss {name!r}"  # noqa: B023
         try:
             few = call(made_up_batch(7, 0.0))
             many = [call(made_up_batch(31, progress)) for progress in np.linspace(0, 1, 11)]
         except Exception as error:
-            raise NerfError(f"The loss {name!r}, under jit, raised {error!r}") from error
+            raise NerfError(f"{it}, under jit, raised {error!r}") from error
         if (shape := getattr(few, "shape", type(few).__name__)) != (7,):
-            raise NerfError(
-                f"The loss {name!r} must give one number for each ray. For 7 rays it gave {shape}"
-            )
+            raise NerfError(f"{it} must give one number for each ray. For 7 rays it gave {shape}")
         values, alone = (np.nan_to_num(np.asarray(part, float)) for part in (many, few))
         if not np.allclose(alone, values[0, :7], rtol=1e-3, atol=1e-4 * np.abs(alone).max()):
-            raise NerfError(
-                f"The loss {name!r} mixes rays, so the chunk's size would change it. "
-                "Sum and average only along axis=-1"
-            )
+            advice = "Sum and average only along axis=-1"
+            raise NerfError(f"{it} mixes rays, so the chunk's size would change it. {advice}")
         described[name] = float(values.mean())
     return described

@@ -59,9 +59,8 @@ class Trainer:
         variables = self.method.after_step(variables, found["visits"], step)
         errors = state.errors
         if config.focus:
-            errors = batches.update_errors(
-                errors, found["tile"], jnp.sqrt(found["losses"]["color"])
-            )
+            error = jnp.sqrt(found["losses"]["color"])
+            errors = batches.update_errors(errors, found["tile"], error)
         return State(variables, optimizer, errors), {"loss": loss, **figures_of(found), **others}
 
     def ray_losses(
@@ -86,14 +85,13 @@ class Trainer:
         if trace.coarse:
             losses["color_coarse"] = ((trace.coarse.over(behind).rgb - target) ** 2).mean(axis=-1)
         unit = self.method.space.radius
-        batch = Batch(
-            rgb, target, unit * depth, opacity, trace.weights, unit * trace.distances, progress
-        )
+        depth, distances = unit * depth, unit * trace.distances
+        batch = Batch(rgb, target, depth, opacity, trace.weights, distances, progress)
         losses |= {name: loss(batch) for name, loss in self.own_losses.items()}
 
         counts = drawn.usable & trace.complete & (ids < self.rays(1))
         found: dict[str, PyTree] = {
-            "losses": {name: values for name, values in losses.items() if name in self.weights},
+            "losses": self.in_use(losses),
             "rgb": trace.rendered.over(color).rgb,
             "importance": jnp.where(counts, drawn.importance, 0),
             "tile": jnp.where(counts, drawn.tile, state.errors.size),
@@ -103,9 +101,10 @@ class Trainer:
 
     def parameter_loss(self, params: PyTree) -> tuple[Float[Array, ""], Figures]:
         losses = self.method.parameter_losses(params)
-        return self.weighted(losses), {
-            name: losses[name] for name in losses if name in self.weights
-        }
+        return self.weighted(losses), self.in_use(losses)
+
+    def in_use(self, losses: dict[str, Array]) -> dict[str, Array]:
+        return {name: values for name, values in losses.items() if name in self.weights}
 
     def weighted(self, losses: dict[str, Array]) -> Array:
         terms = [self.weights[name] * losses[name] for name in losses if self.weights.get(name)]
@@ -142,18 +141,16 @@ class Trainer:
         return grouped_optimizer(self.method.config, params, self.method.tables)
 
     def start(self, tiles: tuple[int, int, int]) -> State:
-        return self.afresh(
-            self.method.init(jax.random.key(self.method.config.seed)), jnp.full(tiles, 0.1)
-        )
+        key = jax.random.key(self.method.config.seed)
+        return self.afresh(self.method.init(key), jnp.full(tiles, 0.1))
 
     def grow(self, state: State, stage: Array) -> State:
         """Enter a later stage. The optimizer starts afresh: what it knew was about other cells."""
         return self.afresh(self.method.grow(state.variables, stage), state.errors)
 
     def afresh(self, variables: Variables, errors: Array) -> State:
-        return State(
-            variables, self.optimizer(variables["params"]).init(variables["params"]), errors
-        )
+        params = variables["params"]
+        return State(variables, self.optimizer(params).init(params), errors)
 
 
 def figures_of(found: dict[str, PyTree]) -> Figures:

@@ -9,7 +9,7 @@ import yaml
 
 import nerf_utils as nu
 from nerf_utils.cli import main
-from nerf_utils.course import outcomes
+from nerf_utils.course import sweeps
 from nerf_utils.course.lessons import read_notebook, source, tags
 from nerf_utils.course.parameters import names_given, settings_in
 from nerf_utils.course.sweeps import plan
@@ -65,7 +65,7 @@ def test_the_scene_a_weight_and_attributes_vary_in_words_that_lesson_7_takes(wri
         (scene, {"color": 2, "solid": weight}) for scene in SCENES for weight in (0, 0.01)
     ]
     assert {t.parameters["model"] for t in trials} == {"mine.py:Mine(act='relu', width=3)"}
-    cells = read_notebook(tiny.TESTS.parent / "notebooks" / outcomes.LESSON)["cells"]
+    cells = read_notebook(tiny.TESTS.parent / "notebooks" / sweeps.LESSON)["cells"]
     known = names_given([source(cell) for cell in cells if "parameters" in tags(cell)])
     assert trials[0].parameters.keys() <= set(known)
 
@@ -85,7 +85,7 @@ def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
         scene, model, losses = (trial.parameters[name] for name in ("scene", "model", "losses"))
         run = nu.train(scene, trial.config, trial.folder, model, losses=losses)
         nu.evaluate(run, split="val", save=True)
-        return outcomes.outcome_of(trial)
+        return sweeps.outcome_of(trial)
 
     def sweep(**more):
         vary = {"scene": SCENES, "model.width": [3], "loss_weights.solid": [0, 9]}
@@ -93,8 +93,8 @@ def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
         return table("out/runs.csv"), table("out/ranking.csv")
 
     pytest.importorskip("papermill")
-    monkeypatch.setattr(outcomes, "execute", execute)
-    monkeypatch.setattr(outcomes, "evaluate", lambda *_: pytest.fail("it looked at test views"))
+    monkeypatch.setattr(sweeps, "execute", execute)
+    monkeypatch.setattr(sweeps, "evaluate", lambda *_: pytest.fail("it looked at test views"))
     rows, ranking = sweep()
     columns = "scene model.width loss_weights.solid seed psnr ssim seconds parameters state folder"
     assert list(rows[0]) == columns.split()
@@ -118,8 +118,8 @@ def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
         [row] = [row for row in rows if row["folder"] == run.path.name]
         return SimpleNamespace(psnr=99 - float(row["psnr"]), ssim=0.5)
 
-    monkeypatch.setattr(outcomes, "execute", lambda _: pytest.fail("it trained again"))
-    monkeypatch.setattr(outcomes, "evaluate", upside_down)
+    monkeypatch.setattr(sweeps, "execute", lambda _: pytest.fail("it trained again"))
+    monkeypatch.setattr(sweeps, "evaluate", upside_down)
     with_test, same_ranking = sweep(test_scores=True)
     assert same_ranking == ranking
     for old, new in zip(rows, with_test, strict=True):

@@ -74,10 +74,8 @@ class Marcher:
     ) -> Float[Array, "segment slots"]:
         """The light that reaches each sample, times its thickness."""
         point = [axis.ravel() for axis in self.locate(samples.along, samples.ray)[1]]
-        directions = jnp.stack(
-            [jnp.tile(take(d, samples.ray), SEGMENT) for d in self.direction], -1
-        )
-        thickness = self.stride * density(point, directions).reshape(samples.along.shape)
+        towards = jnp.stack([jnp.tile(take(d, samples.ray), SEGMENT) for d in self.direction], -1)
+        thickness = self.stride * density(point, towards).reshape(samples.along.shape)
         thickness = jnp.where(samples.filled, jnp.minimum(thickness, THICKEST), 0)
         above = sum_above(coarsely(thickness))
         earlier = in_front(above[-1] + coarsely(thickness[-1]), samples.ray, self.rays // BLOCK)
@@ -100,21 +98,21 @@ def chances_of(importance: Float[Array, "segment slots"], blocks: int, slots: in
 
 
 def choose(
-    samples: Samples, importance: Float[Array, "segment slots"], budget: int, lottery: Array | None
+    samples: Samples, importance: Float[Array, "segment slots"], budget: int, noise: Array | None
 ) -> tuple[Samples, Float[Array, "kept"], Float[Array, "kept"]]:
     """The samples to shade, `budget` to a ray on average; the importance of each, and its chance.
 
-    A picture takes all but the faintest. Training draws lots, with the random `lottery`: faint fog
+    A picture takes all but the faintest. Training draws them at random, by `noise`: faint fog
     must get a gradient now and then, or it could neither clear nor turn into a surface.
     """
     rays = len(samples.complete)
     blocks, slots = rays // BLOCK, BLOCK * budget
-    if lottery is None:
+    if noise is None:
         chances = (importance > FAINTEST).astype(float)
         packed = pack(chances, blocks, slots)
     else:
         chances = chances_of(importance, blocks, slots)
-        packed = pack(chances, blocks, slots, coarsely(lottery[::BLOCK]))
+        packed = pack(chances, blocks, slots, coarsely(noise[::BLOCK]))
     entry = packed.row, packed.column
     complete = samples.complete & (per_ray(1.0 * ~packed.whole, samples.ray, rays) == 0)
     ray, along = take(samples.ray, packed.column), take(samples.along, entry)

@@ -103,14 +103,14 @@ class SkippingMethod(Method):
         self, variables: Variables, marcher: Marcher, noise: Float[Array, "rays draws"] | None
     ) -> tuple[Samples, Float[Array, "kept"], Float[Array, "kept"]]:
         """The samples to shade, each with its importance and the chance that it had to be drawn."""
-        offset, lottery = (jnp.full(marcher.rays, 0.5), None) if noise is None else noise.T
+        offset, draw = (jnp.full(marcher.rays, 0.5), None) if noise is None else noise.T
         tested, budget = self.candidates, self.samples
         if noise is None:
             tested, budget = max(tested, 2 * PICTURE_SAMPLES), PICTURE_SAMPLES
         candidates = marcher.march(variables["occupancy"], offset, tested)
         frozen = jax.lax.stop_gradient(variables)
         importance = marcher.importance(candidates, lambda *at: self.density(frozen, *at))
-        return choose(candidates, importance, budget, lottery)
+        return choose(candidates, importance, budget, draw)
 
     def trace(
         self, variables: Variables, rays: Rays, noise: Float[Array, "rays draws"] | None
@@ -121,9 +121,8 @@ class SkippingMethod(Method):
         distance, point = Marcher(self.lattice, zoom, rays).locate(seen.along, seen.ray)
         density, features = self.query(variables, point, take(rays.directions, seen.ray))
         # A sample that is drawn one time in ten stands for ten.
-        thickness = jnp.where(
-            seen.filled, jnp.minimum(density * fixed.stride / chance, THICKEST), 0
-        )
+        thickness = jnp.minimum(density * fixed.stride / chance, THICKEST)
+        thickness = jnp.where(seen.filled, thickness, 0)
         weights = jnp.exp(-in_front(thickness, seen.ray, count // BLOCK)) * -jnp.expm1(-thickness)
 
         def total(values: Float[Array, "kept"]) -> Float[Array, "rays"]:
