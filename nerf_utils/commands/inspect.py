@@ -1,4 +1,4 @@
-"""Show what is read from a scene: format, views, lens, bounds and warnings."""
+"""Show what is read from a scene: views, lens, bounds, warnings and a verdict on the capture."""
 
 import argparse
 import warnings
@@ -19,11 +19,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..scenes.loading import load_scene
     from ..scenes.summary import summary
+    from ..scenes.verdict import verdict
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?!Downloading)", NerfWarning)  # the summary has them
         scene = load_scene(args.scene, args.downscale)
     print(summary(scene))
+    print(verdict(scene))
     if args.picture:
         from matplotlib.figure import Figure
 

@@ -2,6 +2,9 @@
 
 import argparse
 import shlex
+import warnings
+
+from ..errors import NerfWarning
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,8 +20,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     from ..course.progress import Bar
     from ..scenes.capture.poses import find_poses
+    from ..scenes.loading import load_scene
+    from ..scenes.verdict import verdict
 
     with Bar() as bar:
         placement = find_poses(args.source, args.out, args.frames, bar.count)
     print(placement)
+    with warnings.catch_warnings(action="ignore", category=NerfWarning):  # training gives them
+        print(verdict(load_scene(args.out)))
     print(f"Next: nerf-utils train {shlex.quote(args.out)} --out RUN")

@@ -14,6 +14,7 @@ def test_inspect_says_what_was_read_and_each_warning_once(tmp_path, capsys):
     text = "".join(capsys.readouterr())
     for part in ("instant-ngp", "8 train, 0 val, 2 test", "4 x 3", "k1=0.05", "surround", "flip y"):
         assert text.count(part) == 1
+    assert all(f"\n{row}:" in text for row in ("Blur", "Exposure", "Coverage"))
 
 
 @pytest.mark.parametrize("scene", ["toy", "room"])

@@ -1,5 +1,6 @@
 """`find_poses`, and how it prepares photos and video."""
 
+import re
 import shutil
 import subprocess
 
@@ -11,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
 from nerf_utils.bundled import bundled
+from nerf_utils.cli import main
 from nerf_utils.scenes.capture.footage import copy_frames
 from nerf_utils.scenes.capture.pairing import likely_pairs
 from nerf_utils.scenes.capture.photos import copy_photos
@@ -137,6 +139,18 @@ def test_an_existing_folder_is_not_overwritten(folders):
     (out / "mine.txt").touch()
     with pytest.raises(nu.NerfError, match="already there"):
         nu.find_poses(source, out)
+
+
+def test_the_command_gives_a_verdict(folders, capsys):
+    source, out = folders
+    for i in range(5):
+        with Image.open(PHOTOS[i]) as image:
+            image.point(lambda v, i=i: v * 0.5 ** (i % 2 / 2.2)).save(source / f"{i}.png")
+    main(["poses", str(source), "--out", str(out)])
+    text = capsys.readouterr().out
+    assert "No photo is clearly blurred" in text
+    assert re.search(r"Wanders by (0.9|1.0|1.1) stops, from [13].jpg", text)
+    assert re.search(r"gap of 3\d\d degrees between (0.jpg and 4|4.jpg and 0).jpg", text)
 
 
 @pytest.mark.parametrize("count", [6, pytest.param(48, marks=pytest.mark.slow)])
