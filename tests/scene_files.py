@@ -214,3 +214,17 @@ def pose_errors(views, truth):
     ours, theirs = (at / np.linalg.norm(at, axis=-1).mean() for at in (ours, theirs))
     degrees = np.degrees((turns * turns.mean().inv()).magnitude())
     return degrees, np.linalg.norm(turns.mean().apply(ours) - theirs, axis=-1)
+
+
+def damaged_bytes(data, rng):
+    data, at = bytearray(data), rng.integers(min(len(data), rng.choice([150, 10**6])))
+    match rng.integers(4):
+        case 0:
+            del data[at:]
+        case 1:
+            data[at] = rng.integers(256)
+        case 2:
+            del data[at : at + rng.integers(1, 9)]
+        case 3:
+            data[at : at + 8] = [b"\xff" * 8, bytes(8), b" nan 1e9", b"99999999"][rng.integers(4)]
+    return bytes(data)

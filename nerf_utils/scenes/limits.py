@@ -10,6 +10,9 @@ PIXELS_PER_IMAGE = 150_000_000
 PIXELS_PER_SCENE = 4_000_000_000  # after downscaling; each takes four bytes
 JSON_BYTES = 200_000_000
 JSON_NESTING = 64
+POINTS = 10_000_000
+POINTS_BYTES = 1_000_000_000
+PLY_HEADER_BYTES = 100_000
 UNPACKED_BYTES = 20_000_000_000
 UNPACKED_FILES = 200_000
 # Past this size, an archive that swells by more than this factor holds padding, not pictures.

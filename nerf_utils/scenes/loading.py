@@ -9,6 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 from PIL import Image
 
 from ..bundled import bundled
@@ -23,8 +24,8 @@ from .images import Size, image_size, read_depth, read_image, read_mask, same_sh
 from .readers.archives import unpack
 from .readers.downloads import DOWNLOADS, download
 from .readers.formats import read_listing, scenes_in
-from .readers.listing import Frame, Listing
-from .scene import Scene, View
+from .readers.listing import LARGEST_NUMBER, Frame, Listing
+from .scene import Points, Scene, View
 
 BUNDLED = ("toy", "room")
 HOLD_OUT_EVERY = 8
@@ -104,6 +105,7 @@ def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
         raise NerfError(f"The masks in {path} leave no pixel to train on. Black means ignore.")
 
     plain = listing.background or plain_background(train)
+    positions = listing.points.positions if listing.points else None
     is_inner_file = path.is_file() and path.suffix.lower() not in (".zip", ".npz")
     return Scene(
         name=path.parent.name if is_inner_file else path.name if path.is_dir() else path.stem,
@@ -114,9 +116,23 @@ def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
         val=val,
         test=test,
         background=plain or WHITE,
-        bounds=find_bounds(train, plain, listing.points, listing.nearest),
+        bounds=find_bounds(train, plain, positions, listing.nearest),
         notes=(*listing.notes, *notes, *diagnose(train)),
+        points=training_points(listing.points, frames) if listing.points else None,
     )
+
+
+def training_points(points: Points, frames: list[Frame]) -> Points | None:
+    """The points that training may use: a point's place is known once two views have seen it."""
+    kept, seen = np.all(np.abs(points.positions) < LARGEST_NUMBER, axis=-1), points.seen
+    if seen is not None:
+        trains = np.array([frame.split == "train" for frame in frames] + [False])  # -1 doesn't
+        point, frame = seen[trains[seen[:, 1]]].T
+        # A track can name a view twice.
+        point, frame = np.divmod(np.unique(point * len(frames) + frame), len(frames))
+        kept &= np.bincount(point, minlength=len(kept)) >= 2
+        seen = np.column_stack([np.cumsum(kept)[point], np.cumsum(trains)[frame]])[kept[point]] - 1
+    return Points(points.positions[kept], points.colors[kept], seen) if kept.any() else None
 
 
 def with_test_views(path: Path, frames: list[Frame]) -> list[Frame]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 from ..cameras import Camera
 from .space import Space
@@ -34,6 +34,16 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
+class Points:
+    """Points on the scene's surfaces, which whatever found the poses found too."""
+
+    positions: Float[np.ndarray, "n 3"] = field(repr=False)  # in the file's frame
+    colors: UInt8[np.ndarray, "n 3"] = field(repr=False)
+    # Rows of (a point, a view of `Scene.train` that saw it). None if the file doesn't say.
+    seen: Int[np.ndarray, "m 2"] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
     """Views to train on, views to choose settings by (there may be none), and views to score."""
 
@@ -47,6 +57,7 @@ class Scene:
     background: Color  # what a ray sees that meets nothing
     bounds: Space = field(repr=False)
     notes: tuple[str, ...] = ()  # what was odd about the files, and what was done about it
+    points: Points | None = field(default=None, repr=False)
 
     @cached_property
     def has_alpha(self) -> bool:

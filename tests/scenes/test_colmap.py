@@ -98,7 +98,7 @@ def test_other_places_for_a_model(model, tmp_path):
     assert_is(load(tmp_path / model), CAPTURE)
 
 
-@pytest.mark.parametrize("name", ["cameras.bin", "images.bin", "points3D.bin"])
+@pytest.mark.parametrize("name", ["cameras.bin", "images.bin"])
 def test_a_truncated_file_is_named(name, tmp_path):
     file = write_colmap_binary(CAPTURE, tmp_path).with_name(name)
     file.write_bytes(file.read_bytes()[:-3])

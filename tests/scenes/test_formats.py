@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from scene_files import WRITERS, Capture, assert_is, load, write_ngp
+from scene_files import WRITERS, Capture, assert_is, damaged_bytes, load, write_ngp
 
 from nerf_utils import NerfError
 
@@ -42,20 +42,6 @@ def test_upper_case_extensions_change_nothing(write, tmp_path):
     scene = load(tmp_path)
     assert_is(scene, CAPTURE)
     assert (len(scene.train), len(scene.test), scene.notes) == (4, 1, ())
-
-
-def damaged_bytes(data, rng):
-    data, at = bytearray(data), rng.integers(min(len(data), rng.choice([150, 10**6])))
-    match rng.integers(4):
-        case 0:
-            del data[at:]
-        case 1:
-            data[at] = rng.integers(256)
-        case 2:
-            del data[at : at + rng.integers(1, 9)]
-        case 3:
-            data[at : at + 8] = [b"\xff" * 8, bytes(8), b" nan 1e9", b"99999999"][rng.integers(4)]
-    return bytes(data)
 
 
 def damaged_value(value, rng):

@@ -6,12 +6,13 @@ Its poses are world-to-camera, and its cameras have x right, y down and z forwar
 import os
 import re
 import struct
+from array import array
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from ...cameras import Camera
@@ -19,7 +20,16 @@ from ...errors import NerfError
 from ...lenses import Lens
 from .. import limits
 from ..files import Finder, children, in_any_case, natural_order, split_path
-from .listing import LARGEST_NUMBER, Frame, Listing, absent_images, checked_camera
+from ..scene import Points
+from .listing import (
+    GREY,
+    LARGEST_NUMBER,
+    Frame,
+    Listing,
+    absent_images,
+    checked_camera,
+    optional_points,
+)
 
 # In the order of their numbers in binary files, with their parameters if we support them.
 MODELS = {
@@ -56,6 +66,7 @@ class Shot(NamedTuple):
     name: str
     camera_from_world: Sequence[float]  # a quaternion, w first, and a translation
     calibration: int
+    number: int | None  # by which the points' tracks know it
 
 
 def unsupported(where: object, model: str) -> NerfError:
@@ -109,11 +120,13 @@ class Binary:
         start, self.at = self.at, self.data.index(0, self.at) + 1
         return self.data[start : self.at - 1].decode()
 
-    def skip_list(self, item_bytes: int) -> None:
+    def items(self, item_bytes: int) -> bytes:
+        """A count, and then so many items."""
         (count,) = self.read("Q")
-        self.at += count * item_bytes
+        start, self.at = self.at, self.at + count * item_bytes
         if self.at > len(self.data):
             raise ValueError("it ends early")
+        return self.data[start : self.at]
 
     def records(self) -> range:
         return range(self.read("Q")[0])
@@ -156,28 +169,43 @@ def read_shots(path: Path) -> Iterator[Shot]:
         # Each image has a second line, of keypoints, which may be empty or even have been removed.
         for line in filter(None, text_lines(path)):
             if not is_keypoints(line):
-                _, *pose, calibration, name = line.split(maxsplit=9)
+                first, *pose, calibration, name = line.split(maxsplit=9)
                 if len(pose) != 7:
                     raise ValueError(f"the line {line[:80]!r} should have 10 entries")
-                yield Shot(name, [float(value) for value in pose], whole(calibration))
+                number = int(match[1]) if (match := re.fullmatch(r"(\d+)(\.0*)?", first)) else None
+                yield Shot(name, [float(value) for value in pose], whole(calibration), number)
         return
     file = Binary(path)
     for _ in file.records():
         entries = file.read("I7dI")
-        yield Shot(file.name(), entries[1:8], entries[8])
-        file.skip_list(24)
+        yield Shot(file.name(), entries[1:8], entries[8], entries[0])
+        file.items(24)
 
 
-def read_points(path: Path) -> Iterator[Sequence[float]]:
+def point_records(path: Path) -> Iterator[tuple[Sequence[float], list[int]]]:
+    """Each point's position and colour, and its track: the numbers of the images that saw it."""
     if path.suffix.lower() == ".txt":
-        for line in filter(None, text_lines(path)):
-            _, x, y, z, *_ = line.split(maxsplit=4)
-            yield float(x), float(y), float(z)
+        for entries in map(str.split, filter(None, text_lines(path))):
+            x, y, z, red, green, blue = map(float, entries[1:7] + [GREY] * 3 * (len(entries) == 4))
+            yield (x, y, z, red, green, blue), [whole(entry) for entry in entries[8::2]]
         return
     file = Binary(path)
     for _ in file.records():
-        yield file.read("Q3d3Bd")[1:4]
-        file.skip_list(8)
+        values = file.read("Q3d3Bd")[1:7]
+        yield values, [number for number, _ in struct.iter_unpack("<II", file.items(8))]
+
+
+def read_points(path: Path, frame_of: dict[int | None, int]) -> Points:
+    rows, lengths, frames = array("d"), array("q"), array("q")
+    for values, track in point_records(path):
+        rows.extend(values)
+        lengths.append(len(track))
+        frames.extend(frame_of.get(number, -1) for number in track)
+        limits.check(path, len(lengths), limits.POINTS, "points")
+    positions, colors = np.hsplit(np.reshape(rows, (-1, 6)), 2)
+    seen = np.column_stack([np.repeat(np.arange(len(lengths)), lengths), frames])
+    colors = np.nan_to_num(colors).clip(0, 255).astype(np.uint8)
+    return Points(positions, colors, seen if frames else None)
 
 
 def model_file(model: Path, stem: str) -> Path:
@@ -216,11 +244,6 @@ def find_images(model: Path, names: list[str]) -> tuple[Path, list[Path | None],
     return project, found, 1
 
 
-def sparse_points(model: Path) -> Float[np.ndarray, "n 3"] | None:
-    path = model_file(model, "points3D")
-    return np.array(read(read_points, path)).reshape(-1, 3) if path.is_file() else None
-
-
 def read_colmap(folder: Path) -> Listing:
     shots_of = {model: read(read_shots, model_file(model, "images")) for model in models_in(folder)}
     model = max(shots_of, key=lambda model: len(shots_of[model]))
@@ -235,7 +258,7 @@ def read_colmap(folder: Path) -> Listing:
         used = model.relative_to(folder).as_posix()
         notes.append(f"Of {len(shots_of)} COLMAP models, {used} has the most images, and is used.")
 
-    finder, frames = Finder(), []
+    finder, frames, frame_of = Finder(), list[Frame](), {}
     for shot, file in zip(shots, files, strict=True):
         where = f"{model}, {shot.name}"
         if shot.calibration not in calibrations:
@@ -244,5 +267,10 @@ def read_colmap(folder: Path) -> Listing:
             camera = to_camera(where, shot, calibrations[shot.calibration])
             masks = (["masks", *split_path(shot.name + suffix)] for suffix in (".png", ""))
             mask = next(filter(None, (finder.image(project, parts) for parts in masks)), None)
+            frame_of[shot.number] = len(frames)
             frames.append(Frame("/".join(split_path(shot.name)), camera, file, mask=mask))
-    return Listing("COLMAP", frames, notes, shrunk, points=sparse_points(model))
+    points, path = None, model_file(model, "points3D")
+    if path.is_file():
+        points, problems = optional_points(partial(read_points, frame_of=frame_of), path)
+        notes += problems
+    return Listing("COLMAP", frames, notes, shrunk, points)

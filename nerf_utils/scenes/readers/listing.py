@@ -1,6 +1,7 @@
 """What every reader returns: the cameras in our convention, and where their pictures are."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
@@ -11,11 +12,13 @@ from jaxtyping import ArrayLike, Float, UInt8
 from ...cameras import Camera
 from ...errors import NerfError
 from ...lenses import Lens
+from .. import limits
 from ..files import some
-from ..scene import Color
+from ..scene import Color, Points
 
 Split = Literal["train", "val", "test"]
 LARGEST_NUMBER = 1e12  # anything larger in a camera is damage
+GREY = 128  # for points that have no colour
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +40,7 @@ class Listing:
     frames: list[Frame]
     notes: list[str] = field(default_factory=list)
     shrunk: int = 1  # N, if the pictures come from an images_N folder
-    points: Float[np.ndarray, "n 3"] | None = None  # on the scene's surfaces
+    points: Points | None = None  # here `seen` counts in `frames`, and -1 is any other picture
     nearest: float | None = None  # the least depth of anything in any view
     background: Color | None = None
 
@@ -86,6 +89,18 @@ def checked_camera(
         center=(float(cx), float(cy)),
         lens=None if lens == Lens() else lens,
     )
+
+
+def optional_points(
+    reader: Callable[[Path], Points], path: Path
+) -> tuple[Points | None, list[str]]:
+    """A scene can do without its points, so whatever is wrong with them is only a note."""
+    try:
+        limits.check(path, path.stat().st_size, limits.POINTS_BYTES, "bytes")
+        return reader(path), []
+    except (NerfError, OSError, ValueError, TypeError, OverflowError, struct.error) as error:
+        reason = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
+        return None, [f"Can't read {path.name}, so its points are not used: {reason}."]
 
 
 def absent_images(

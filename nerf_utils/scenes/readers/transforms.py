@@ -17,8 +17,10 @@ from ...lenses import Lens
 from .. import limits
 from ..files import Finder, in_any_case, natural_order, some, split_path, without_image_suffix
 from ..images import image_size
+from ..scene import Points
 from .colmap import parameter_names, unsupported
-from .listing import Frame, Listing, Split, absent_images, checked_camera
+from .listing import Frame, Listing, Split, absent_images, checked_camera, optional_points
+from .ply import read_ply
 
 Json = dict[str, Any]
 SPLITS: tuple[Split, ...] = get_args(Split)
@@ -198,6 +200,15 @@ def to_frame(
     return Frame(name, camera, image, split, mask or to_ignore, mask is not None, depth)
 
 
+def named_points(path: Path, top: Json) -> tuple[Points | None, list[str]]:
+    """nerfstudio saves its points in the frame of the poses: `applied_transform` is in both."""
+    if not (parts := split_path(str(top.get("ply_file_path", "")))[-32:]):
+        return None, []
+    # The path may have begun on another machine.
+    places = [in_any_case(path.parent.joinpath(*parts[start:])) for start in range(len(parts))]
+    return optional_points(read_ply, next(filter(os.path.isfile, places), places[0]))
+
+
 def read_transforms(path: Path) -> Listing:
     """One file, whose frames are put in the order of their names."""
     top = read_json(path)
@@ -215,7 +226,8 @@ def read_transforms(path: Path) -> Listing:
     shared = [key for key in CAMERA_KEYS if key in top and dialect(top) == "nerfstudio"]
     if overruled := [k for k in shared if any(f.get(k, top[k]) != top[k] for f in top["frames"])]:
         notes.append(f"As in nerfstudio, the file's {some(overruled)} overrule the frames' own.")
-    return Listing(dialect(top), frames, notes, shrunk)
+    points, problems = named_points(path, top)
+    return Listing(dialect(top), frames, notes + problems, shrunk, points)
 
 
 def read_blender(training_file: Path) -> Listing:
@@ -233,4 +245,6 @@ def read_blender(training_file: Path) -> Listing:
         for (split, frame), image in zip(listed, images, strict=True)
         if image
     ]
-    return Listing("Blender", frames, absent_images(training_file, folder, names, images))
+    points, problems = named_points(training_file, tops["train"])
+    notes = absent_images(training_file, folder, names, images) + problems
+    return Listing("Blender", frames, notes, points=points)
