@@ -66,7 +66,10 @@ class Camera:
         """One ray through the centre of each pixel: arrays of shape (height, width, 3)."""
         positions = np.stack(np.meshgrid(np.arange(self.width), np.arange(self.height)), -1) + 0.5
         arrays = positions, self.world_from_camera, self.focal, self.center
-        return rays_through(*(np.asarray(array, np.float32) for array in arrays), self.lens)
+        rays = rays_through(*(np.asarray(array, np.float32) for array in arrays), self.lens)
+        if np.abs(self.position).max() > 2**11:  # as in a survey: too far out for JAX's 32 bits
+            rays = Rays(*np.broadcast_arrays(self.position, np.asarray(rays.directions, float)))  # type: ignore[arg-type]
+        return rays
 
     def project(self, points: Float[ArrayLike, "*n 3"]) -> Float[np.ndarray, "*n 2"]:
         """Where points of the world appear in the image. NaN for those behind the camera."""

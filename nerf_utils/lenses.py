@@ -26,6 +26,10 @@ class Lens(NamedTuple):
     p1: ArrayLike = 0.0
     p2: ArrayLike = 0.0
     fisheye: ArrayLike = False  # the radius grows with the angle to the axis, not its tangent
+    # The rational model divides by a second polynomial. OpenCV calls its terms k4, k5 and k6.
+    d1: ArrayLike = 0.0
+    d2: ArrayLike = 0.0
+    d3: ArrayLike = 0.0
 
 
 def distort(lens: Lens, ideal: Float[Array, "*n 2"]) -> Float[Array, "*n 2"]:
@@ -33,6 +37,7 @@ def distort(lens: Lens, ideal: Float[Array, "*n 2"]) -> Float[Array, "*n 2"]:
     x, y = ideal[..., 0], ideal[..., 1]
     r2 = x * x + y * y
     radial = 1 + r2 * (lens.k1 + r2 * (lens.k2 + r2 * (lens.k3 + r2 * lens.k4)))
+    radial /= 1 + r2 * (lens.d1 + r2 * (lens.d2 + r2 * lens.d3))
     shift_x = 2 * x * y * lens.p1 + (r2 + 2 * x * x) * lens.p2
     shift_y = 2 * x * y * lens.p2 + (r2 + 2 * y * y) * lens.p1
     return jnp.stack([x * radial + shift_x, y * radial + shift_y], axis=-1)

@@ -1,12 +1,13 @@
 """One small, asymmetric capture, and a writer for each format. No code is the readers'."""
 
 import json
+import struct
 import warnings
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageCms
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
@@ -84,8 +85,8 @@ class Capture:
 
 
 def write_images(capture, folder):
-    folder.mkdir(parents=True, exist_ok=True)
     for name, image in zip(capture.names, capture.images, strict=True):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(image).save(folder / name)
 
 
@@ -177,6 +178,38 @@ WRITERS = [
     *(write_blender, write_ngp, write_nerfstudio, write_llff),
     *(write_npz, write_colmap_text, write_colmap_binary),
 ]
+
+
+def display_p3():
+    """An ICC profile: sRGB's curves, with the primaries of P3 as they look under D50."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    primaries = {
+        b"rXYZ": (0.51512, 0.24120, -0.00105),
+        b"gXYZ": (0.29198, 0.69225, 0.04189),
+        b"bXYZ": (0.15710, 0.06657, 0.78407),
+    }
+    for tag, xyz in primaries.items():
+        (start,) = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, start + 8, *(round(65536 * value) for value in xyz))
+    return bytes(profile)
+
+
+def resave(folder, **options):
+    """The same pixels, with other tags."""
+    for file in folder.rglob("*.png"):
+        with Image.open(file) as image:
+            pixels = np.array(image)
+        Image.fromarray(pixels).save(file, **options)
+
+
+def write_masks(capture, folder, pattern):
+    """Each hides other pixels. `pattern` may have {name} and {stem} in it."""
+    masks = capture.images[..., 0] > 60
+    for name, mask in zip(capture.names, masks, strict=True):
+        file = folder / pattern.format(name=name, stem=name.rpartition(".")[0])
+        file.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(np.uint8(255 * mask)).save(file)
+    return masks
 
 
 def edit_json(path, change):

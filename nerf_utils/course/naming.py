@@ -39,7 +39,7 @@ def run_folder(
         if value not in (usual[key], None):
             short = f"{value:g}" if isinstance(value, float) else value
             words.append(key if isinstance(value, tuple | bool | dict) else f"{key}={short}")
-    return Path(parent) / job_name("-".join(words), job)
+    return job.released_folder(Path(parent)) or Path(parent) / job_name("-".join(words), job)
 
 
 def job_name(words: str, job: Job) -> str:

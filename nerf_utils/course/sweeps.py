@@ -115,7 +115,7 @@ def plan(file: Path, out: Path) -> list[Trial]:
             raise NerfError(f"{file} asks for the same run twice: {in_words(choice)}, seed {seed}")
         # The digest is the job. An earlier form of the file may have had other words for it.
         name = job_name(f"seed={config.seed}-{in_words(choice).replace(', ', '-')}", job)
-        folder = min(out.glob(f"*-{job.digest()}"), default=out / name)
+        folder = min(out.glob(f"*-{job.digest()}"), default=job.released_folder(out) or out / name)
         parameters = given | {"out": str(folder), "train_only": True}
         trials[job.digest()] = Trial(choice, config, parameters, folder, on_test_views)
     return list(trials.values())

@@ -16,6 +16,7 @@ from scipy.spatial import KDTree
 from ..errors import NerfError, NerfWarning, whole
 from ..runs.run import Run, as_run
 from ..scenes.loading import load_scene
+from ..scenes.released import as_trained
 from ..scenes.scene import Scene, View
 from ..settings.values import check_names
 from ..storage import full_path, scratch_beside
@@ -101,6 +102,7 @@ def scene_of(run: Run, given: Scene | str | os.PathLike[str] | None) -> Scene:
             f"Scoring needs the scene that {run.path} was trained on. {error} "
             "If it has moved, say where with --scene, or scene= in Python"
         ) from error
+    scene = as_trained(scene, record)
     if scene.downscale == record.downscale and scene.fingerprint == record.fingerprint:
         return scene
 

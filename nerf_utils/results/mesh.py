@@ -14,6 +14,7 @@ from ..runs.run import Run
 from ..scenes.geometry import at_most, unit
 from .depth import DepthMap, survey
 from .metrics import to_8_bit
+from .saving import save_mesh
 from .surface import MISS, Lattice, choose_level, clean, log_density, surface_points
 
 if TYPE_CHECKING:
@@ -93,4 +94,4 @@ def write_mesh(mesh: "Trimesh", path: Path) -> None:
         srgb = mesh.visual.vertex_colors[:, :3] / 255  # type: ignore[union-attr]
         linear = np.where(srgb < 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4)
         mesh.visual.vertex_colors = to_8_bit(linear)  # type: ignore[union-attr]
-    mesh.export(path)
+    save_mesh(mesh, path)

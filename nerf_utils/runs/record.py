@@ -86,7 +86,8 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
 
     def camera(c: dict[str, Any]) -> Camera:
         pose, size = numbers(c["world_from_camera"], 4, 4), (int(c["width"]), int(c["height"]))
-        lens = c["lens"] and Lens(*few(c["lens"][:6], 6))._replace(fisheye=bool(c["lens"][6]))
+        terms = c["lens"] and few(c["lens"], max(len(c["lens"]), 7))  # format 1 has only seven
+        lens = terms and Lens(*terms)._replace(fisheye=bool(terms[6]))
         return Camera(pose, *size, few(c["focal"], 2), few(c["center"], 2), lens)
 
     b = scene["bounds"]
@@ -103,6 +104,7 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
         few(scene["background"], 3),
         SPACES[b["kind"]](*frame, few(b["extent"], 3)),
         tuple(camera(c) for c in scene["cameras"]),
+        bool(scene.get("as_released", True)),  # which format 1 doesn't say
     )
 
 

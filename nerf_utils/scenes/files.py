@@ -8,8 +8,17 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..errors import NerfError
+from . import limits
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".webp", ".tif", ".tiff", ".bmp")
+HEIC_SUFFIXES = (".heic", ".heif")
+PICTURE_SUFFIXES = IMAGE_SUFFIXES + HEIC_SUFFIXES
+# Pictures that are not photos, by a word in their name or in their folder's.
+BY_PRODUCTS = {
+    "mask": "masks?",
+    "depth": "depths?|depthmaps?|disp|disparity",
+    "other": "normals?|confidence|thumbs?|thumbnails?|previews?",
+}
 
 
 def is_clutter(name: str) -> bool:
@@ -21,6 +30,32 @@ def children(folder: Path) -> list[Path]:
     """What a folder holds, in plain sort order. Nothing, if it is not a folder."""
     names = os.listdir(folder) if os.path.isdir(folder) else []
     return [folder / name for name in sorted(names) if not is_clutter(name)]
+
+
+def folders_below(root: Path) -> list[Path]:
+    """The folder and those inside it, the nearest first. Not training runs, nor deeper links."""
+    folders = [root]
+    for folder in folders:  # which grows
+        if (
+            len(folders) < limits.FOLDERS
+            and len(folder.parts) - len(root.parts) < limits.FOLDER_DEPTH
+        ):
+            inside = (path for path in children(folder) if os.path.isdir(path))
+            folders += [
+                path
+                for path in inside
+                if os.access(path, os.R_OK | os.X_OK)
+                and not os.path.exists(path / "run.json")
+                and not (path.is_symlink() and folder != root)
+            ]
+    return folders[: limits.FOLDERS]
+
+
+def by_product(path: Path) -> str | None:
+    """The kind of picture that a relative path speaks of, unless it is a photo."""
+    words = re.findall("[a-z]+", str(path).lower())
+    kinds = (k for k, names in BY_PRODUCTS.items() if any(re.fullmatch(names, w) for w in words))
+    return next(kinds, None)
 
 
 def in_any_case(path: Path) -> Path:
@@ -54,9 +89,9 @@ def loosely(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold().replace(" ", "_")
 
 
-def without_image_suffix(name: str) -> str:
+def without_image_suffix(name: str, suffixes: Sequence[str] = PICTURE_SUFFIXES) -> str:
     stem, suffix = os.path.splitext(name)
-    return stem if suffix.lower() in IMAGE_SUFFIXES else name
+    return stem if suffix.lower() in suffixes else name
 
 
 def split_path(name: str) -> list[str]:
@@ -66,17 +101,26 @@ def split_path(name: str) -> list[str]:
 
 
 class Finder:
-    """Looks names up. It lists each folder once, so that time grows in step with the files."""
+    """Looks names up. It lists each folder once, so that time grows in step with the files.
 
-    def __init__(self) -> None:
+    `given` is the path that the user gave. With `as_released`, it and the readers find only what
+    the first release found, which is what that release's runs were trained on.
+    """
+
+    def __init__(self, given: Path, as_released: bool = False) -> None:
+        self.given, self.as_released = given, as_released
+        self.suffixes = IMAGE_SUFFIXES if as_released else PICTURE_SUFFIXES
         self._folders: dict[Path, dict[str, list[Path]]] = {}
+
+    def _key(self, name: str) -> str:
+        return loosely(without_image_suffix(name, self.suffixes))
 
     def _like(self, folder: Path, name: str) -> list[Path]:
         if folder not in self._folders:
             self._folders[folder] = defaultdict(list)
             for path in children(folder):
-                self._folders[folder][loosely(without_image_suffix(path.name))].append(path)
-        return self._folders[folder].get(loosely(without_image_suffix(name)), [])
+                self._folders[folder][self._key(path.name)].append(path)
+        return self._folders[folder].get(self._key(name), [])
 
     def image(self, folder: Path, parts: Sequence[str]) -> Path | None:
         """The file of that very name, or else the only image that differs in case or extension."""
@@ -92,8 +136,9 @@ class Finder:
         name = parts[-1]
         if os.path.isfile(folder / name):
             return folder / name
-        alike = [p for p in self._like(folder, name) if p.suffix.lower() in IMAGE_SUFFIXES]
+        alike = [p for p in self._like(folder, name) if p.suffix.lower() in self.suffixes]
         alike = [path for path in alike if loosely(path.name) == loosely(name)] or alike
+        alike = [p for p in alike if p.suffix.lower() not in HEIC_SUFFIXES] or alike  # its export
         if len(alike) > 1:
             raise NerfError(f"{folder / name} could be any of {some([p.name for p in alike])}.")
         return alike[0] if alike else None

@@ -1,26 +1,44 @@
 """Reads pictures into 8-bit RGBA, and shrinks them. Pixels stay as stored, whatever EXIF says."""
 
+import io
+import struct
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Bool, Float, Shaped, UInt8
-from PIL import Image
+from PIL import ExifTags, Image, ImageChops, ImageCms
 from scipy import sparse
 
-from ..errors import NerfError
+from ..errors import NerfError, import_extra
 from . import limits
+from .files import HEIC_SUFFIXES
 
 Size = tuple[int, int]  # width, height
 DEPTH_STEPS_PER_UNIT = 10_000
 STRIP = 2**21  # pixels
+TURNS = {3: 2, 4: 2, 5: 3, 6: 3, 7: 1, 8: 1}  # for each EXIF orientation
+
+
+class Header(NamedTuple):
+    size: Size
+    turns: int = 0  # the right angles, anticlockwise, that would set the picture upright
+    profile: bytes | None = None  # of its colours
+
+
+@cache
+def register_heic() -> None:
+    import_extra("pillow_heif", "pillow-heif", "Reading HEIC photos").register_heif_opener()
 
 
 @contextmanager
 def opened(path: Path) -> Iterator[Image.Image]:
+    if path.suffix.lower() in HEIC_SUFFIXES:
+        register_heic()
     try:
         with Image.open(path) as image:
             limits.check(path, image.width * image.height, limits.PIXELS_PER_IMAGE, "pixels")
@@ -29,7 +47,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
         raise NerfError(
             f"{path} is over the limit of {limits.PIXELS_PER_IMAGE:,} pixels."
         ) from error
-    except (OSError, SyntaxError, ValueError, EOFError) as error:
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise NerfError(f"Can't read the image {path}: {error}") from error
 
 
@@ -37,6 +55,44 @@ def image_size(path: Path) -> Size:
     """From the file's header alone, which is quick."""
     with opened(path) as image:
         return image.size
+
+
+def undone_turns(image: Image.Image, size: Size) -> int:
+    """The HEIC decoder sets a picture upright. A camera of this size may be for it as stored."""
+    turns = TURNS.get(image.info.get("original_orientation", 1), 0)
+    return turns if turns % 2 and not same_shape(image.size, size) else 0
+
+
+def read_header(path: Path, calibrated: Size) -> Header:
+    with opened(path) as image:
+        turns, profile = 0, image.info.get("icc_profile")
+        if undone := undone_turns(image, calibrated):
+            return Header(image.size[::-1], undone, profile)
+        with suppress(OSError, SyntaxError, struct.error, TypeError, ValueError):  # damaged EXIF
+            exif = Image.Image.getexif(image)  # PNG's own method would decode the pixels
+            # Pillow itself sets a TIFF upright.
+            turns = TURNS.get(exif.get(ExifTags.Base.Orientation, 1), 0) * (image.format != "TIFF")
+        return Header(image.size, turns, profile)
+
+
+@lru_cache(maxsize=16)
+def to_srgb(profile: bytes) -> ImageCms.ImageCmsTransform | None:
+    """None for a profile that is damaged, or not of red, green and blue."""
+    if len(profile) <= limits.PROFILE_BYTES:
+        with suppress(ImageCms.PyCMSError):
+            srgb = ImageCms.createProfile("sRGB")
+            return ImageCms.buildTransform(io.BytesIO(profile), srgb, "RGBA", "RGBA")
+    return None
+
+
+def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """An RGBA picture in the colours of sRGB. Phones use Display P3, which reads as dull."""
+    if not profile or not (transform := to_srgb(profile)):
+        return image
+    converted = transform.apply(image)
+    # Profiles of sRGB itself differ a little, and converting between them would only add rounding.
+    change = np.asarray(ImageChops.difference(converted, image)).max()
+    return converted if change > 1 else image
 
 
 def eight_bit(image: Image.Image) -> Image.Image:
@@ -93,9 +149,11 @@ def read_image(source: Path | np.ndarray, size: Size) -> UInt8[np.ndarray, "heig
         yield alpha
 
     with opened(source) if isinstance(source, Path) else Image.fromarray(source) as image:
-        if image.size == size:
-            return rgba(image)
-        means = in_strips(image, size, weighted)
+        turns = undone_turns(image, size)
+        whole = image.rotate(-90 * turns, expand=True) if turns else image
+        if whole.size == size:
+            return rgba(whole)
+        means = in_strips(whole, size, weighted)
     means[..., :3] /= np.maximum(means[..., 3:], 1e-9)
     return np.rint(means, out=means).astype(np.uint8)
 

@@ -6,6 +6,9 @@ from ..errors import NerfError
 
 VIEWS = 20_000
 PHOTOS = 2_000  # to find poses for
+PHOTO_FOLDERS = 200
+FOLDERS, FOLDER_DEPTH = 2_000, 6  # how far a search goes: it then stops, and refuses nothing
+PROFILE_BYTES = 4_000_000  # a larger colour profile is not applied
 PIXELS_PER_IMAGE = 150_000_000
 PIXELS_PER_SCENE = 4_000_000_000  # after downscaling; each takes four bytes
 JSON_BYTES = 200_000_000

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,13 +19,25 @@ from ..storage import full_path
 from . import limits
 from .bounds import find_bounds
 from .diagnosis import diagnose
+from .files import some
 from .hull import plain_background
-from .images import Size, image_size, read_depth, read_image, read_mask, same_shape
+from .images import (
+    Header,
+    Size,
+    in_srgb,
+    read_depth,
+    read_header,
+    read_image,
+    read_mask,
+    same_shape,
+    to_srgb,
+)
 from .readers.archives import unpack
 from .readers.downloads import DOWNLOADS, download
 from .readers.formats import read_listing, scenes_in
 from .readers.listing import LARGEST_NUMBER, Frame, Listing
 from .scene import Points, Scene, View
+from .upright import upright
 
 BUNDLED = ("toy", "room")
 HOLD_OUT_EVERY = 8
@@ -40,16 +52,38 @@ def load_scene(source: str | os.PathLike[str], downscale: int | None = None) -> 
     """
     downscale = None if downscale is None else whole("downscale", downscale)
     full_path("The scene", source)
-    try:
-        path, known_name = locate(os.fspath(source))
-        with unpacked(path) as folder, warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
-            scene = assemble(path, read_listing(folder), downscale)
-    except OSError as error:
-        raise NerfError(f"Can't read the scene {source}: {error}") from error
+    scene = read_scene(os.fspath(source), downscale)
     for note in scene.notes:
         warnings.warn(note, NerfWarning, stacklevel=2)
+    return scene
+
+
+def read_scene(source: str, downscale: int | None, as_released: bool = False) -> Scene:
+    """With `as_released`, the views are those that the first release found there."""
+    try:
+        path, known_name = locate(source)
+        with unpacked(path) as folder, warnings.catch_warnings():
+            warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
+            warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of damaged EXIF
+            try:
+                scene = assemble(path, read_listing(folder, as_released), downscale, as_released)
+            except NerfError as error:
+                scene = without_extras(path, folder, downscale, error)
+    except OSError as error:
+        raise NerfError(f"Can't read the scene {source}: {error}") from error
     return replace(scene, name=known_name, source=known_name) if known_name else scene
+
+
+def without_extras(path: Path, folder: Path, downscale: int | None, error: NerfError) -> Scene:
+    """A fault in what a scene can do without, such as a mask that no file names, is only a note."""
+    with suppress(NerfError):
+        scene = assemble(path, read_listing(folder, True), downscale, True)
+        note = (
+            f"{str(error).replace(str(folder), str(path)).rstrip('.')}. So the scene is read as "
+            f"plain {scene.format}, without further masks, colour profiles or a rational lens."
+        )
+        return replace(scene, notes=(note, *scene.notes))
+    raise error
 
 
 def locate(source: str) -> tuple[Path, str | None]:
@@ -79,7 +113,7 @@ def unpacked(path: Path) -> Iterator[Path]:
             raise NerfError(str(error).replace(folder, str(path))) from error
 
 
-def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
+def assemble(path: Path, listing: Listing, downscale: int | None, as_released: bool) -> Scene:
     limits.check(path, len(listing.frames), limits.VIEWS, "views")
     frames = with_test_views(path, listing.frames)
     if any(frame.camera.lens for frame in frames):  # a batch of rays mixes all the cameras
@@ -87,7 +121,8 @@ def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
             replace(f, camera=replace(f.camera, lens=f.camera.lens or Lens())) for f in frames
         ]
 
-    stored = [stored_size(frame) for frame in frames]
+    headers = {frame: checked_header(frame) for frame in frames}
+    stored = [header.size for header in headers.values()]
     downscale, notes = choose_downscale(stored, listing.shrunk, downscale)
     sizes = [(w * listing.shrunk // downscale, h * listing.shrunk // downscale) for w, h in stored]
     if min(map(min, sizes)) < 1:
@@ -95,8 +130,18 @@ def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
     pixels = sum(width * height for width, height in sizes)
     limits.check(f"At downscale {downscale}, {path}", pixels, limits.PIXELS_PER_SCENE, "pixels")
 
+    profiles = [None if as_released else header.profile for header in headers.values()]
+    # A grey picture's profile has no colours to correct.
+    if odd := [
+        f.name
+        for f, p in zip(frames, profiles, strict=True)
+        if p and p[16:20] != b"GRAY" and not to_srgb(p)
+    ]:
+        notes.append(
+            f"These pictures' colour profiles can't be used, so they are read as sRGB: {some(odd)}."
+        )
     with ThreadPoolExecutor(limits.threads(max(w * h for w, h in stored))) as pool:
-        views = list(pool.map(read_view, frames, sizes))
+        views = list(pool.map(read_view, frames, sizes, profiles))
     train, val, test = (
         tuple(view for view, frame in zip(views, frames, strict=True) if frame.split == split)
         for split in ("train", "val", "test")
@@ -105,6 +150,7 @@ def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
         raise NerfError(f"The masks in {path} leave no pixel to train on. Black means ignore.")
 
     plain = listing.background or plain_background(train)
+    turns = [header.turns for frame, header in headers.items() if frame.split == "train"]
     positions = listing.points.positions if listing.points else None
     is_inner_file = path.is_file() and path.suffix.lower() not in (".zip", ".npz")
     return Scene(
@@ -116,7 +162,7 @@ def assemble(path: Path, listing: Listing, downscale: int | None) -> Scene:
         val=val,
         test=test,
         background=plain or WHITE,
-        bounds=find_bounds(train, plain, positions, listing.nearest),
+        bounds=find_bounds(upright(train, turns), plain, positions, listing.nearest),
         notes=(*listing.notes, *notes, *diagnose(train)),
         points=training_points(listing.points, frames) if listing.points else None,
     )
@@ -147,11 +193,15 @@ def with_test_views(path: Path, frames: list[Frame]) -> list[Frame]:
     return [f if i % HOLD_OUT_EVERY else replace(f, split="test") for i, f in enumerate(frames)]
 
 
-def stored_size(frame: Frame) -> Size:
+def checked_header(frame: Frame) -> Header:
     """A picture may have been resized since its camera was calibrated, but not reshaped."""
     calibrated = frame.camera.width, frame.camera.height
-    size = image_size(frame.image) if isinstance(frame.image, Path) else calibrated
-    if not same_shape(size, calibrated):
+    header = (
+        read_header(frame.image, calibrated)
+        if isinstance(frame.image, Path)
+        else Header(calibrated)
+    )
+    if not same_shape(size := header.size, calibrated):
         cause = "Was it cropped, or is it from another camera?"
         if same_shape(size[::-1], calibrated):
             cause = (
@@ -162,7 +212,7 @@ def stored_size(frame: Frame) -> Size:
             f"{frame.image} is {size[0]} x {size[1]}, but its camera is "
             f"{calibrated[0]} x {calibrated[1]}. {cause}"
         )
-    return size
+    return header
 
 
 def choose_downscale(stored: list[Size], shrunk: int, asked: int | None) -> tuple[int, list[str]]:
@@ -182,8 +232,9 @@ def choose_downscale(stored: list[Size], shrunk: int, asked: int | None) -> tupl
     return factor * shrunk, [note] if factor > 1 else []
 
 
-def read_view(frame: Frame, size: Size) -> View:
+def read_view(frame: Frame, size: Size, profile: bytes | None) -> View:
     image = read_image(frame.image, size)
+    image = np.array(in_srgb(Image.fromarray(image), profile)) if profile else image
     mask = read_mask(frame.mask, size, white_is_used=frame.white_is_used) if frame.mask else None
     depth = read_depth(frame.depth, size) if frame.depth else None
     return View(frame.name, frame.camera.resized(*size), image, mask, depth)

@@ -70,9 +70,11 @@ class Scene:
         digest = hashlib.sha256()
         for view in self.train:
             camera = view.camera
-            numbers = [*camera.world_from_camera.flat, *camera.focal, *camera.center]
+            lens = tuple(camera.lens or ())
+            lens = lens if any(lens[7:]) else lens[:7]  # as before lenses had a denominator
+            numbers = [*camera.world_from_camera.flat, *camera.focal, *camera.center, *lens]
             # Rounded, because the last bits of a converted pose differ between machines.
-            rounded = np.round(np.array([*numbers, *(camera.lens or ())], np.float64), 5) + 0.0
+            rounded = np.round(np.array(numbers, np.float64), 5) + 0.0
             for array in (rounded, view.image, view.mask):
                 if array is not None:
                     digest.update(np.ascontiguousarray(array).data)
@@ -90,6 +92,7 @@ class SceneRecord:
     background: Color
     bounds: Space = field(repr=False)
     cameras: tuple[Camera, ...] = field(repr=False)  # of the training views
+    as_released: bool = False  # the first release read it, and may have found less in its folder
 
     @staticmethod
     def of(scene: Scene) -> "SceneRecord":

@@ -50,13 +50,20 @@ def is_lap(offsets: Points) -> bool:
     return 2 * np.pi - coverage(offsets)[1] < max(WIDEST_GAP, min(3 * np.pi / len(offsets), 2.2))
 
 
+def tops(poses: Poses) -> Points:
+    """Each camera's up: its y axis, unless its picture is stored on its side or on its head."""
+    x, y = poses[:, :3, 0], poses[:, :3, 1]
+    top = np.where(np.abs(x[:, 2:]) > np.abs(y[:, 2:]), x, y)
+    return np.where(np.abs(top[:, 2:]) > 0.3, top * np.sign(top[:, 2:]), y)
+
+
 def orbit_axes(poses: Poses, target: Vector) -> Float[np.ndarray, "3 3"]:
     """If the cameras make a flat ring, z is at right angles to it. Otherwise z is up."""
     offsets = poses[:, :3, 3] - target
     middle = offsets.mean(axis=0)
     variances, vectors = np.linalg.eigh((offsets - middle).T @ (offsets - middle))
     normal = vectors[:, 0]
-    axes = frame_around(normal * np.copysign(1, np.sum(poses[:, :3, 1] @ normal)), poses)
+    axes = frame_around(normal * np.copysign(1, np.sum(tops(poses) @ normal)), poses)
     is_flat = variances[0] < 0.03 * variances[1]
     # Photos of one side are nearly flat too, but their plane faces the subject.
     encircles = np.linalg.norm(middle) < 0.87 * np.linalg.norm(offsets, axis=-1).mean()
@@ -100,7 +107,7 @@ def orbit(poses: Poses, target: Vector, phase: Angles, circular: bool) -> Track:
 
 def walk(poses: Poses, phase: Angles) -> Track:
     """With no one subject, retrace the photographer's steps, smoothed, and come back."""
-    stops = np.concatenate([poses[:, :3, 3], -poses[:, :3, 2], poses[:, :3, 1]], axis=-1)
+    stops = np.concatenate([poses[:, :3, 3], -poses[:, :3, 2], tops(poses)], axis=-1)
     stops = min(stops, nearest_first(stops), key=lambda order: distance_along(order)[-1])
     length = distance_along(stops)
     moved = np.diff(length, prepend=-1) > 1e-9

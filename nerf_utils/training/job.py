@@ -3,15 +3,18 @@
 import hashlib
 import os
 import warnings
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 import jax
 
 from ..errors import NerfError, NerfWarning
 from ..methods.choice import METHODS, make_method
 from ..methods.custom.checking import Model, checked_model, describe_model
-from ..runs.record import Record
+from ..runs.record import FILE, Record, read_record
 from ..scenes.loading import load_scene
+from ..scenes.released import as_trained, released_reading
 from ..scenes.scene import Scene, SceneRecord
 from ..settings.config import Config, given, identity
 from .losses import Losses, describe_losses, named_losses
@@ -48,9 +51,25 @@ class Job:
         chosen = tuple(sorted(self.given | {"downscale", "preset_name"}))
         self.record = Record(self.config, SceneRecord.of(self.scene), *described, chosen)
 
-    def digest(self) -> str:
+    def go_on_from(self, folder: Path) -> None:
+        """Read the scene as the run in this folder did, if there is one."""
+        if os.path.exists(folder / FILE):
+            self.scene = as_trained(self.scene, read_record(folder).scene)
+            self.record = replace(self.record, scene=SceneRecord.of(self.scene))
+
+    def released_folder(self, parent: Path) -> Path | None:
+        """This job's folder there, if the first release read the scene otherwise."""
+        for path in parent.glob(f"*/{FILE}"):
+            with suppress(NerfError):
+                if read_record(path.parent).scene.as_released:
+                    then = released_reading(self.scene)
+                    found = parent.glob(f"*-{self.digest(then.fingerprint)}") if then else ()
+                    return min(found, default=None)
+        return None
+
+    def digest(self, fingerprint: str | None = None) -> str:
         """The same for the same job, in every release."""
-        job: tuple = identity(self.config), self.scene.fingerprint, self.record.model
+        job: tuple = identity(self.config), fingerprint or self.scene.fingerprint, self.record.model
         if self.losses:
             job += ({name: f"{mean:.3g}" for name, mean in sorted(self.record.losses.items())},)
         return hashlib.sha256(repr(job).encode()).hexdigest()[:8]

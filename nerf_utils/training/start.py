@@ -53,6 +53,7 @@ def train(
     folder, job = full_path("out", out), Job(scene, config, model, losses)
     if config.steps is None and config.seconds is None:
         raise NerfError("Give steps or seconds")
+    job.go_on_from(folder)
     if (blank := blank_pictures(job.scene.train)) and blank not in job.scene.notes:
         warnings.warn(blank, NerfWarning, stacklevel=2)
 

@@ -16,7 +16,7 @@ LENSES = {
     "SIMPLE_RADIAL": [500, 310, 250, -0.12],
     "RADIAL": [500, 310, 250, -0.2, 0.07],
     "OPENCV": [500, 520, 310, 250, 0.15, -0.08, 0.004, -0.007],
-    "FULL_OPENCV": [500, 520, 310, 250, 0.15, -0.08, 0.004, -0.007, 0.03, 0, 0, 0],
+    "FULL_OPENCV": [500, 520, 310, 250, 0.15, -0.08, 0.004, -0.007, 0.03, 0.2, -0.1, 0.05],
     "OPENCV_FISHEYE": [300, 310, 310, 250, 0.05, -0.02, 0.008, -0.001],
     "SIMPLE_RADIAL_FISHEYE": [300, 310, 250, 0.04],
     "RADIAL_FISHEYE": [300, 310, 250, 0.04, -0.01],
@@ -52,7 +52,7 @@ def test_lenses_agree_with_pycolmap_to_a_hundredth_of_a_pixel(model, tmp_path):
 
 @both_encodings
 @pytest.mark.parametrize(
-    "lens", [("FOV", [9, 9, 4, 3, 0.5]), ("FULL_OPENCV", [9, 9, 4, 3, 0, 0, 0, 0, 0, 0.1, 0, 0])]
+    "lens", [("FOV", [9, 9, 4, 3, 0.5]), ("THIN_PRISM_FISHEYE", [9, 9, 4, 3, *[0] * 8])]
 )
 def test_other_lenses_are_refused_by_name(write, lens, tmp_path):
     with pytest.raises(NerfError, match=f"{lens[0]}.* is not supported"):

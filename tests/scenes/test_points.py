@@ -94,6 +94,9 @@ def test_a_model_without_tracks_keeps_its_points_and_an_empty_one_has_none(tmp_p
     file.write_text("# no points\n")
     without = load(tmp_path)
     assert (without.points, without.notes, without.fingerprint) == (None, (), scene.fingerprint)
+    file.unlink()
+    write_ply(file.with_suffix(".ply"), "ascii", {f"float {axis}": [1.5] for axis in "xyz"})
+    assert load(tmp_path).points.positions.tolist() == [[1.5] * 3]
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -1,6 +1,7 @@
 """Turns a phone's photos into a folder of upright pictures of a sensible size."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from ...errors import NerfError, import_extra
+from ...errors import NerfError
 from .. import limits
-from ..files import IMAGE_SUFFIXES, children, loosely, natural_order
-from ..images import Size, eight_bit, image_size, opened
+from ..albums import photo_files
+from ..files import HEIC_SUFFIXES, loosely
+from ..images import Size, eight_bit, image_size, in_srgb, opened, register_heic
 
 Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and out of how much
-HEIC_SUFFIXES = (".heic", ".heif")
 LONG_SIDE = 1920
 FILM_DIAGONAL = 43.27  # in mm: EXIF gives the focal length that 35 mm film would need
 
@@ -39,29 +40,19 @@ def save(image: Image.Image, path: Path) -> None:
     Image.fromarray(np.asarray(image)).save(path, quality=95, subsampling=0)
 
 
-def photo_files(folder: Path) -> list[Path]:
-    """Those in the folder, or else in its images folder or its only folder."""
-    inside = children(folder)
-    if files := [p for p in inside if p.suffix.lower() in IMAGE_SUFFIXES + HEIC_SUFFIXES]:
-        return sorted(files, key=lambda path: natural_order(path.name))
-    folders = [path for path in inside if path.is_dir() and not path.is_symlink()]
-    folders = [path for path in folders if path.name == "images"] or folders
-    return photo_files(folders[0]) if len(folders) == 1 else []
-
-
-def copy_names(files: list[Path]) -> Iterator[str]:
+def copy_names(labels: list[str]) -> Iterator[str]:
     """Each photo's own name, but unique, and with no space, at which COLMAP would cut it."""
     taken: set[str] = set()
-    for file in files:
-        stem = "_".join(file.stem.encode(errors="replace").decode().replace("\\", " ").split())
-        stem = stem.replace("#", "_")
+    for label in labels:
+        stem = os.path.splitext(label)[0].encode(errors="replace").decode()
+        stem = "_".join(stem.replace("\\", " ").split()).replace("#", "_").replace("/", "_")
         while loosely(stem) in taken:
             stem += "_"
         taken.add(loosely(stem))
         yield f"{stem}.jpg"
 
 
-def copy_photo(file: Path, target: Path) -> Photo:
+def copy_photo(file: Path, label: str, target: Path) -> Photo:
     with opened(file) as stored:
         exif = stored.getexif()
         film_focal = exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
@@ -70,12 +61,13 @@ def copy_photo(file: Path, target: Path) -> Photo:
         small.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
         small.info["exif"] = exif.tobytes()
         upright = (ImageOps.exif_transpose(small) or small).convert("RGBA")
+        upright = in_srgb(upright, stored.info.get("icc_profile"))
     on_white = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright)
     save(on_white.convert("RGB"), target)
     known = isinstance(film_focal, int) and film_focal > 0
     focal = float(film_focal * np.hypot(*upright.size) / FILM_DIAGONAL) if known else None
     model = str(exif.get(ExifTags.Base.Model, ""))
-    return Photo(file.name, target.name, Device(upright.size, model, focal))
+    return Photo(label, target.name, Device(upright.size, model, focal))
 
 
 def pixels_in(file: Path) -> int:
@@ -90,12 +82,14 @@ def copy_photos(source: Path, folder: Path, progress: Progress) -> tuple[list[Ph
     files = photo_files(source)
     limits.check(source, len(files), limits.PHOTOS, "photos")
     if any(file.suffix.lower() in HEIC_SUFFIXES for file in files):
-        import_extra("pillow_heif", "pillow-heif", "Reading HEIC photos").register_heif_opener()
+        register_heic()
     photos, problems = [], []
     pool = ThreadPoolExecutor(limits.threads(max(map(pixels_in, files), default=1)))
     try:
-        targets = [folder / name for name in copy_names(files)]
-        copies = [pool.submit(copy_photo, *pair) for pair in zip(files, targets, strict=True)]
+        top = os.path.commonpath([file.parent for file in files] or [source])
+        labels = [file.relative_to(top).as_posix() for file in files]
+        targets = [folder / name for name in copy_names(labels)]
+        copies = [pool.submit(copy_photo, *job) for job in zip(files, labels, targets, strict=True)]
         for done, copy in enumerate(copies, 1):
             try:
                 photos.append(copy.result())

@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ...errors import NerfError
 from .. import limits
-from ..files import IMAGE_SUFFIXES, is_clutter, split_path
+from ..files import PICTURE_SUFFIXES, is_clutter, split_path
 
-SCENE_SUFFIXES = (*IMAGE_SUFFIXES, ".json", ".npy", ".npz", ".bin", ".txt", ".ply")
+SCENE_SUFFIXES = (*PICTURE_SUFFIXES, ".json", ".npy", ".npz", ".bin", ".txt", ".ply")
 # What zipfile raises for a damaged, encrypted or exotic archive.
 ZIP_ERRORS = (
     *(zipfile.BadZipFile, zlib.error, lzma.LZMAError),

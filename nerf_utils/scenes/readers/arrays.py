@@ -2,6 +2,7 @@
 
 import tokenize
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from jaxtyping import Shaped, UInt8
 
 from ...errors import NerfError
 from .. import limits
-from ..files import IMAGE_SUFFIXES, children, shrunken_copies
+from ..files import IMAGE_SUFFIXES, PICTURE_SUFFIXES, Finder, by_product, children, shrunken_copies
 from .archives import ZIP_ERRORS, check_size
 from .listing import LARGEST_NUMBER, Frame, Listing, checked_camera
 
@@ -46,7 +47,7 @@ def rgba(where: str, image: Shaped[np.ndarray, "h w channels"]) -> UInt8[np.ndar
     return pixels
 
 
-def read_tiny(path: Path) -> Listing:
+def read_tiny(path: Path, _: Finder) -> Listing:
     """Arrays `images`, `poses` and `focal`. As in the original, views after the 100th are tests."""
     images, poses, focal = read_npz(path, ("images", "poses", "focal"))
     if images.ndim != 4 or images.shape[3] not in (3, 4) or not images.size:
@@ -62,10 +63,10 @@ def read_tiny(path: Path) -> Listing:
         camera = checked_camera(where, pose, image.shape[1::-1], [focal.item()] * 2)
         trains = i < TINY_TRAINING_VIEWS
         frames.append(Frame(f"{i:03}", camera, rgba(where, image), "train" if trains else "test"))
-    return Listing("tiny npz", frames, background=(0.0, 0.0, 0.0))
+    return Listing("tiny npz", path, frames, background=(0.0, 0.0, 0.0))
 
 
-def read_llff(path: Path) -> Listing:
+def read_llff(path: Path, _: Finder) -> Listing:
     """Each row is a 3 x 5 matrix, then the nearest and farthest depth that the view sees.
 
     The matrix's columns are down, right, back, position and (height, width, focal length).
@@ -86,15 +87,18 @@ def read_llff(path: Path) -> Listing:
         camera = checked_camera(f"{path}, {file.name}", pose, (width, height), (focal, focal))
         frames.append(Frame(file.name, camera, file))
     nearest = float(rows[:, 15].min())
-    return Listing(
-        "LLFF", frames, shrunk=shrunk, nearest=nearest if 0 < nearest < LARGEST_NUMBER else None
-    )
+    listing = Listing("LLFF", path.parent, frames, shrunk=shrunk, files=[path])
+    return replace(listing, nearest=nearest) if 0 < nearest < LARGEST_NUMBER else listing
 
 
 def llff_images(path: Path, count: int) -> tuple[int, list[Path]]:
     """The file names no images: row k belongs to the k-th in plain sort order (1, 10, 2)."""
     for shrunk, folder in [(1, path.parent / "images"), *shrunken_copies(path.parent)]:
-        files = [file for file in children(folder) if file.suffix.lower() in IMAGE_SUFFIXES]
+        pictures = [file for file in children(folder) if file.suffix.lower() in PICTURE_SUFFIXES]
+        files = [file for file in pictures if file.suffix.lower() in IMAGE_SUFFIXES]
+        # Masks may lie among the photos, which may be HEIC, or lie beside their HEIC originals.
+        photos = [[f for f in some if not by_product(Path(f.name))] for some in (files, pictures)]
+        files = next((some for some in (files, *photos) if len(some) == count), files or pictures)
         if files and len(files) != count:
             raise NerfError(
                 f"{path} has {count} poses, but {folder} has {len(files)} images, so they can't "

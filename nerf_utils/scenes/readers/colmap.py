@@ -21,6 +21,7 @@ from ...lenses import Lens
 from .. import limits
 from ..files import Finder, children, in_any_case, natural_order, split_path
 from ..scene import Points
+from .elsewhere import search
 from .listing import (
     GREY,
     LARGEST_NUMBER,
@@ -30,6 +31,7 @@ from .listing import (
     checked_camera,
     optional_points,
 )
+from .ply import read_ply
 
 # In the order of their numbers in binary files, with their parameters if we support them.
 MODELS = {
@@ -39,7 +41,7 @@ MODELS = {
     "RADIAL": "f cx cy k1 k2",
     "OPENCV": "fx fy cx cy k1 k2 p1 p2",
     "OPENCV_FISHEYE": "fx fy cx cy k1 k2 k3 k4",
-    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 divisor1 divisor2 divisor3",
+    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 d1 d2 d3",
     "FOV": None,
     "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
     "RADIAL_FISHEYE": "f cx cy k1 k2",
@@ -52,6 +54,8 @@ MODELS = {
     "EUCM": None,
     "EQUIRECTANGULAR": None,
 }
+STAGES = ("distorted", "sfm", "model", "reconstruction")  # folders inside a project
+PARTS = ("images", "points3d")  # in any form: Gaussian splatting adds a points3D.ply
 NUMBER = re.compile(r"[-+.\d]+(?:[eE][-+]?\d+)?")
 T = TypeVar("T")
 
@@ -88,8 +92,6 @@ def to_camera(where: str, shot: Shot, calibration: Calibration) -> Camera:
     if len(names) != len(parameters):
         raise NerfError(f"{where}: {model} has {len(names)} parameters, not {len(parameters)}.")
     values: dict[str, Any] = dict(zip(names, parameters, strict=True))
-    if any(values.get(f"divisor{i}") for i in (1, 2, 3)):
-        raise unsupported(where, "FULL_OPENCV with k4, k5 or k6")
     distortion = {name: values[name] for name in Lens._fields if name in values}
     lens = Lens(**distortion, fisheye="FISHEYE" in model)
     focal = [values["f"]] * 2 if "f" in values else [values["fx"], values["fy"]]
@@ -228,9 +230,10 @@ def models_in(folder: Path) -> list[Path]:
     return [model for model in parents + numbered if os.path.isfile(model_file(model, "cameras"))]
 
 
-def find_images(model: Path, names: list[str]) -> tuple[Path, list[Path | None], int]:
+def find_images(
+    model: Path, names: list[str], finder: Finder
+) -> tuple[Path, list[Path | None], int]:
     """The project's folder, each name's file, and by what factor those were shrunk."""
-    finder = Finder()
     above = [model, *model.parents][:4]
     for project in above:
         for folder in (project / "images", project):
@@ -244,7 +247,14 @@ def find_images(model: Path, names: list[str]) -> tuple[Path, list[Path | None],
     return project, found, 1
 
 
-def read_colmap(folder: Path) -> Listing:
+def widest_folder(project: Path, finder: Finder) -> Path:
+    """How far to look for a model's images. Further up, they might be another scene's."""
+    if finder.given in project.parents:
+        return finder.given
+    return project.parent if project.name.lower() in STAGES else project
+
+
+def read_colmap(folder: Path, finder: Finder) -> Listing:
     shots_of = {model: read(read_shots, model_file(model, "images")) for model in models_in(folder)}
     model = max(shots_of, key=lambda model: len(shots_of[model]))
     shots = sorted(shots_of[model], key=lambda shot: natural_order(shot.name))
@@ -252,13 +262,16 @@ def read_colmap(folder: Path) -> Listing:
     calibrations = dict(read(read_calibrations, model_file(model, "cameras")))
 
     names = [shot.name for shot in shots]
-    project, files, shrunk = find_images(model, names)
+    project, files, shrunk = find_images(model, names, finder)
+    if not any(files) and not finder.as_released:
+        project = widest_folder(project, finder)
+        files = search(project, names, [c.size for c in calibrations.values()], finder)
     notes = absent_images(model_file(model, "images"), project / "images", names, files)
     if len(shots_of) > 1:
         used = model.relative_to(folder).as_posix()
         notes.append(f"Of {len(shots_of)} COLMAP models, {used} has the most images, and is used.")
 
-    finder, frames, frame_of = Finder(), list[Frame](), {}
+    frames, frame_of = list[Frame](), {}
     for shot, file in zip(shots, files, strict=True):
         where = f"{model}, {shot.name}"
         if shot.calibration not in calibrations:
@@ -269,8 +282,10 @@ def read_colmap(folder: Path) -> Listing:
             mask = next(filter(None, (finder.image(project, parts) for parts in masks)), None)
             frame_of[shot.number] = len(frames)
             frames.append(Frame("/".join(split_path(shot.name)), camera, file, mask=mask))
-    points, path = None, model_file(model, "points3D")
-    if path.is_file():
+    points, problems = None, list[str]()
+    if (path := model_file(model, "points3D")).is_file():
         points, problems = optional_points(partial(read_points, frame_of=frame_of), path)
-        notes += problems
-    return Listing("COLMAP", frames, notes, shrunk, points)
+    elif (path := in_any_case(model / "points3D.ply")).is_file():
+        points, problems = optional_points(read_ply, path)
+    known = [file for each in shots_of for file in children(each) if file.stem.lower() in PARTS]
+    return Listing("COLMAP", project, frames, notes + problems, shrunk, points, files=known)

@@ -1,22 +1,43 @@
 """Tells which format a folder or file is in, and calls its reader."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from ...errors import NerfError
-from ..files import IMAGE_SUFFIXES, children, in_any_case, some
+from ..files import PICTURE_SUFFIXES, Finder, children, folders_below, in_any_case, some
 from .arrays import read_llff, read_tiny
 from .colmap import models_in, read_colmap
 from .listing import Listing
+from .masks import with_masks
 from .transforms import read_blender, read_transforms
+from .unused import unused_files
 
-Found = tuple[Callable[[Path], Listing], Path]  # a reader, and what to give it
+Found = tuple[Callable[[Path, Finder], Listing], Path]  # a reader, and what to give it
 WRAPPING_FOLDERS = 3
+
+
+def read_llff_or_colmap(path: Path, finder: Finder) -> Listing:
+    """LLFF's file is made from a COLMAP model, and lacks its lens and points. A whole one wins."""
+    if finder.as_released or not models_in(path.parent):
+        return read_llff(path, finder)
+    try:
+        model = read_colmap(path.parent, finder)
+    except NerfError as error:
+        llff = read_llff(path, finder)
+        return replace(llff, notes=[f"{path.name} is used, and not the COLMAP model. {error}"])
+    with suppress(NerfError):
+        if len((llff := read_llff(path, finder)).frames) > len(model.frames):
+            return llff
+    return model
+
+
 # Where a folder holds several of these, the first wins.
 MARKERS = {
     "transforms_train.json": read_blender,
     "transforms.json": read_transforms,
-    "poses_bounds.npy": read_llff,
+    "poses_bounds.npy": read_llff_or_colmap,
 }
 KNOWN = f"{', '.join(MARKERS)}, a COLMAP model (sparse/0) or a tiny NeRF .npz"
 
@@ -58,7 +79,7 @@ def scenes_in(path: Path) -> list[Found]:
     return []
 
 
-def read_listing(path: Path) -> Listing:
+def read_listing(path: Path, as_released: bool = False) -> Listing:
     found = scenes_in(path)
     if len(found) > 1:
         places = [
@@ -67,9 +88,14 @@ def read_listing(path: Path) -> Listing:
         inside = some([place.relative_to(path).as_posix() for place in places])
         raise NerfError(f"{path} holds {len(found)} scenes: {inside}. Load one of them.")
     if not found:
-        files = [*children(path), *children(path / "images"), path]
-        unposed = any(f.suffix.lower() in (*IMAGE_SUFFIXES, ".heic", ".mov", ".mp4") for f in files)
+        files = [path, *(file for folder in folders_below(path) for file in children(folder))]
+        unposed = any(f.suffix.lower() in (*PICTURE_SUFFIXES, ".mov", ".mp4") for f in files)
         advice = " To make a scene from photos or a video, run `nerf-utils poses`." * unposed
         raise NerfError(f"{path} is not a scene. A scene has {KNOWN}.{advice}")
-    reader, place = found[0]
-    return reader(place)
+    (reader, place), finder = found[0], Finder(path, as_released)
+    listing = reader(place, finder)
+    if as_released or reader is read_tiny:
+        return listing
+    # A Blender scene's masks would be silhouettes, and hide the empty space that it has to learn.
+    listing = listing if reader is read_blender else with_masks(listing, finder)
+    return replace(listing, notes=[*listing.notes, *unused_files(listing, path)])

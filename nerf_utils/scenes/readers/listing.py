@@ -37,12 +37,15 @@ class Frame:
 @dataclass(frozen=True, eq=False)
 class Listing:
     format: str
+    folder: Path  # the scene's own
     frames: list[Frame]
     notes: list[str] = field(default_factory=list)
     shrunk: int = 1  # N, if the pictures come from an images_N folder
     points: Points | None = None  # here `seen` counts in `frames`, and -1 is any other picture
     nearest: float | None = None  # the least depth of anything in any view
     background: Color | None = None
+    files: Sequence[Path] = ()  # of poses and points, that were read or have a note already
+    left_out: Sequence[Path] = ()  # images with a pose, which the file puts in no split
 
 
 def checked_pose(where: str, matrix: ArrayLike) -> Float[np.ndarray, "4 4"]:

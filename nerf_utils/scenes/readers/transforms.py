@@ -5,6 +5,8 @@ import math
 import os
 import re
 import unicodedata
+from collections.abc import Iterator
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import Any, get_args
@@ -17,8 +19,8 @@ from ...lenses import Lens
 from .. import limits
 from ..files import Finder, in_any_case, natural_order, some, split_path, without_image_suffix
 from ..images import image_size
-from ..scene import Points
-from .colmap import parameter_names, unsupported
+from .colmap import MODELS, parameter_names, unsupported
+from .elsewhere import search
 from .listing import Frame, Listing, Split, absent_images, checked_camera, optional_points
 from .ply import read_ply
 
@@ -26,7 +28,12 @@ Json = dict[str, Any]
 SPLITS: tuple[Split, ...] = get_args(Split)
 FOCAL_KEYS = ("x_fov", "y_fov", "fl_x", "fl_y", "camera_angle_x", "camera_angle_y")
 DISTORTION_KEYS = ("k1", "k2", "k3", "k4", "p1", "p2")  # in the order of `distortion_params`
-CAMERA_KEYS = (*FOCAL_KEYS, *DISTORTION_KEYS, "cx", "cy", "w", "h", "distortion_params")
+DENOMINATOR = {"k4": "d1", "k5": "d2", "k6": "d3"}  # of OpenCV's rational model
+# What calibration programs call the terms of a lens, whether or not we have them.
+LENS_TERM = re.compile(
+    r"(k|p|b|s[xy]?)\d|tau_?[xy]|skew|xi|omega|dist(ortion|_?coef).*|rolling_shutter", re.I
+)
+CAMERA_KEYS = (*FOCAL_KEYS, *DISTORTION_KEYS, "k5", "k6", "cx", "cy", "w", "h", "distortion_params")
 OTHER_LENSES = ("latlong", "equirectangular", "orthographic", "ftheta_p0")
 NERFSTUDIO_KEYS = ("camera_model", "applied_transform", "ply_file_path", "train_filenames")
 
@@ -111,24 +118,44 @@ def focal_length(where: str, entries: Json, axis: str, pixels: float) -> float |
     return None
 
 
-def to_lens(where: str, entries: Json) -> Lens:
+def lens_model(entries: Json) -> str:
+    """k4 multiplies r^8 for nerfstudio. For OpenCV it begins a denominator, with k5 and k6."""
     model = str(entries.get("camera_model", "OPENCV")).strip().upper()
+    if is_set(entries.get("is_fisheye")) and MODELS.get(model):
+        return "FISHEYE"
+    is_rational = "FISHEYE" not in model and ("k5" in entries or "k6" in entries)
+    return "FULL_OPENCV" if is_rational and MODELS.get(model) else model
+
+
+def unused_terms(entries: Json) -> Iterator[str]:
+    known = {*DISTORTION_KEYS, "distortion_params"}
+    known.update(DENOMINATOR if lens_model(entries) == "FULL_OPENCV" else ())
+    for key, value in entries.items():
+        if key not in known and LENS_TERM.fullmatch(key):
+            values = value.values() if isinstance(value, dict) else value
+            if any(map(is_set, values if isinstance(value, dict | list) else [value])):
+                yield key
+
+
+def to_lens(where: str, entries: Json, as_released: bool) -> Lens:
+    model = lens_model(entries)
     parameter_names(where, model)
     for key in OTHER_LENSES:
         if entries.get(key, False) is not False:
             raise unsupported(where, key)
-    if model == "FULL_OPENCV" and any(number(where, entries, k, 0) for k in ("k4", "k5", "k6")):
-        raise unsupported(where, "FULL_OPENCV with k4, k5 or k6")
     if "distortion_params" in entries:
         values = numbers(where, entries, "distortion_params")
         if values.shape != (6,):
             raise NerfError(f'{where}: "distortion_params" should be {DISTORTION_KEYS}.')
         entries = entries | dict(zip(DISTORTION_KEYS, values.tolist(), strict=True))
     distortion = {key: number(where, entries, key, 0.0) for key in DISTORTION_KEYS}
-    return Lens(**distortion, fisheye="FISHEYE" in model or is_set(entries.get("is_fisheye")))
+    if model == "FULL_OPENCV" and not as_released:
+        distortion |= {term: number(where, entries, key, 0.0) for key, term in DENOMINATOR.items()}
+        del distortion["k4"]
+    return Lens(**distortion, fisheye="FISHEYE" in model)
 
 
-def to_camera(where: str, entries: Json, image: Path, shrunk: int) -> Camera:
+def to_camera(where: str, entries: Json, image: Path, shrunk: int, lens: Lens) -> Camera:
     if "w" in entries and "h" in entries:
         size = [number(where, entries, key) for key in "wh"]
     else:
@@ -136,7 +163,6 @@ def to_camera(where: str, entries: Json, image: Path, shrunk: int) -> Camera:
         scale = number(where, entries, "w", width * shrunk) / width
         scale = number(where, entries, "h", height * scale) / height
         size = [width * scale, height * scale]
-    lens = to_lens(where, entries)
     lengths = [focal_length(where, entries, *axis) for axis in zip("xy", size, strict=True)]
     focal = [length for length in lengths if length is not None]
     if not focal:
@@ -191,48 +217,66 @@ def to_frame(
         return finder.images(path.parent, [str(entries[key])])[0] if key in entries else None
 
     mask = file_under("mask_path")
+    if "mask_path" in entries and mask is None:  # it may have been shrunk with the images
+        mask = finder.images(path.parent / f"masks_{shrunk}", [str(entries["mask_path"])])[0]
     if "mask_path" in entries and mask is None:
         raise NerfError(f"{where}: its mask, {entries['mask_path']}, is missing.")
     to_ignore = finder.image(image.parent, [f"dynamic_mask_{image.stem}.png"])  # instant-ngp's
     name = Path(os.path.relpath(image, path.parent)).as_posix()
-    camera = to_camera(where, entries, image, shrunk)
+    camera = to_camera(where, entries, image, shrunk, to_lens(where, entries, finder.as_released))
     depth = file_under("true_depth_path")
     return Frame(name, camera, image, split, mask or to_ignore, mask is not None, depth)
 
 
-def named_points(path: Path, top: Json) -> tuple[Points | None, list[str]]:
-    """nerfstudio saves its points in the frame of the poses: `applied_transform` is in both."""
-    if not (parts := split_path(str(top.get("ply_file_path", "")))[-32:]):
-        return None, []
+def with_extras(listing: Listing, path: Path, tops: list[Json]) -> Listing:
+    """Adds the points that the first file names, and a note on any lens term that we lack."""
+    entries = (camera_entries(top, frame) for top in tops for frame in top["frames"])
+    notes = list(listing.notes)
+    if terms := sorted({term for each in entries for term in unused_terms(each)}):
+        notes.append(f"These lens terms are not modelled, so rays may be off: {some(terms)}.")
+    if not (parts := split_path(str(tops[0].get("ply_file_path", "")))[-32:]):
+        return replace(listing, notes=notes)
     # The path may have begun on another machine.
     places = [in_any_case(path.parent.joinpath(*parts[start:])) for start in range(len(parts))]
-    return optional_points(read_ply, next(filter(os.path.isfile, places), places[0]))
+    ply = next(filter(os.path.isfile, places), places[0])
+    # nerfstudio saves its points in the frame of the poses: `applied_transform` is in both already.
+    points, problems = optional_points(read_ply, ply)
+    return replace(listing, notes=notes + problems, points=points, files=[*listing.files, ply])
 
 
-def read_transforms(path: Path) -> Listing:
+def read_transforms(path: Path, finder: Finder) -> Listing:
     """One file, whose frames are put in the order of their names."""
-    top = read_json(path)
+    top, shrunk = read_json(path), 1
     top["frames"].sort(key=lambda frame: natural_order(frame["file_path"]))
-    finder, shrunk = Finder(), 1
     names = [frame["file_path"] for frame in top["frames"]]
     if not any(images := finder.images(path.parent, names)):
         images, shrunk = finder.shrunken(path.parent, names)
+    if not any(images) and not finder.as_released:
+        images = search(path.parent, names, [(top.get("w"), top.get("h"))], finder)
     notes = absent_images(path, path.parent, names, images)
+    listed = list(zip(top["frames"], images, listed_splits(path, top), strict=True))
     frames = [
         to_frame(path, camera_entries(top, frame), image, split, shrunk, finder)
-        for frame, image, split in zip(top["frames"], images, listed_splits(path, top), strict=True)
+        for frame, image, split in listed
         if image and split
     ]
+    if left_out := [image for _, image, split in listed if image and not split]:
+        unlisted = some([image.name for image in left_out])
+        notes.append(
+            f"{len(left_out)} frames are in no split's list, and are not used: {unlisted}."
+        )
     shared = [key for key in CAMERA_KEYS if key in top and dialect(top) == "nerfstudio"]
     if overruled := [k for k in shared if any(f.get(k, top[k]) != top[k] for f in top["frames"])]:
         notes.append(f"As in nerfstudio, the file's {some(overruled)} overrule the frames' own.")
-    points, problems = named_points(path, top)
-    return Listing(dialect(top), frames, notes + problems, shrunk, points)
+    listing = Listing(
+        dialect(top), path.parent, frames, notes, shrunk, files=[path], left_out=left_out
+    )
+    return with_extras(listing, path, [top])
 
 
-def read_blender(training_file: Path) -> Listing:
+def read_blender(training_file: Path, finder: Finder) -> Listing:
     """One file for each split, whose frames keep their order. Only the first is needed."""
-    folder, finder = training_file.parent, Finder()
+    folder = training_file.parent
     paths = {split: in_any_case(folder / f"transforms_{split}.json") for split in SPLITS}
     tops = {split: read_json(path) for split, path in paths.items() if path.exists()}
     listed = [(split, frame) for split, top in tops.items() for frame in top["frames"]]
@@ -245,6 +289,6 @@ def read_blender(training_file: Path) -> Listing:
         for (split, frame), image in zip(listed, images, strict=True)
         if image
     ]
-    points, problems = named_points(training_file, tops["train"])
-    notes = absent_images(training_file, folder, names, images) + problems
-    return Listing("Blender", frames, notes, points=points)
+    notes = absent_images(training_file, folder, names, images)
+    listing = Listing("Blender", folder, frames, notes, files=list(paths.values()))
+    return with_extras(listing, training_file, list(tops.values()))
