@@ -15,6 +15,7 @@ from .scene import View
 QUARTER_TURN = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 ROLLS = np.stack([np.linalg.matrix_power(QUARTER_TURN, turns) for turns in range(4)])
 WIDE_WALK = 0.12  # the variance of a direction that swings through 70 degrees
+STEEPEST = np.radians(63)
 WOBBLE = 0.002  # and of a hand's roll, of 2.5 degrees
 
 
@@ -60,8 +61,11 @@ def turns_by_walk(poses: Poses) -> Int[np.ndarray, "n"]:
         # People look down more than up. In doubt, the top is the top, or else a phone's: the left.
         up = up * np.copysign(1, np.mean(poses[:, :3, :3] @ [-0.05, 0.5, 1] @ up))
         turns = turns_towards(up, poses)
-        out_of_level, swing, _ = variances(poses @ ROLLS[turns])
-        if swing > WIDE_WALK and out_of_level < 10 * WOBBLE:
+        rolled = poses @ ROLLS[turns]
+        out_of_level, swing, _ = variances(rolled)
+        # A camera that looks along `up` is level however it is turned, which shows nothing.
+        is_steep = np.mean(rolled[:, :3, 1] @ up) < np.cos(STEEPEST)
+        if swing > WIDE_WALK and out_of_level < 10 * WOBBLE and not is_steep:
             tilt = (out_of_level + WOBBLE) / swing
             best, least_tilt = (turns, tilt) if tilt < least_tilt else (best, least_tilt)
     return best

@@ -28,7 +28,7 @@ from nerf_utils.lenses import Lens
 from nerf_utils.results.paths import camera_path
 from nerf_utils.scenes.albums import photo_files
 from nerf_utils.scenes.capture.photos import copy_photos
-from nerf_utils.scenes.upright import turned
+from nerf_utils.scenes.upright import turned, turns_by_walk
 
 CAPTURE = Capture.make()
 RATIONAL = dict(k1=0.5, k2=-2.6, p1=7e-4, p2=-2e-4, k3=1.5, k4=0.38, k5=-2.42, k6=1.43)
@@ -149,6 +149,16 @@ def test_the_walk_tells_which_way_is_up(seed, tmp_path):
     assert degrees_from_up(scene.bounds.axes[:, 2]) < 10
     for camera in camera_path([view.camera for view in scene.train], scene.bounds, 4):
         assert degrees_from_up(camera.world_from_camera[:3, 1]) < 60
+
+
+def test_upright_cameras_are_never_turned():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        width, height, pitch = np.radians(rng.uniform([2, 2, -20], [rng.choice([60, 360]), 40, 45]))
+        around, above = rng.uniform(-0.5, 0.5, (2, 20)) * [[width], [height]] + [[0], [pitch]]
+        eyes = np.column_stack([np.cos(around), np.sin(around), np.tan(above)])
+        poses = np.array([look_at(eye, up=rng.normal([0, 0, 1], 0.03)) for eye in eyes])
+        assert not turns_by_walk(poses).any()
 
 
 @pytest.mark.parametrize("degrees", [10, 66, 345])
