@@ -41,9 +41,7 @@ def albums_in(source: Path) -> dict[Path, list[Path]]:
     if in_images and sum(path.parent == source for path in photos) < FEWEST:
         photos = in_images  # a project, whose other folders hold what was made from them
     if others := [path.relative_to(source) for path in sorted(set(pictures) - set(photos))]:
-        message = (
-            f"{len(others)} pictures are not taken for the capture's photos: {some(others, 3)}."
-        )
+        message = f"Not taken for photos of the capture: {some(others, 3)}."
         warnings.warn(message, NerfWarning, stacklevel=2)
     albums = defaultdict(list)
     for path in sorted(photos, key=lambda path: natural_order(path.relative_to(source).as_posix())):

@@ -152,6 +152,9 @@ def assemble(path: Path, listing: Listing, downscale: int | None, as_released: b
     plain = listing.background or plain_background(train)
     turns = [header.turns for frame, header in headers.items() if frame.split == "train"]
     positions = listing.points.positions if listing.points else None
+    points = training_points(listing.points, frames) if listing.points else None
+    if positions is not None and len(positions) and not points:
+        notes.append("The points are not used: none has a place that two training views agree on.")
     is_inner_file = path.is_file() and path.suffix.lower() not in (".zip", ".npz")
     return Scene(
         name=path.parent.name if is_inner_file else path.name if path.is_dir() else path.stem,
@@ -164,7 +167,7 @@ def assemble(path: Path, listing: Listing, downscale: int | None, as_released: b
         background=plain or WHITE,
         bounds=find_bounds(upright(train, turns), plain, positions, listing.nearest),
         notes=(*listing.notes, *notes, *diagnose(train)),
-        points=training_points(listing.points, frames) if listing.points else None,
+        points=points,
     )
 
 

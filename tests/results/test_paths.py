@@ -48,10 +48,10 @@ def test_an_orbit_lies_in_the_plane_of_the_ring(kind, tilt):
     assert distance_to_nearest(photos, positions).max() < 0.1
 
 
-def test_an_upside_down_ring_is_filmed_as_it_was_photographed():
+def test_a_ring_that_is_stored_upside_down_is_filmed_upright():
     cameras = [looking(p, up=-Z) for p in ring(np.arange(0, 360, 20))]
     path = camera_path(cameras, SPACES["object"](ORIGIN, np.eye(3), 1.0), 4)
-    assert all(camera.world_from_camera[2, 1] < -0.9 for camera in path)
+    assert all(camera.world_from_camera[2, 1] > 0.9 for camera in path)
 
 
 def test_a_hemisphere_gets_a_level_circle(small_toy):

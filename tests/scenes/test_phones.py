@@ -195,7 +195,7 @@ def test_photos_in_folders_are_all_used_though_their_names_repeat(tmp_path):
 def test_an_apps_export_gives_its_photos_or_names_the_folders_to_choose_from(tmp_path):
     photos(tmp_path, ("keyframes/images", [0, 1, 2]), ("keyframes/depth", [3, 4, 5]))
     Image.new("RGB", (8, 8)).save(tmp_path / "thumbnail.jpg")
-    with pytest.warns(NerfWarning, match="4 pictures are not taken"):
+    with pytest.warns(NerfWarning, match="Not taken for photos.* and 1 more"):
         assert photo_files(tmp_path) == sorted((tmp_path / "keyframes/images").iterdir())
     photos(tmp_path, ("keyframes/corrected_images", [0, 1, 2]))
     with (

@@ -91,6 +91,8 @@ def test_a_model_without_tracks_keeps_its_points_and_an_empty_one_has_none(tmp_p
     scene = load(tmp_path)
     assert scene.points.positions.tolist() == [[0.1, 0.2, 0.3], [1, 2, 3]]
     assert (scene.points.colors[0].tolist(), scene.points.seen) == ([9, 8, 7], None)
+    file.write_text("5 0.1 0.2 0.3 9 8 7 0.5 2 0 39 0\n")  # the test view saw it, and one other
+    assert "points are not used" in load(tmp_path).notes[0]
     file.write_text("# no points\n")
     without = load(tmp_path)
     assert (without.points, without.notes, without.fingerprint) == (None, (), scene.fingerprint)
