@@ -21,6 +21,7 @@ from ..scenes.geometry import Points, at_most, unit
 from .depth import DepthMap, survey
 from .metrics import to_8_bit
 from .options import Mesh
+from .saving import save_mesh
 
 Volume = Float[np.ndarray, "x y z"]
 Solid = Bool[np.ndarray, "x y z"]
@@ -191,4 +192,4 @@ def write_mesh(run: Run, options: Mesh, path: Path) -> None:
         srgb = colors / 255
         colors = to_8_bit(np.where(srgb < 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4))
     mesh.visual.vertex_colors = colors
-    mesh.export(path)
+    save_mesh(mesh, path)

@@ -80,7 +80,8 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
 
     def camera(c: dict[str, Any]) -> Camera:
         pose, size = numbers(c["world_from_camera"], 4, 4), (int(c["width"]), int(c["height"]))
-        lens = c["lens"] and Lens(*few(c["lens"][:6], 6))._replace(fisheye=bool(c["lens"][6]))
+        terms = c["lens"] and few(c["lens"], max(len(c["lens"]), 7))  # format 1 has only seven
+        lens = terms and Lens(*terms)._replace(fisheye=bool(terms[6]))
         return Camera(pose, *size, few(c["focal"], 2), few(c["center"], 2), lens)
 
     b = scene["bounds"]
@@ -93,7 +94,8 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
     cameras = tuple(map(camera, scene["cameras"]))
     name, source, fingerprint = (str(scene[key]) for key in ("name", "source", "fingerprint"))
     downscale, background = int(scene["downscale"]), few(scene["background"], 3)
-    return SceneRecord(name, source, downscale, fingerprint, background, bounds, cameras)
+    is_old = bool(scene.get("as_released", True))  # which format 1 doesn't say
+    return SceneRecord(name, source, downscale, fingerprint, background, bounds, cameras, is_old)
 
 
 def model_difference(stored: dict[str, str] | None, given: dict[str, str] | None) -> str | None:

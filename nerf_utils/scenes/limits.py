@@ -6,10 +6,16 @@ from ..errors import NerfError
 
 VIEWS = 20_000
 PHOTOS = 2_000  # to find poses for
+PHOTO_FOLDERS = 200
+FOLDERS, FOLDER_DEPTH = 2_000, 6  # how far a search goes: it then stops, and refuses nothing
+PROFILE_BYTES = 4_000_000  # a larger colour profile is not applied
 PIXELS_PER_IMAGE = 150_000_000
 PIXELS_PER_SCENE = 4_000_000_000  # after downscaling; each takes four bytes
 JSON_BYTES = 200_000_000
 JSON_NESTING = 64
+POINTS = 10_000_000
+POINTS_BYTES = 1_000_000_000
+PLY_HEADER_BYTES = 100_000
 UNPACKED_BYTES = 20_000_000_000
 UNPACKED_FILES = 200_000
 # Past this size, an archive that swells by more than this factor holds padding, not pictures.

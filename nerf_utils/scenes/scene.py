@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 from ..cameras import Camera
 from .space import Space
@@ -34,6 +34,16 @@ class View:
 
 
 @dataclass(frozen=True, eq=False)
+class Points:
+    """Points on the scene's surfaces, which whatever found the poses found too."""
+
+    positions: Float[np.ndarray, "n 3"] = field(repr=False)  # in the file's frame
+    colors: UInt8[np.ndarray, "n 3"] = field(repr=False)
+    # Rows of (a point, a view of `Scene.train` that saw it). None if the file doesn't say.
+    seen: Int[np.ndarray, "m 2"] | None = field(default=None, repr=False)
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
     """Views to train on, views to choose settings by (there may be none), and views to score."""
 
@@ -47,6 +57,7 @@ class Scene:
     background: Color  # what a ray sees that meets nothing
     bounds: Space = field(repr=False)
     notes: tuple[str, ...] = ()  # what was odd about the files, and what was done about it
+    points: Points | None = field(default=None, repr=False)
 
     @cached_property
     def has_alpha(self) -> bool:
@@ -59,9 +70,11 @@ class Scene:
         digest = hashlib.sha256()
         for view in self.train:
             camera = view.camera
-            numbers = [*camera.world_from_camera.flat, *camera.focal, *camera.center]
+            lens = tuple(camera.lens or ())
+            lens = lens if any(lens[7:]) else lens[:7]  # as before lenses had a denominator
+            numbers = [*camera.world_from_camera.flat, *camera.focal, *camera.center, *lens]
             # Rounded, because the last bits of a converted pose differ between machines.
-            rounded = np.round(np.array([*numbers, *(camera.lens or ())], np.float64), 5) + 0.0
+            rounded = np.round(np.array(numbers, np.float64), 5) + 0.0
             for array in (rounded, view.image, view.mask):
                 if array is not None:
                     digest.update(np.ascontiguousarray(array).data)
@@ -79,6 +92,7 @@ class SceneRecord:
     background: Color
     bounds: Space = field(repr=False)
     cameras: tuple[Camera, ...] = field(repr=False)  # of the training views
+    as_released: bool = False  # the first release read it, and may have found less in its folder
 
     @staticmethod
     def of(scene: Scene) -> "SceneRecord":

@@ -6,12 +6,13 @@ Its poses are world-to-camera, and its cameras have x right, y down and z forwar
 import os
 import re
 import struct
+from array import array
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 
 from ...cameras import Camera
@@ -19,7 +20,18 @@ from ...errors import NerfError
 from ...lenses import Lens
 from .. import limits
 from ..files import Finder, children, in_any_case, natural_order, split_path
-from .listing import LARGEST_NUMBER, Frame, Listing, absent_images, checked_camera
+from ..scene import Points
+from .elsewhere import search
+from .listing import (
+    GREY,
+    LARGEST_NUMBER,
+    Frame,
+    Listing,
+    absent_images,
+    checked_camera,
+    optional_points,
+)
+from .ply import read_ply
 
 # In the order of their numbers in binary files, with their parameters if we support them.
 MODELS = {
@@ -29,7 +41,7 @@ MODELS = {
     "RADIAL": "f cx cy k1 k2",
     "OPENCV": "fx fy cx cy k1 k2 p1 p2",
     "OPENCV_FISHEYE": "fx fy cx cy k1 k2 k3 k4",
-    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 divisor1 divisor2 divisor3",
+    "FULL_OPENCV": "fx fy cx cy k1 k2 p1 p2 k3 d1 d2 d3",
     "FOV": None,
     "SIMPLE_RADIAL_FISHEYE": "f cx cy k1",
     "RADIAL_FISHEYE": "f cx cy k1 k2",
@@ -42,6 +54,8 @@ MODELS = {
     "EUCM": None,
     "EQUIRECTANGULAR": None,
 }
+STAGES = ("distorted", "sfm", "model", "reconstruction")  # folders inside a project
+PARTS = ("images", "points3d")  # in any form: Gaussian splatting adds a points3D.ply
 NUMBER = re.compile(r"[-+.\d]+(?:[eE][-+]?\d+)?")
 T = TypeVar("T")
 
@@ -56,6 +70,7 @@ class Shot(NamedTuple):
     name: str
     camera_from_world: Sequence[float]  # a quaternion, w first, and a translation
     calibration: int
+    number: int | None  # by which the points' tracks know it
 
 
 def unsupported(where: object, model: str) -> NerfError:
@@ -77,8 +92,6 @@ def to_camera(where: str, shot: Shot, calibration: Calibration) -> Camera:
     if len(names) != len(parameters):
         raise NerfError(f"{where}: {model} has {len(names)} parameters, not {len(parameters)}.")
     values: dict[str, Any] = dict(zip(names, parameters, strict=True))
-    if any(values.get(f"divisor{i}") for i in (1, 2, 3)):
-        raise unsupported(where, "FULL_OPENCV with k4, k5 or k6")
     distortion = {name: values[name] for name in Lens._fields if name in values}
     lens = Lens(**distortion, fisheye="FISHEYE" in model)
     focal = [values["f"]] * 2 if "f" in values else [values["fx"], values["fy"]]
@@ -109,11 +122,13 @@ class Binary:
         start, self.at = self.at, self.data.index(0, self.at) + 1
         return self.data[start : self.at - 1].decode()
 
-    def skip_list(self, item_bytes: int) -> None:
+    def items(self, item_bytes: int) -> bytes:
+        """A count, and then so many items."""
         (count,) = self.read("Q")
-        self.at += count * item_bytes
+        start, self.at = self.at, self.at + count * item_bytes
         if self.at > len(self.data):
             raise ValueError("it ends early")
+        return self.data[start : self.at]
 
     def records(self) -> range:
         return range(self.read("Q")[0])
@@ -156,28 +171,43 @@ def read_shots(path: Path) -> Iterator[Shot]:
         # Each image has a second line, of keypoints, which may be empty or even have been removed.
         for line in filter(None, text_lines(path)):
             if not is_keypoints(line):
-                _, *pose, calibration, name = line.split(maxsplit=9)
+                first, *pose, calibration, name = line.split(maxsplit=9)
                 if len(pose) != 7:
                     raise ValueError(f"the line {line[:80]!r} should have 10 entries")
-                yield Shot(name, [float(value) for value in pose], whole(calibration))
+                number = int(match[1]) if (match := re.fullmatch(r"(\d+)(\.0*)?", first)) else None
+                yield Shot(name, [float(value) for value in pose], whole(calibration), number)
         return
     file = Binary(path)
     for _ in file.records():
         entries = file.read("I7dI")
-        yield Shot(file.name(), entries[1:8], entries[8])
-        file.skip_list(24)
+        yield Shot(file.name(), entries[1:8], entries[8], entries[0])
+        file.items(24)
 
 
-def read_points(path: Path) -> Iterator[Sequence[float]]:
+def point_records(path: Path) -> Iterator[tuple[Sequence[float], list[int]]]:
+    """Each point's position and colour, and its track: the numbers of the images that saw it."""
     if path.suffix.lower() == ".txt":
-        for line in filter(None, text_lines(path)):
-            _, x, y, z, *_ = line.split(maxsplit=4)
-            yield float(x), float(y), float(z)
+        for entries in map(str.split, filter(None, text_lines(path))):
+            x, y, z, red, green, blue = map(float, entries[1:7] + [GREY] * 3 * (len(entries) == 4))
+            yield (x, y, z, red, green, blue), [whole(entry) for entry in entries[8::2]]
         return
     file = Binary(path)
     for _ in file.records():
-        yield file.read("Q3d3Bd")[1:4]
-        file.skip_list(8)
+        values = file.read("Q3d3Bd")[1:7]
+        yield values, [number for number, _ in struct.iter_unpack("<II", file.items(8))]
+
+
+def read_points(path: Path, frame_of: dict[int | None, int]) -> Points:
+    rows, lengths, frames = array("d"), array("q"), array("q")
+    for values, track in point_records(path):
+        rows.extend(values)
+        lengths.append(len(track))
+        frames.extend(frame_of.get(number, -1) for number in track)
+        limits.check(path, len(lengths), limits.POINTS, "points")
+    positions, colors = np.hsplit(np.reshape(rows, (-1, 6)), 2)
+    seen = np.column_stack([np.repeat(np.arange(len(lengths)), lengths), frames])
+    colors = np.nan_to_num(colors).clip(0, 255).astype(np.uint8)
+    return Points(positions, colors, seen if frames else None)
 
 
 def model_file(model: Path, stem: str) -> Path:
@@ -200,9 +230,10 @@ def models_in(folder: Path) -> list[Path]:
     return [model for model in parents + numbered if os.path.isfile(model_file(model, "cameras"))]
 
 
-def find_images(model: Path, names: list[str]) -> tuple[Path, list[Path | None], int]:
+def find_images(
+    model: Path, names: list[str], finder: Finder
+) -> tuple[Path, list[Path | None], int]:
     """The project's folder, each name's file, and by what factor those were shrunk."""
-    finder = Finder()
     above = [model, *model.parents][:4]
     for project in above:
         for folder in (project / "images", project):
@@ -216,12 +247,14 @@ def find_images(model: Path, names: list[str]) -> tuple[Path, list[Path | None],
     return project, found, 1
 
 
-def sparse_points(model: Path) -> Float[np.ndarray, "n 3"] | None:
-    path = model_file(model, "points3D")
-    return np.array(read(read_points, path)).reshape(-1, 3) if path.is_file() else None
+def widest_folder(project: Path, finder: Finder) -> Path:
+    """How far to look for a model's images. Further up, they might be another scene's."""
+    if finder.given in project.parents:
+        return finder.given
+    return project.parent if project.name.lower() in STAGES else project
 
 
-def read_colmap(folder: Path) -> Listing:
+def read_colmap(folder: Path, finder: Finder) -> Listing:
     shots_of = {model: read(read_shots, model_file(model, "images")) for model in models_in(folder)}
     model = max(shots_of, key=lambda model: len(shots_of[model]))
     shots = sorted(shots_of[model], key=lambda shot: natural_order(shot.name))
@@ -229,13 +262,16 @@ def read_colmap(folder: Path) -> Listing:
     calibrations = dict(read(read_calibrations, model_file(model, "cameras")))
 
     names = [shot.name for shot in shots]
-    project, files, shrunk = find_images(model, names)
+    project, files, shrunk = find_images(model, names, finder)
+    if not any(files) and not finder.as_released:
+        project = widest_folder(project, finder)
+        files = search(project, names, [c.size for c in calibrations.values()], finder)
     notes = absent_images(model_file(model, "images"), project / "images", names, files)
     if len(shots_of) > 1:
         used = model.relative_to(folder).as_posix()
         notes.append(f"Of {len(shots_of)} COLMAP models, {used} has the most images, and is used.")
 
-    finder, frames = Finder(), []
+    frames, frame_of = list[Frame](), {}
     for shot, file in zip(shots, files, strict=True):
         where = f"{model}, {shot.name}"
         if shot.calibration not in calibrations:
@@ -244,5 +280,12 @@ def read_colmap(folder: Path) -> Listing:
             camera = to_camera(where, shot, calibrations[shot.calibration])
             masks = (["masks", *split_path(shot.name + suffix)] for suffix in (".png", ""))
             mask = next(filter(None, (finder.image(project, parts) for parts in masks)), None)
+            frame_of[shot.number] = len(frames)
             frames.append(Frame("/".join(split_path(shot.name)), camera, file, mask=mask))
-    return Listing("COLMAP", frames, notes, shrunk, points=sparse_points(model))
+    points, problems = None, list[str]()
+    if (path := model_file(model, "points3D")).is_file():
+        points, problems = optional_points(partial(read_points, frame_of=frame_of), path)
+    elif (path := in_any_case(model / "points3D.ply")).is_file():
+        points, problems = optional_points(read_ply, path)
+    known = [file for each in shots_of for file in children(each) if file.stem.lower() in PARTS]
+    return Listing("COLMAP", project, frames, notes + problems, shrunk, points, files=known)
