@@ -24,7 +24,7 @@ def show_report(run: Run, views: Mapping[str, View]) -> None:
     aspect = max(view.camera.height / view.camera.width for view in views.values())
     size = PAGE_WIDTH, len(views) * (PAGE_WIDTH / 4.2 * aspect + 0.1) + 0.9
     _, axes = plt.subplots(len(views), 4, figsize=size, squeeze=False, layout="constrained")
-    renders = [run.render(view.camera) for view in views.values()]
+    renders = [run.render(view) for view in views.values()]
     depths = np.concatenate([seen.depth[seen.opacity > 0.5] for seen in renders])
     near, far = np.quantile(depths, [0.01, 0.99]) if depths.size else (0, 1)
 

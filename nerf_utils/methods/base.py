@@ -45,7 +45,7 @@ class Method(ABC):
 
     def __init__(self, config: Config, scene: SceneRecord, module: nn.Module | None = None) -> None:
         self.config, self.scene, self.space, self.module = config, scene, scene.bounds, module
-        self.loss_weights = {"color": 1.0}  # a method adds those of its own losses
+        self.loss_weights = {"color": 1.0, "point_depth": config.point_depth or 0.0}  # and its own
 
     @classmethod
     def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
@@ -76,6 +76,10 @@ class Method(ABC):
         losses = list(self.weights(own_losses))
         scores = ["psnr", *["psnr_coarse"] * ("color_coarse" in losses)]
         return ["step", "seconds", "loss", *scores, *losses]
+
+    def start_from(self, variables: Variables, points: Float[Array, "n 3"]) -> Variables:
+        """The first variables, given some points that are known to lie on surfaces."""
+        return variables
 
     def parameter_losses(self, params: PyTree) -> dict[str, Float[Array, ""]]:
         """The losses that depend on no ray."""

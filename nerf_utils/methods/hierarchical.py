@@ -96,7 +96,7 @@ class HierarchicalMethod(Method):
         more = jax.vmap(resample)(weights, stratified(fine_jitter))
         places = jnp.sort(jnp.concatenate([stratified(jitter), more], axis=-1), axis=-1)
 
-        span = self.space.span(rays)
+        span = self.space.span(jax.lax.stop_gradient(rays))
         distances = self.space.distance(span, span.start + span.length * places.T).T
         density, rgb = query_field(self.field(variables), rays, distances)
         weights = sample_weights(density, span.length[:, None] * interval_lengths(places))

@@ -3,6 +3,7 @@
 from typing import Any
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -25,9 +26,9 @@ def evenly(space: Space, field: Field, rays: Rays, samples: int, jitter: Noise |
     """Stratified sampling over each ray's span."""
 
     def warp(rays: Rays, places: Float[Array, "rays samples"]) -> Float[Array, "rays samples"]:
-        return space.distance(space.span(rays), places.T).T
+        return space.distance(space.span(jax.lax.stop_gradient(rays)), places.T).T
 
-    start, length, *_ = space.span(rays)
+    start, length, *_ = space.span(jax.lax.stop_gradient(rays))
     rendered, weights, distances = render_rays(
         field, rays, start, start + length, samples, jitter=jitter, warp=warp, with_samples=True
     )

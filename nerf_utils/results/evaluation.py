@@ -138,7 +138,7 @@ def score(
 ) -> Evaluation:
     psnrs, ssims = np.full((2, len(views)), np.nan)
     for index, view in enumerate(views):
-        image = to_8_bit(run.render(view.camera).rgb)
+        image = to_8_bit(run.render(view).rgb)
         if view.mask is None or view.mask.any():
             truth = to_8_bit(view.rgb(run.scene.background))
             psnrs[index] = min(psnr(image, truth, view.mask), BEST_PSNR)

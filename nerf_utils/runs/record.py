@@ -63,8 +63,9 @@ def read_record(folder: Path) -> Record:
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """A user's field was always sampled evenly then."""
-    config = content["config"] | ({"skip_empty": False} if content["model"] else {})
+    """Nothing was refined then, and a user's field was always sampled evenly."""
+    config = content["config"] | {"refine_poses": False, "refine_exposure": False, "point_depth": 0}
+    config |= {"skip_empty": False} if content["model"] else {}
     return content | {"config": config, "losses": {}, "given": []}
 
 

@@ -23,6 +23,13 @@ CPU_CHUNK = 2048  # at most, because tracing even a few rays a second time costs
 BAND = 2**20  # pixels that are worked on together, so that a huge picture needs little memory
 
 
+def camera_of(view: Camera | View) -> Camera:
+    camera = view.camera if isinstance(view, View) else view
+    if not isinstance(camera, Camera):
+        raise NerfError(f"render needs one camera or view, not a {type(camera).__name__}")
+    return camera
+
+
 def bands(camera: Camera) -> Iterator[tuple[slice, Camera]]:
     """Some rows of a camera's picture, and a camera that sees just those, from top to bottom."""
     rows, (x, y) = max(BAND // camera.width, 1), camera.center
@@ -63,18 +70,17 @@ class Renderer:
         self.bake = jax.jit(method.bake)
         self.query = jax.jit(lambda variables, rows: method.field(variables)(*rows))
 
-    def render(self, baked: Variables, camera: Camera | View) -> Rendered:
-        camera = camera.camera if isinstance(camera, View) else camera
-        if not isinstance(camera, Camera):
-            raise NerfError(f"render needs one camera or view, not a {type(camera).__name__}")
+    def render(self, baked: Variables, view: Camera | View, gain: ArrayLike | None = None) -> Rendered:
+        """`gain` multiplies the scene's red, green and blue."""
+        camera = camera_of(view)
         size = camera.height, camera.width
         picture = [np.empty((*size, *shape), np.float32) for shape in ((3,), (), ())]
         for rows, band in bands(camera):
-            for whole, part in zip(picture, self.render_band(baked, band), strict=True):
+            for whole, part in zip(picture, self.render_band(baked, band, gain), strict=True):
                 whole[rows] = part
         return Rendered._make(picture)
 
-    def render_band(self, baked: Variables, camera: Camera) -> Rendered:
+    def render_band(self, baked: Variables, camera: Camera, gain: ArrayLike | None) -> Rendered:
         in_unit = self.scene.bounds.to_unit(camera).rays()
         rays = Rays._make(np.asarray(part).reshape(-1, 3) for part in in_unit)
         count = len(rays.origins)
@@ -92,6 +98,7 @@ class Renderer:
 
         rgb, depth, opacity = (a.reshape(camera.height, camera.width, *a.shape[1:]) for a in image)
         opacity = opacity.clip(0, 1)
+        rgb = rgb if gain is None else rgb * np.asarray(gain, np.float32)
         rgb = rgb + (1 - opacity[..., None]) * np.array(self.scene.background, np.float32)
         depth = depth * np.float32(self.scene.bounds.radius)
         return Rendered._make([rgb.clip(0, 1), depth, opacity])

@@ -1,12 +1,14 @@
 """A trained NeRF, opened from its folder."""
 
 import os
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import flax.linen as nn
 import jax
+import numpy as np
 from jaxtyping import ArrayLike, Float
 
 from ..cameras import Camera
@@ -15,12 +17,13 @@ from ..methods.base import Variables
 from ..methods.choice import make_method
 from ..methods.custom.checking import PROBE, Model, check_unchanged, checked_model, describe_model
 from ..rendering import Rendered
-from ..scenes.scene import View
+from ..scenes.scene import View, held_out
 from ..storage import full_path
+from .calibration import Calibration
 from .checkpoints import Checkpoint, latest_checkpoint, unflatten
 from .history import as_history, read_rows
 from .record import Record, model_difference, read_record
-from .renderer import Renderer
+from .renderer import Renderer, camera_of
 
 
 class Run:
@@ -52,6 +55,13 @@ class Run:
         self.history = as_history(names, read_rows(path, names, at.step))  # an array for each name
         # How many views it trained on: fewer than its cameras, if some were held out.
         self._views = len(checkpoint.arrays.get("errors", record.scene.cameras))
+        cameras = record.scene.cameras
+        kept_back = held_out(len(cameras)) if self._views < len(cameras) else ()
+        self._trained = [index for index in range(len(cameras)) if index not in kept_back]
+        trained = [cameras[index] for index in self._trained]
+        self._calibration = Calibration(self.config, self.scene.bounds, trained)
+        like = {"corrections": jax.eval_shape(self._calibration.start)}
+        self._corrections = unflatten(checkpoint.arrays, like)["corrections"]
         self._method, self._variables = method, jax.device_put(variables, jax.local_devices()[0])
         chunk = min(self.config.chunk or 2**31, method.fast_chunk(jax.default_backend()))
         self._renderer = Renderer(method, max(chunk // method.block, 1) * method.block)
@@ -61,6 +71,27 @@ class Run:
         return jax.tree.map(lambda array: array, self._variables["params"])  # in new dictionaries
 
     @cached_property
+    def cameras(self) -> tuple[Camera, ...]:
+        """The training cameras as refined, in the order of `scene.train`."""
+        refined = self._calibration.refined_cameras(self._corrections)
+        found = dict(zip(self._trained, refined, strict=True))
+        return tuple(found.get(index, camera) for index, camera in enumerate(self.scene.cameras))
+
+    def _as_taken(self, view: Camera | View) -> tuple[Camera, Float[ArrayLike, "3"] | None]:
+        """The camera to render from, and the gain of its colours."""
+        camera = camera_of(view)
+        poses = [trained.world_from_camera for trained in self._calibration.cameras]
+        same = np.flatnonzero((np.array(poses) == camera.world_from_camera).all(axis=(1, 2)))
+        is_trained = isinstance(view, View) and len(same) == 1
+        if is_trained:
+            refined = self.cameras[self._trained[same[0]]]
+            camera = replace(camera, world_from_camera=refined.world_from_camera)
+        if "exposure" not in self._corrections:
+            return camera, None
+        gains = self._calibration.log_gains(self._corrections)
+        return camera, np.exp(gains[same[0]]) if is_trained else self._calibration.gain_near(gains, camera)
+
+    @cached_property
     def _baked(self) -> Variables:
         # Made from parameters that can't change, and never stored, so it can't go stale.
         return self._renderer.bake(self._variables)
@@ -68,9 +99,11 @@ class Run:
     def render(self, camera: Camera | View, *, baked: bool = True) -> Rendered:
         """What a camera sees, as NumPy arrays: over the scene's background, in the file's units.
 
+        A training view is drawn with its refined pose and its own exposure. Any other view, and
+        any camera, is drawn as it stands, with the exposure of the training photos near it.
         `baked=False` leaves out the model's constants. It gives the same picture, more slowly.
         """
-        return self._renderer.render(self._baked if baked else self._variables, camera)
+        return self._renderer.render(self._baked if baked else self._variables, *self._as_taken(camera))
 
     def field(
         self, points: Float[ArrayLike, "*n 3"], directions: Float[ArrayLike, "*n 3"]

@@ -181,7 +181,9 @@ def training_points(points: Points, frames: list[Frame]) -> Points | None:
         point, frame = np.divmod(np.unique(point * len(frames) + frame), len(frames))
         kept &= np.bincount(point, minlength=len(kept)) >= 2
         seen = np.column_stack([np.cumsum(kept)[point], np.cumsum(trains)[frame]])[kept[point]] - 1
-    return Points(points.positions[kept], points.colors[kept], seen) if kept.any() else None
+    cameras = tuple(frame.camera for frame in frames if frame.split == "train")
+    found = Points(points.positions[kept], points.colors[kept], seen, cameras)
+    return found if kept.any() else None
 
 
 def with_test_views(path: Path, frames: list[Frame]) -> list[Frame]:

@@ -41,6 +41,7 @@ class Points:
     colors: UInt8[np.ndarray, "n 3"] = field(repr=False)
     # Rows of (a point, a view of `Scene.train` that saw it). None if the file doesn't say.
     seen: Int[np.ndarray, "m 2"] | None = field(default=None, repr=False)
+    cameras: Sequence[Camera] = field(default=(), repr=False)  # of those views, as they were read
 
 
 @dataclass(frozen=True, eq=False)

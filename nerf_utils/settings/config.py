@@ -79,6 +79,11 @@ class Config:
     rays_per_step: int | None = setting(None, "The batch size.", at_least=1, at_most=2**24)
     focus: float = setting(0.0, "The share of rays drawn by their error.", at_least=0, below=1)
 
+    # For photographs, which get all three unless they are switched off
+    refine_poses: bool | None = setting(None, "Learn a correction to each photo's pose.")
+    refine_exposure: bool | None = setting(None, "Learn each photo's exposure and white balance.")
+    point_depth: float | None = setting(None, "Weighs the depth of the scene's points.", at_least=0)
+
     # The machine. These change speed and memory, never the result.
     chunk: int | None = setting(None, "Rays that a device works on at a time.", at_least=1)
     memory: str | None = setting(None, "Choose a chunk that fits this much memory, such as 2GB.")
@@ -146,7 +151,8 @@ class Config:
 
 BUDGET = ("steps", "seconds")
 MACHINE = ("chunk", "memory", "device", "checkpoint_every")
-ADDED = ("skip_empty", "loss_weights")  # since the first release. A new setting belongs here
+# Since the first release. A new setting belongs here.
+ADDED = ("skip_empty", "loss_weights", "refine_poses", "refine_exposure", "point_depth")
 
 
 def given(config: Config) -> set[str]:

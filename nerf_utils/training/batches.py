@@ -16,6 +16,7 @@ from ..errors import NerfError
 from ..lenses import Lens
 from ..scenes.scene import Color, Scene, View
 from ..scenes.space import Space
+from .sightings import ROWS, Sightings
 
 CANDIDATES = 8
 DRAWS = CANDIDATES + 3  # random numbers for a ray: its tiles, the choice, and a place in the tile
@@ -36,12 +37,15 @@ class Pixels(NamedTuple):
     focal: Float[Array, "views 2"]
     center: Float[Array, "views 2"]
     lens: Lens | None  # with an entry for each view
+    sightings: Sightings | None = None
 
 
 class Drawn(NamedTuple):
     rays: Rays
     rgba: Float[Array, "rays 4"]
     usable: Bool[Array, "rays"]  # false under a mask
+    view: Int[Array, "rays"]
+    point: Float[Array, "rays"]  # the distance to the point that the ray was aimed at, or 0
     tile: Int[Array, "rays"]
     importance: Float[Array, "rays"]  # its chance under an even choice, over the chance that it had
 
@@ -64,7 +68,7 @@ def background_of(scene: Scene, random_from: float = 0.02) -> Background:
     return Background(tuple(np.mean(means or [scene.background], axis=0).tolist()), random_from)
 
 
-def gather_pixels(views: Sequence[View], bounds: Space) -> Pixels:
+def gather_pixels(views: Sequence[View], bounds: Space, sightings: Sightings | None = None) -> Pixels:
     """As NumPy arrays, ready to be put on the devices."""
     cameras = [bounds.to_unit(view.camera) for view in views]
     size = np.array([(camera.width, camera.height) for camera in cameras])
@@ -83,7 +87,8 @@ def gather_pixels(views: Sequence[View], bounds: Space) -> Pixels:
         for name in ("world_from_camera", "focal", "center")
     ]
     first = ends - size.prod(axis=1)
-    return Pixels._make([rgba, mask, first.astype(np.int32), size.astype(np.int32), *numbers, lens])
+    places = first.astype(np.int32), size.astype(np.int32)
+    return Pixels._make([rgba, mask, *places, *numbers, lens, sightings])
 
 
 def tile_shape(views: Sequence[View], focus: float) -> tuple[int, int, int]:
@@ -97,8 +102,10 @@ def draw_pixels(
     errors: Float[Array, "views rows columns"],
     focus: float,
     noise: Float[Array, "rays draws"],
+    aimed: Bool[Array, "rays"] | bool = False,
 ) -> Drawn:
-    """A ray for each row of `noise`. A share `focus` of them go where the errors are."""
+    """A ray for each row of `noise`. A share `focus` of them go where the errors are, and those
+    that are `aimed` go through one of the scene's points."""
     tiles = (noise[:, :CANDIDATES] * errors.size).astype(int)
     tile, importance = tiles[:, 0], jnp.ones(len(noise))
     if focus:
@@ -112,13 +119,19 @@ def draw_pixels(
     size = pixels.size[view]
     place = (jnp.stack([column, row], axis=-1) + noise[:, -2:]) / errors.shape[1]
     position = jnp.minimum((place * size).astype(int), size - 1)
-    index = pixels.first[view] + position[:, 1] * size[:, 0] + position[:, 0]
+    point = jnp.zeros(len(noise))
+    if known := pixels.sightings:
+        row = (noise[:, -1] * ROWS).astype(int)
+        view, point = jnp.where(aimed, known.view[row], view), aimed * known.distance[row]
+        position = jnp.where(jnp.expand_dims(aimed, -1), known.pixel[row], position)
+        tile, importance = jnp.where(aimed, errors.size, tile), jnp.where(aimed, 1, importance)
+    index = pixels.first[view] + position[:, 1] * pixels.size[view, 0] + position[:, 0]
 
     lens = pixels.lens and Lens(*(jnp.asarray(entry)[view] for entry in pixels.lens))
     camera = pixels.world_from_camera[view], pixels.focal[view], pixels.center[view]
     usable = jnp.ones(len(noise), bool) if pixels.mask is None else pixels.mask[index]
     rays = rays_through(position + 0.5, *camera, lens)
-    return Drawn(rays, pixels.rgba[index] / 255, usable, tile, importance)
+    return Drawn(rays, pixels.rgba[index] / 255, usable, view, point, tile, importance)
 
 
 def update_errors(

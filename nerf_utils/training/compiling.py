@@ -54,7 +54,7 @@ def step_arguments(first: int, progress: list[float]) -> tuple[np.int32, np.ndar
 
 
 def compile_program(
-    trainer: Trainer, pixels: Pixels, tiles: tuple[int, int, int], checkpoint: Checkpoint | None
+    trainer: Trainer, pixels: Pixels, begin: Callable[[], State], checkpoint: Checkpoint | None
 ) -> tuple[Program, State]:
     everywhere = NamedSharding(trainer.mesh, PartitionSpec())
 
@@ -63,7 +63,7 @@ def compile_program(
         return jax.tree.map(partial(jax.make_array_from_process_local_data, everywhere), tree)
 
     pixels = on_every_device(pixels)
-    start = jax.jit(partial(trainer.start, tiles), out_shardings=everywhere)
+    start = jax.jit(begin, out_shardings=everywhere)
     like = jax.tree.map(lambda a: a.update(sharding=everywhere), start.eval_shape())
 
     def compiled(function: Any, *others: Any) -> Compiled:

@@ -5,6 +5,7 @@ import os
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import jax
 
@@ -20,6 +21,7 @@ from .losses import Losses, describe_losses, named_losses
 from .optimizers import matches_any, names_in
 
 Source = Scene | str | os.PathLike[str]
+POINT_DEPTH = 0.05
 READ_BY = {
     "beta1": {"momentum", "nesterov", "adam", "adamw", "lamb"},
     "beta2": {"rmsprop", "rmsprop-centered", "adam", "adamw", "lamb"},
@@ -44,6 +46,14 @@ class Job:
         self.config, self.given = replace(config, downscale=downscale), given(config)
         chosen = tuple(sorted(self.given | {"downscale", "preset_name"}))
         self.record = Record(self.config, SceneRecord.of(self.scene), *described, chosen)
+
+    def suited_to_scene(self) -> Config:
+        """Photographs get the cures for a hand-held capture, unless the user has said otherwise."""
+        are_photos = self.scene.bounds.has_surroundings
+        usual: dict[str, Any] = dict.fromkeys(("refine_poses", "refine_exposure"), are_photos)
+        usual["point_depth"] = POINT_DEPTH * (are_photos and self.scene.points is not None)
+        unset = {name: value for name, value in usual.items() if getattr(self.config, name) is None}
+        return replace(self.config, **unset)
 
     def go_on_from(self, folder: Path) -> None:
         """Read the scene as the run in this folder did, if there is one."""
@@ -87,6 +97,8 @@ class Job:
         decays = config.weight_decay or any(group.weight_decay for group in config.groups)
         if not decays and "adamw" not in optimizers:
             idle["no_decay"] = "without weight_decay"
+        if config.point_depth and self.scene.points is None:
+            idle["point_depth"] = f"on {self.scene.name}, which has no points"
         if config.final_rate == 1:
             idle["decay"] = "while final_rate is 1"
         for name in sorted(self.given & idle.keys()):

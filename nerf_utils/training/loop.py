@@ -1,9 +1,11 @@
 """The loop around the step: it keeps the time, saves, reports, and stops. There is only one."""
 
+import os
 import signal
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from ..methods.choice import make_method
 from ..methods.custom.checking import PROBE, answers
 from ..rendering import Rendered
 from ..runs import history
+from ..runs.calibration import Calibration
 from ..runs.checkpoints import Checkpoint, clear_after, flatten, save_checkpoint
 from ..runs.history import History
 from ..runs.record import Record, write_record
@@ -28,6 +31,7 @@ from .compiling import MOST_STEPS, compile_program, step_arguments
 from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import stop_for
 from .job import Job
+from .sightings import find_sightings, unit_points
 from .step import Trainer
 
 CALL_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
@@ -66,9 +70,13 @@ class Loop:
         views, _ = split_views(scene, self.config.holdout)
         weights = self.method.weights(record.losses)
         background = background_of(scene, self.method.random_from)
-        trainer = Trainer(self.method, background, mesh, job.losses, weights)
-        pixels, tiles = gather_pixels(views, scene.bounds), tile_shape(views, self.config.focus)
-        self.program, self.state = compile_program(trainer, pixels, tiles, checkpoint)
+        calibration = Calibration(self.config, scene.bounds, [view.camera for view in views])
+        trainer = Trainer(self.method, background, mesh, job.losses, weights, calibration)
+        known = find_sightings(scene, views) if "point_depth" in weights else None
+        points = unit_points(scene) if known and not os.environ.get("NORES") else None
+        pixels = gather_pixels(views, scene.bounds, known)
+        begin = partial(trainer.start, tile_shape(views, self.config.focus), points)
+        self.program, self.state = compile_program(trainer, pixels, begin, checkpoint)
         self.renderer = Renderer(self.method, self.program.chunk)
 
         at = checkpoint.position if checkpoint else Position()

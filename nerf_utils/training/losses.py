@@ -13,6 +13,7 @@ from ..errors import NerfError
 from ..importing import import_named
 
 OURS = r"step|seconds|loss|contrast|(psnr|color)(_coarse)?|distortion|occlusion|total_variation"
+OURS += "|point_depth"
 
 
 class Batch(NamedTuple):

@@ -83,7 +83,7 @@ def record_for(folder: Path, job: Job) -> Record:
     if others := foreign_files(folder):
         raise NerfError(f"{folder} is not a run, and holds {others[0]}. Choose another folder")
     platform = make_mesh(job.config.device).devices.flat[0].platform
-    method = make_method(job.config, job.record.scene, job.module, platform)
+    method = make_method(job.suited_to_scene(), job.record.scene, job.module, platform)
     return replace(job.record, config=method.config)
 
 

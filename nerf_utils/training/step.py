@@ -1,4 +1,4 @@
-"""One training step: draw pixels, render them, add up the losses, average, and update.
+"""One training step: draw pixels, correct their cameras, render, add up the losses, and update.
 
 The rays are shared out among the devices, each device works through its share in chunks, and the
 gradients are summed over the devices once. Every function here is pure.
@@ -14,14 +14,21 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, Int
 
 from ..gradients import average_gradients
-from ..methods.base import Method, Variables
-from . import batches
+from ..methods.base import Method, Trace, Variables
+from ..rendering import Rendered
+from ..runs.calibration import Calibration, Corrections
+from . import batches, sightings
 from .batches import Background, Pixels
 from .losses import Batch, Loss
 from .optimizers import grouped_optimizer, rate_factor
 
 PyTree = Any
 Figures = dict[str, Array]  # a row of the history
+import os
+CORRECTION_RATES = {"poses": float(os.environ.get("PLR", 5e-4)), "exposure": float(os.environ.get("ELR", 1e-2))}
+POSES_FROM = float(os.environ.get("PF", 0.05))
+PWD = float(os.environ.get("PWD_", 0))
+CALIBRATOR = optax.scale_by_adam(b2=0.99, eps=1e-12)
 
 
 class State(NamedTuple):
@@ -30,6 +37,8 @@ class State(NamedTuple):
     variables: Variables
     optimizer: optax.OptState
     errors: Float[Array, "views rows columns"]  # of each tile of each view, when it was last drawn
+    corrections: Corrections  # to the photos' poses and exposure, if they are refined
+    calibrator: optax.OptState  # their own optimizer, which lasts through the stages
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,20 +48,29 @@ class Trainer:
     mesh: Mesh  # with one axis, "rays"
     own_losses: dict[str, Loss]
     weights: dict[str, float]  # of every loss that is in use, by name
+    calibration: Calibration
     chunk: int | None = None  # a whole number of the method's blocks
 
     def step(
         self, state: State, pixels: Pixels, step: Array, progress: Array
     ) -> tuple[State, Figures]:
         config, params = self.method.config, state.variables["params"]
-        loss, gradient, found = self.gradient(state, pixels, step, progress)
+        loss, (gradient, for_corrections), found = self.gradient(state, pixels, step, progress)
         more, others = jax.grad(self.parameter_loss, has_aux=True)(params)
 
         updates, optimizer = self.optimizer(params).update(
             optax.tree.add(gradient, more), state.optimizer, params
         )
-        updates = optax.tree.scale(rate_factor(config, step, progress), updates)
-        variables = state.variables | {"params": optax.apply_updates(params, updates)}
+        rate = rate_factor(config, step, progress)
+        params = optax.apply_updates(params, optax.tree.scale(rate, updates))
+        variables = state.variables | {"params": params}
+        changes, calibrator = {}, state.calibrator
+        if state.corrections:
+            changes, calibrator = CALIBRATOR.update(for_corrections, state.calibrator)
+        corrections = {
+            name: value - rate * CORRECTION_RATES[name] * (changes[name] if name != "poses" else (changes[name] + PWD * value) * (progress > POSES_FROM))
+            for name, value in state.corrections.items()
+        }
 
         # Blocks that only fill a device up must leave no mark, or devices would change the result.
         found = jax.tree.map(lambda rows: rows[: self.rays(self.method.block)], found)
@@ -61,7 +79,8 @@ class Trainer:
         if config.focus:
             error = jnp.sqrt(found["losses"]["color"])
             errors = batches.update_errors(errors, found["tile"], error)
-        return State(variables, optimizer, errors), {"loss": loss, **figures_of(found), **others}
+        figures = {"loss": loss, **figures_of(found), **others}
+        return State(variables, optimizer, errors, corrections, calibrator), figures
 
     def ray_losses(
         self, state: State, pixels: Pixels, step: Array, progress: Array, ids: Int[Array, "rays"]
@@ -73,8 +92,14 @@ class Trainer:
         noise = jax.vmap(lambda ray: jax.random.uniform(jax.random.fold_in(key, ray), shape))(ids)
         for_pixel, for_color, for_method = jnp.split(noise, [batches.DRAWS, batches.DRAWS + 3], 1)
 
-        drawn = batches.draw_pixels(pixels, state.errors, config.focus, for_pixel)
+        if "poses" in state.corrections:
+            pixels = pixels._replace(world_from_camera=self.calibration.poses(state.corrections))
+        aimed = ids % sightings.EVERY == 0
+        drawn = batches.draw_pixels(pixels, state.errors, config.focus, for_pixel, aimed)
         trace = self.method.trace(state.variables, drawn.rays, for_method)
+        if "exposure" in state.corrections:
+            gain = jnp.exp(self.calibration.log_gains(state.corrections))[drawn.view]
+            trace = exposed(trace, gain, drawn.rgba[:, :3])
 
         color = jnp.array(self.background.color)
         behind = jnp.where(progress >= self.background.random_from, for_color, color)
@@ -84,6 +109,10 @@ class Trainer:
         losses = {"color": ((rgb - target) ** 2).mean(axis=-1), **(trace.losses or {})}
         if trace.coarse:
             losses["color_coarse"] = ((trace.coarse.over(behind).rgb - target) ** 2).mean(axis=-1)
+        losses["point_depth"] = jnp.zeros(len(ids))
+        if known := pixels.sightings:
+            places = jax.lax.stop_gradient(trace.distances)
+            losses["point_depth"] = sightings.depth_loss(trace.weights, places, drawn.point, known.is_seen)
         unit = self.method.space.radius
         depth, distances = unit * depth, unit * trace.distances
         batch = Batch(rgb, target, depth, opacity, trace.weights, distances, progress)
@@ -117,12 +146,13 @@ class Trainer:
 
         def on_each_device(ids: Array, state: State, *others: Any) -> PyTree:
             def loss_fn(params: PyTree, ids: Array) -> PyTree:
-                current = state._replace(variables=state.variables | {"params": params})
+                variables = state.variables | {"params": params[0]}
+                current = state._replace(variables=variables, corrections=params[1])
                 return self.ray_losses(current, *others, ids)  # type: ignore[call-arg]
 
             options: dict[str, Any] = {"has_weights": True, "has_aux": True}
             options["axis_name"] = "rays" if self.mesh.size > 1 else None  # even alone, it copies
-            params = state.variables["params"]
+            params = state.variables["params"], state.corrections
             (loss, found), gradient = average_gradients(loss_fn, params, ids, self.chunk, **options)
             return loss, gradient, found
 
@@ -140,17 +170,31 @@ class Trainer:
     def optimizer(self, params: PyTree) -> optax.GradientTransformation:
         return grouped_optimizer(self.method.config, params, self.method.tables)
 
-    def start(self, tiles: tuple[int, int, int]) -> State:
-        key = jax.random.key(self.method.config.seed)
-        return self.afresh(self.method.init(key), jnp.full(tiles, 0.1))
+    def start(self, tiles: tuple[int, int, int], points: Array | None = None) -> State:
+        variables = self.method.init(jax.random.key(self.method.config.seed))
+        if points is not None:
+            variables = self.method.start_from(variables, points)
+        params, corrections = variables["params"], self.calibration.start()
+        optimizer = self.optimizer(params).init(params)
+        calibrator = CALIBRATOR.init(corrections) if corrections else ()
+        return State(variables, optimizer, jnp.full(tiles, 0.1), corrections, calibrator)
 
     def grow(self, state: State, stage: Array) -> State:
         """Enter a later stage. The optimizer starts afresh: what it knew was about other cells."""
-        return self.afresh(self.method.grow(state.variables, stage), state.errors)
-
-    def afresh(self, variables: Variables, errors: Array) -> State:
+        variables = self.method.grow(state.variables, stage)
         params = variables["params"]
-        return State(variables, self.optimizer(params).init(params), errors)
+        return state._replace(variables=variables, optimizer=self.optimizer(params).init(params))
+
+
+def exposed(trace: Trace, gain: Float[Array, "rays 3"], photo: Float[Array, "rays 3"]) -> Trace:
+    """As each ray's own photo would show it. Where that is burnt out, any brighter colour fits."""
+
+    def expose(seen: Rendered) -> Rendered:
+        rgb, brightest = gain * seen.rgb, seen.opacity[:, None]
+        return seen._replace(rgb=jnp.where(photo > 0.995, jnp.minimum(rgb, brightest), rgb))
+
+    coarse = trace.coarse and expose(trace.coarse)
+    return trace._replace(rendered=expose(trace.rendered), coarse=coarse)
 
 
 def figures_of(found: dict[str, PyTree]) -> Figures:

@@ -39,7 +39,7 @@ class Marcher:
 
     def __init__(self, lattice: Lattice, zoom: Array, rays: Rays) -> None:
         self.lattice, self.zoom, self.stride = lattice, zoom, lattice.stride / zoom
-        self.space, self.span = lattice.space, lattice.space.span(rays)
+        self.space, self.span = lattice.space, lattice.space.span(jax.lax.stop_gradient(rays))
         self.origin, self.direction = (list(part.T) for part in rays)
         self.rays = len(rays.origins)
 

@@ -91,6 +91,10 @@ class SkippingMethod(Method):
         start = {"occupancy": occupancy.everywhere(self.lattice.shape), "zoom": self.zoom(0)}
         return self.first_variables(key) | start
 
+    def start_from(self, variables: Variables, points: Float[Array, "n 3"]) -> Variables:
+        cells = self.lattice.cells(self.space.contract(list(points.T)), variables["zoom"])
+        return variables | {"occupancy": occupancy.reserve(variables["occupancy"], cells)}
+
     def field(self, variables: Variables) -> Field:
         def field(points: Array, directions: Array) -> tuple[Array, Array]:
             point = self.space.contract(list(points.T))
@@ -142,7 +146,7 @@ class SkippingMethod(Method):
         # Floaters gather just in front of a camera, where no other view can contradict them. So
         # penalise weight there (the occlusion regulariser of FreeNeRF, Yang et al., 2023). That
         # counts against real surfaces too, so it fades out as the lattice grows.
-        to_subject = take(jnp.linalg.norm(rays.origins, axis=-1), seen.ray)
+        to_subject = take(jnp.linalg.norm(jnp.stack(fixed.origin), axis=0), seen.ray)
         nearness = jnp.maximum(1 - distance / jnp.maximum(to_subject, 1e-3), 0) ** 2
         losses = {
             "distortion": total(jnp.abs(along - take(middle, seen.ray))),

@@ -36,6 +36,13 @@ def box_of(occupancy: Occupancy, cells: Coordinates) -> Int[Array, "*n"]:
     return (x * rows + y) * columns + z
 
 
+def reserve(occupancy: Occupancy, cells: Coordinates) -> Occupancy:
+    """Keep the boxes of some known surface points occupied, until the first ray ends in each."""
+    visited = occupancy["visited"]
+    flat = visited.ravel().at[box_of(occupancy, cells)].set(jnp.iinfo(visited.dtype).max)
+    return Occupancy(visited=flat.reshape(visited.shape), occupied=occupancy["occupied"])
+
+
 def dilate(mask: Bool[Array, "x y z"]) -> Bool[Array, "x y z"]:
     """Add each box's 26 neighbours. A surface can then move, and no segment steps over it."""
     for axis, size in enumerate(mask.shape):

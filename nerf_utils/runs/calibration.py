@@ -1,0 +1,92 @@
+"""A correction to each photo's pose and exposure, learned along with the field.
+
+Photos that disagree by a pixel, or by a little brightness, can be reconciled only by blur and fog.
+So each photo gets a few numbers of its own (BARF, Lin et al., 2021; NeRF-W, Martin-Brualla et al.,
+2021). They act on the rays before rendering and on the colours after it, so any method can use them.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, ArrayLike, Float
+from scipy.linalg import orth
+
+from ..cameras import Camera, rotate
+from ..scenes.space import Space
+from ..settings.config import Config
+
+Corrections = dict[str, Array]  # "poses" of shape (views, 6), and "exposure" of (views, 3)
+NEAREST_SUBJECT = 2.0  # in the unit frame. Cameras that face forward sit at its origin
+
+
+class Calibration:
+    def __init__(self, config: Config, space: Space, cameras: Sequence[Camera]) -> None:
+        self.space, self.cameras, self.given = space, cameras, space.poses(cameras)
+        self.sizes = {"poses": 6} if config.refine_poses else {}
+        self.sizes |= {"exposure": 3} if config.refine_exposure else {}
+        self.positions = self.given[:, :3, 3]
+        self.away = np.linalg.norm(self.positions, axis=-1, keepdims=True).clip(NEAREST_SUBJECT)
+
+    def start(self) -> Corrections:
+        return {name: jnp.zeros((len(self.cameras), size)) for name, size in self.sizes.items()}
+
+    def whole_scene_moves(self) -> Float[np.ndarray, "views*6 7"]:
+        """Turn, shift or scale the scene with all its cameras, and no photo changes."""
+        still, c = np.zeros_like(self.positions), self.positions
+        turns = [(still + axis, np.cross(axis, c)) for axis in np.eye(3)]
+        shifts = [(still, still + axis) for axis in np.eye(3)]
+        moves = [np.hstack([turn, by / self.away]) for turn, by in (*turns, *shifts, (still, c))]
+        return orth(np.reshape(moves, (7, -1)).T)
+
+    def poses(self, corrections: Corrections) -> Float[Array, "views 3 4"]:
+        """The corrected cameras, in the unit frame."""
+        axes = jnp.asarray(self.given[:, :3, :3])
+        turn, shift = jnp.split(corrections["poses"], 2, axis=-1)  # in each camera's own axes
+        # A shift sideways looks almost like a turn, which would make both slow to learn. So a
+        # camera that shifts also turns, to keep looking at the same spot of the subject.
+        turn += jnp.cross(jnp.array([0.0, 0.0, 1.0]), shift)
+        move = jnp.hstack([rotate(axes, turn), rotate(axes, shift)]).ravel()
+
+        # Take out whatever all the cameras do together, so that the scene stays in the file's frame.
+        together = self.whole_scene_moves()
+        move -= (together * (move[:, None] * together).sum(axis=0)).sum(axis=1)
+        turn, shift = jnp.split(move.reshape(-1, 6), 2, axis=-1)
+        columns = turned(axes.swapaxes(1, 2), turn[:, None]).swapaxes(1, 2)
+        return jnp.dstack([columns, self.positions + self.away * shift])
+
+    def log_gains(self, corrections: Corrections) -> Float[Array, "views 3"]:
+        """For red, green and blue. Their mean is 0, so that the scene keeps the photos' colours."""
+        gains = corrections["exposure"]
+        return gains - gains.mean(axis=0)
+
+    def refined_cameras(self, corrections: Corrections) -> list[Camera]:
+        """In the file's frame."""
+        if "poses" not in corrections:
+            return list(self.cameras)
+        unit, poses = np.asarray(self.poses(corrections), float), self.given.copy()
+        poses[:, :3, :3] = self.space.axes @ unit[:, :, :3]
+        poses[:, :3, 3] = self.space.from_unit(unit[:, :, 3])
+        return [replace(c, world_from_camera=p) for c, p in zip(self.cameras, poses, strict=True)]
+
+    def gain_near(self, log_gains: ArrayLike, camera: Camera) -> Float[np.ndarray, "3"]:
+        """For a new view: that of the nearest photos, as far as neighbours have been seen to agree.
+
+        A phone's exposure follows what it sees, so they mostly do. Flicker teaches them nothing.
+        """
+        poses = np.concatenate([self.given, self.space.poses([camera])])
+        places = np.hstack([poses[:, :3, 3] / np.median(self.away), poses[:, :3, 2]])
+        apart = ((places[:, None] - places[:-1]) ** 2).sum(axis=-1)
+        np.fill_diagonal(apart, np.inf)  # each photo is guessed from the others
+        weights = 1 / (apart + 1e-3) ** 2 + 1e-9
+        guesses = weights @ np.asarray(log_gains) / weights.sum(axis=1, keepdims=True)
+        trust = np.sum(guesses[:-1] * log_gains) / (np.sum(guesses[:-1] ** 2) + 1e-12)
+        return np.exp(np.clip(trust, 0, 1) * guesses[-1])
+
+
+def turned(vectors: Float[Array, "*n 3"], turn: Float[Array, "*n 3"]) -> Float[Array, "*n 3"]:
+    """About the axis `turn`, by nearly its length in radians. This is Cayley's formula, which is
+    an exact rotation and, unlike Rodrigues', has a gradient at zero."""
+    once = jnp.cross(turn, vectors)
+    return vectors + (4 * once + 2 * jnp.cross(turn, once)) / (4 + (turn**2).sum(-1, keepdims=True))
