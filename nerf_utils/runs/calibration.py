@@ -2,7 +2,7 @@
 
 Photos that disagree by a pixel, or by a little brightness, can be reconciled only by blur and fog.
 So each photo gets a few numbers of its own (BARF, Lin et al., 2021; NeRF-W, Martin-Brualla et al.,
-2021). They act on the rays before rendering and on the colours after it, so any method can use them.
+2021). They act on the rays before rendering and on the colours after it, so they suit any method.
 """
 
 from collections.abc import Sequence
@@ -10,8 +10,9 @@ from dataclasses import replace
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, ArrayLike, Float
+from jaxtyping import Array, ArrayLike, Float, Int
 from scipy.linalg import orth
+from scipy.spatial.distance import cdist
 
 from ..cameras import Camera, rotate
 from ..scenes.space import Space
@@ -49,7 +50,7 @@ class Calibration:
         turn += jnp.cross(jnp.array([0.0, 0.0, 1.0]), shift)
         move = jnp.hstack([rotate(axes, turn), rotate(axes, shift)]).ravel()
 
-        # Take out whatever all the cameras do together, so that the scene stays in the file's frame.
+        # Take out what all the cameras do together, so that the scene stays in the file's frame.
         together = self.whole_scene_moves()
         move -= (together * (move[:, None] * together).sum(axis=0)).sum(axis=1)
         turn, shift = jnp.split(move.reshape(-1, 6), 2, axis=-1)
@@ -70,14 +71,25 @@ class Calibration:
         poses[:, :3, 3] = self.space.from_unit(unit[:, :, 3])
         return [replace(c, world_from_camera=p) for c, p in zip(self.cameras, poses, strict=True)]
 
+    def apart(self, poses: Float[np.ndarray, "n 4 4"]) -> Float[np.ndarray, "n views"]:
+        """The squared distance to each photo, in where it stood and which way it looked."""
+
+        def place(poses: Float[np.ndarray, "n 4 4"]) -> Float[np.ndarray, "n 6"]:
+            return np.hstack([poses[:, :3, 3] / np.median(self.away), poses[:, :3, 2]])
+
+        return cdist(place(poses), place(self.given), "sqeuclidean")
+
+    def neighbours(self) -> Int[np.ndarray, "views k"]:
+        """Each photo itself, and then the eight nearest."""
+        # Rounded, so that photos at even steps are put in the same order on every machine.
+        return np.argsort(self.apart(self.given).round(6), axis=1, kind="stable")[:, :9]
+
     def gain_near(self, log_gains: ArrayLike, camera: Camera) -> Float[np.ndarray, "3"]:
         """For a new view: that of the nearest photos, as far as neighbours have been seen to agree.
 
         A phone's exposure follows what it sees, so they mostly do. Flicker teaches them nothing.
         """
-        poses = np.concatenate([self.given, self.space.poses([camera])])
-        places = np.hstack([poses[:, :3, 3] / np.median(self.away), poses[:, :3, 2]])
-        apart = ((places[:, None] - places[:-1]) ** 2).sum(axis=-1)
+        apart = self.apart(np.concatenate([self.given, self.space.poses([camera])]))
         np.fill_diagonal(apart, np.inf)  # each photo is guessed from the others
         weights = 1 / (apart + 1e-3) ** 2 + 1e-9
         guesses = weights @ np.asarray(log_gains) / weights.sum(axis=1, keepdims=True)

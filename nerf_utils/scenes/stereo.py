@@ -1,7 +1,7 @@
 """Rough points on a scene's surfaces, for formats that store none: a plane sweep on thumbnails.
 
 For each pixel of a view, try many depths, and keep the one at which the neighbouring views show
-the same pattern. The points are good enough to size and to turn a box, and for nothing finer.
+the same pattern. The points are good enough to size a box and to start training, and no more.
 """
 
 from collections.abc import Sequence
@@ -71,16 +71,22 @@ def sweep(view: View, others: Sequence[View]) -> Float[np.ndarray, "n 3"]:
     return camera.position + along[found] / (top * nearness[1])[:, None]
 
 
-def surface_points(views: Sequence[View], reach: float) -> Float[np.ndarray, "n 3"]:
-    """`reach` is a guess at how far away the scene is, by which neighbours are chosen."""
-    poses = poses_of([view.camera for view in views])
-    points = [np.empty((0, 3))]
-    for i in at_most(REFERENCES, range(len(views))):
+def points_by_view(
+    views: Sequence[View], reach: float, most: int
+) -> dict[int, Float[np.ndarray, "n 3"]]:
+    """What each of at `most` views sees. `reach` is a guess at how far away the scene is, by which
+    neighbours are chosen."""
+    poses, points = poses_of([view.camera for view in views]), {}
+    for i in at_most(most, range(len(views))):
         apart = np.linalg.norm(poses[:, :3, 3] - poses[i, :3, 3], axis=-1) / reach
         usable = np.flatnonzero((apart > 0.01) & (poses[:, :3, 2] @ poses[i, :3, 2] > 0.8))
         # Nearer neighbours tell depths apart poorly, and further ones look too different.
         unsuited = np.abs(np.log(apart[usable] / 0.15)).round(6)
         chosen = usable[np.argsort(unsuited, kind="stable")[:NEIGHBOURS]]
         if len(chosen):
-            points.append(sweep(views[i], [views[j] for j in chosen]))
-    return np.concatenate(points)
+            points[int(i)] = sweep(views[i], [views[j] for j in chosen])
+    return points
+
+
+def surface_points(views: Sequence[View], reach: float) -> Float[np.ndarray, "n 3"]:
+    return np.concatenate([np.empty((0, 3)), *points_by_view(views, reach, REFERENCES).values()])

@@ -16,7 +16,7 @@ from ..errors import NerfError
 from ..lenses import Lens
 from ..scenes.scene import Color, Scene, View
 from ..scenes.space import Space
-from .sightings import ROWS, Sightings
+from .sightings import CELLS, ROWS, Sightings
 
 CANDIDATES = 8
 DRAWS = CANDIDATES + 3  # random numbers for a ray: its tiles, the choice, and a place in the tile
@@ -46,6 +46,8 @@ class Drawn(NamedTuple):
     usable: Bool[Array, "rays"]  # false under a mask
     view: Int[Array, "rays"]
     point: Float[Array, "rays"]  # the distance to the point that the ray was aimed at, or 0
+    is_seen: Bool[Array, "rays"]  # whether that point is known not to be hidden
+    clear: Float[Array, "rays"]  # how far the points say that it should meet nothing
     tile: Int[Array, "rays"]
     importance: Float[Array, "rays"]  # its chance under an even choice, over the chance that it had
 
@@ -119,19 +121,23 @@ def draw_pixels(
     size = pixels.size[view]
     place = (jnp.stack([column, row], axis=-1) + noise[:, -2:]) / errors.shape[1]
     position = jnp.minimum((place * size).astype(int), size - 1)
-    point = jnp.zeros(len(noise))
+    point, clear, is_seen = jnp.zeros(len(noise)), jnp.zeros(len(noise)), jnp.ones(len(noise), bool)
     if known := pixels.sightings:
         row = (noise[:, -1] * ROWS).astype(int)
         view, point = jnp.where(aimed, known.view[row], view), aimed * known.distance[row]
         position = jnp.where(jnp.expand_dims(aimed, -1), known.pixel[row], position)
+        is_seen = known.is_seen[row]
         tile, importance = jnp.where(aimed, errors.size, tile), jnp.where(aimed, 1, importance)
+        column, row = (position * CELLS // pixels.size[view]).T
+        clear = known.clear[view, row, column]
     index = pixels.first[view] + position[:, 1] * pixels.size[view, 0] + position[:, 0]
 
     lens = pixels.lens and Lens(*(jnp.asarray(entry)[view] for entry in pixels.lens))
     camera = pixels.world_from_camera[view], pixels.focal[view], pixels.center[view]
     usable = jnp.ones(len(noise), bool) if pixels.mask is None else pixels.mask[index]
     rays = rays_through(position + 0.5, *camera, lens)
-    return Drawn(rays, pixels.rgba[index] / 255, usable, view, point, tile, importance)
+    rgba = pixels.rgba[index] / 255
+    return Drawn(rays, rgba, usable, view, point, is_seen, clear, tile, importance)
 
 
 def update_errors(

@@ -51,7 +51,7 @@ class Job:
         """Photographs get the cures for a hand-held capture, unless the user has said otherwise."""
         are_photos = self.scene.bounds.has_surroundings
         usual: dict[str, Any] = dict.fromkeys(("refine_poses", "refine_exposure"), are_photos)
-        usual["point_depth"] = POINT_DEPTH * (are_photos and self.scene.points is not None)
+        usual["point_depth"] = POINT_DEPTH * are_photos
         unset = {name: value for name, value in usual.items() if getattr(self.config, name) is None}
         return replace(self.config, **unset)
 
@@ -97,8 +97,6 @@ class Job:
         decays = config.weight_decay or any(group.weight_decay for group in config.groups)
         if not decays and "adamw" not in optimizers:
             idle["no_decay"] = "without weight_decay"
-        if config.point_depth and self.scene.points is None:
-            idle["point_depth"] = f"on {self.scene.name}, which has no points"
         if config.final_rate == 1:
             idle["decay"] = "while final_rate is 1"
         for name in sorted(self.given & idle.keys()):

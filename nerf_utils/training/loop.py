@@ -1,6 +1,5 @@
 """The loop around the step: it keeps the time, saves, reports, and stops. There is only one."""
 
-import os
 import signal
 import time
 from collections.abc import Callable
@@ -35,6 +34,9 @@ from .sightings import find_sightings, unit_points
 from .step import Trainer
 
 CALL_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
+# But each call asks the system for fresh memory, which can take as long as a step. So slow steps
+# go so many to a call, while that keeps a user waiting no longer than this.
+CALL_STEPS, LONGEST_CALL = 16, 1.5
 CHECKPOINT_SECONDS = 30.0
 BLANK = 1e-3  # with less contrast than this, all rays have one colour
 FEWEST_STEPS = 10  # from which to tell that a run has diverged
@@ -42,7 +44,7 @@ FEWEST_STEPS = 10  # from which to tell that a run has diverged
 
 @dataclass(frozen=True, eq=False)
 class Progress:
-    """What a callback of `train` is told: before the first step, and a few times a second."""
+    """What a callback of `train` is told: before the first step, and about once a second."""
 
     step: int
     seconds: float
@@ -73,7 +75,9 @@ class Loop:
         calibration = Calibration(self.config, scene.bounds, [view.camera for view in views])
         trainer = Trainer(self.method, background, mesh, job.losses, weights, calibration)
         known = find_sightings(scene, views) if "point_depth" in weights else None
-        points = unit_points(scene) if known and not os.environ.get("NORES") else None
+        if "point_depth" in job.given & weights.keys() and known is None:
+            warn(f"point_depth has no effect on {scene.name}: it has no points, and none were found")
+        points = unit_points(scene) if known and scene.points else None
         pixels = gather_pixels(views, scene.bounds, known)
         begin = partial(trainer.start, tile_shape(views, self.config.focus), points)
         self.program, self.state = compile_program(trainer, pixels, begin, checkpoint)
@@ -124,7 +128,8 @@ class Loop:
     def take_some_steps(self) -> None:
         """All hosts go by the leader's clock, so all make the same decisions."""
         at, config, started = self.position, self.config, time.monotonic()
-        seconds = min(CALL_SECONDS, config.seconds - at.seconds if config.seconds else np.inf)
+        seconds = min(max(CALL_SECONDS, CALL_STEPS * self.pace), LONGEST_CALL) if at.step > self.first.step else 0
+        seconds = min(seconds, config.seconds - at.seconds if config.seconds else np.inf)
         ends = [end - at.step % end for end in (config.steps, config.checkpoint_every) if end]
         count = min(max(round(seconds / self.pace), 1), MOST_STEPS, *ends)
         planned = [(at.step + i, at.seconds + i * self.pace) for i in range(count)]

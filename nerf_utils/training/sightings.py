@@ -1,7 +1,8 @@
-"""The scene's sparse points as a prior on depth (DS-NeRF, Deng et al., 2022).
+"""Points on the scene's surfaces as a prior on depth (DS-NeRF, Deng et al., 2022).
 
 Colour alone is slow to find a small subject in front of a patterned floor. But whatever found the
-poses has already triangulated thousands of points, and a ray through one of them should end there.
+poses has already triangulated thousands of points. A ray through one of them should end there, and
+the rays around it should not end much sooner. A scene with no points gets rough ones by stereo.
 """
 
 from collections.abc import Sequence
@@ -11,50 +12,94 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from ..scenes import geometry, stereo
+from ..scenes.bounds import ENOUGH_POINTS
 from ..scenes.scene import Scene, View
 
+import os
 EVERY = 8  # one ray in so many goes through a point
+UNTIL = float(os.environ.get("UNTIL", 0.4))  # of the budget. By then the colours know the surfaces better than the points do
 ROWS = 2**16
 CELLS = 12  # along a picture's side. Points crowd on texture, so each cell gets an equal share
 TOLERANCE = 0.25  # a ray that ends further off than this share of the distance is simply wrong
+CLEAR, NEIGHBOURS = 0.8, 8  # a ray is clear for this share of the way to so many points near it
+STEREO_VIEWS = 32
 
 
 class Sightings(NamedTuple):
     view: Int[Array, "rows"]
     pixel: Int[Array, "rows 2"]
     distance: Float[Array, "rows"]  # in the unit frame
-    is_seen: Bool[Array, ""]  # if the file doesn't say who saw a point, it may be hidden
+    is_seen: Bool[Array, "rows"]  # if nothing says that this view saw the point, it may be hidden
+    clear: Float[Array, "views cells cells"]  # how far each cell's rays should meet nothing
+
+
+def points_seen(scene: Scene, views: Sequence[View]) -> list[tuple[geometry.Points, bool]]:
+    """Some points for each view, and whether it is known to have seen them."""
+    points, poses = scene.points, geometry.poses_of([view.camera for view in views])
+    if points is None or len(points.positions) < ENOUGH_POINTS:
+        own = stereo.points_by_view(views, geometry.guess_distance(poses), STEREO_VIEWS)
+    elif points.seen is None:
+        return [(points.positions, False)] * len(views)
+    else:
+        # A program may have changed the views since the points were read. Go by where they stand.
+        number = {tuple(camera.position): at for at, camera in enumerate(points.cameras)}
+        numbers = [number.get(tuple(view.camera.position), -1) for view in views]
+        which, by = points.seen.T
+        own = {index: points.positions[which[by == at]] for index, at in enumerate(numbers)}
+    if not (lenders := [index for index, found in own.items() if len(found)]):
+        return []
+    # A view with none of its own borrows from the one that looks most nearly the same way.
+    nearest = np.take(lenders, (poses[:, :3, 2] @ poses[lenders, :3, 2].T).argmax(axis=1))
+    return [(own[i], True) if i in lenders else (own[j], False) for i, j in enumerate(nearest)]
 
 
 def find_sightings(scene: Scene, views: Sequence[View]) -> Sightings | None:
     """Where the points appear in these views, as NumPy arrays. None if nowhere."""
-    if (points := scene.points) is None:
-        return None
-    # A program may have changed the views since the points were read. Go by where they stand.
-    number = {tuple(camera.position): at for at, camera in enumerate(points.cameras)}
-    rng, found = np.random.default_rng(0), []
-    for index, view in enumerate(views):
-        if (at := number.get(tuple(view.camera.position))) is None:
-            continue
-        which = slice(None) if points.seen is None else points.seen[points.seen[:, 1] == at, 0]
-        shown = points.positions[which]
-        if not len(shown):
-            continue
-        shown = shown[rng.integers(len(shown), size=4096)]  # one shape, so one compilation
-        size = np.array([view.camera.width, view.camera.height])
-        pixel = points.cameras[at].resized(*size).project(shown)
+    rng, found = np.random.default_rng(0), [np.empty((0, 6))]
+    clear = np.zeros((len(views), CELLS, CELLS), np.float32)
+    for index, (points, is_seen) in enumerate(points_seen(scene, views)):
+        camera = views[index].camera
+        points = points[rng.integers(len(points), size=4096)]  # one shape, so one compilation
+        pixel, size = camera.project(points), np.array([camera.width, camera.height])
         inside = np.all((pixel >= 0) & (pixel < size), axis=-1)
-        pixel, distance = pixel[inside], np.linalg.norm(shown - view.camera.position, axis=-1)
+        pixel, offset = pixel[inside], points[inside] - camera.position
+        distance = np.linalg.norm(offset, axis=-1) / scene.bounds.radius
+        clear[index] = clear_distances(pixel / size, distance)
         cell = (pixel / size * CELLS).astype(int) @ [1, CELLS]
-        share = 1 / np.bincount(cell)[cell]
-        found += [np.column_stack([np.full(len(cell), index), pixel, distance[inside], share])]
-    if not sum(map(len, found)):
+        same = np.full((len(cell), 2), [is_seen, index])
+        found += [np.column_stack([1 / np.bincount(cell)[cell], distance, same, pixel])]
+    if not len(table := np.concatenate(found)):
         return None
-    table = np.concatenate(found)
-    table = rng.choice(table, ROWS, p=table[:, 4] / table[:, 4].sum())
-    places, distance = table[:, :3].astype(np.int32), table[:, 3] / scene.bounds.radius
-    is_seen = np.array(points.seen is not None)
-    return Sightings._make([places[:, 0], places[:, 1:], distance.astype(np.float32), is_seen])
+    table = rng.choice(table, ROWS, p=table[:, 0] / table[:, 0].sum())
+    view, pixel = table[:, 3].astype(np.int32), table[:, 4:].astype(np.int32)
+    return Sightings._make([view, pixel, table[:, 1].astype(np.float32), table[:, 2] > 0, clear])
+
+
+def clear_distances(
+    places: Float[np.ndarray, "n 2"], distances: Float[np.ndarray, "n"]
+) -> Float[np.ndarray, "rows columns"]:
+    """For each cell of a picture, somewhat less than the nearest of the points around it.
+
+    A blank wall has no points, but is seldom much nearer than all that is beside it. `places` run
+    from 0 to 1 across the picture.
+    """
+    places, first = np.unique(places, axis=0, return_index=True)
+    if len(places) < NEIGHBOURS:
+        return np.zeros((CELLS, CELLS))
+    middles = (np.dstack(np.meshgrid(range(CELLS), range(CELLS))) + 0.5) / CELLS
+    apart = np.linalg.norm(middles[:, :, None] - places, axis=-1)
+    reach = np.partition(apart, NEIGHBOURS - 1)[..., NEIGHBOURS - 1, None].clip(1.5 / CELLS)
+    return CLEAR * np.where(apart <= reach, distances[first], np.inf).min(axis=-1)
+
+
+def free_space_loss(
+    weights: Float[Array, "rays samples"],
+    distances: Float[Array, "rays samples"],
+    clear: Float[Array, "rays"],
+) -> Float[Array, "rays"]:
+    """The weight that lies where a ray should still be clear: the nearer, the worse."""
+    return (weights * jnp.maximum(1 - distances / jnp.maximum(clear, 1e-6)[:, None], 0)).sum(-1)
 
 
 def unit_points(scene: Scene) -> Float[np.ndarray, "n 3"]:
@@ -68,9 +113,9 @@ def depth_loss(
     weights: Float[Array, "rays samples"],
     distances: Float[Array, "rays samples"],
     wanted: Float[Array, "rays"],
-    is_seen: Bool[Array, ""],
+    is_seen: Bool[Array, "rays"],
 ) -> Float[Array, "rays"]:
     """The share of each ray that doesn't end at its point. One that `wanted` 0 has no point."""
     miss = jnp.log(jnp.maximum(distances, 1e-6) / jnp.maximum(wanted, 1e-6)[:, None]) / TOLERANCE
-    miss = jnp.where(is_seen, jnp.abs(miss), miss)  # short of a hidden point is no miss
+    miss = jnp.where(is_seen[:, None], jnp.abs(miss), miss)  # short of a hidden point is no miss
     return jnp.where(wanted > 0, 1 - (weights * (1 - miss.clip(0, 1))).sum(axis=-1), 0)

@@ -44,7 +44,7 @@ def train(
 
     `model` is a Flax module of your own, or "my_field.py:MyField", to take the preset's place.
     `losses` are added to the method's: {name: function}, or "my_losses.py:NAME". `callback` is
-    given a `Progress` a few times a second. Ctrl-C, SIGTERM and SIGHUP save the run, and then raise
+    given a `Progress` about once a second. Ctrl-C, SIGTERM and SIGHUP save the run, and then raise
     KeyboardInterrupt or SystemExit.
     """
     if callback is not None and not callable(callback):

@@ -15,20 +15,14 @@ from jaxtyping import Array, Float, Int
 
 from ..gradients import average_gradients
 from ..methods.base import Method, Trace, Variables
-from ..rendering import Rendered
 from ..runs.calibration import Calibration, Corrections
-from . import batches, sightings
+from . import batches, refinement, sightings
 from .batches import Background, Pixels
 from .losses import Batch, Loss
 from .optimizers import grouped_optimizer, rate_factor
 
 PyTree = Any
 Figures = dict[str, Array]  # a row of the history
-import os
-CORRECTION_RATES = {"poses": float(os.environ.get("PLR", 5e-4)), "exposure": float(os.environ.get("ELR", 1e-2))}
-POSES_FROM = float(os.environ.get("PF", 0.05))
-PWD = float(os.environ.get("PWD_", 0))
-CALIBRATOR = optax.scale_by_adam(b2=0.99, eps=1e-12)
 
 
 class State(NamedTuple):
@@ -64,13 +58,8 @@ class Trainer:
         rate = rate_factor(config, step, progress)
         params = optax.apply_updates(params, optax.tree.scale(rate, updates))
         variables = state.variables | {"params": params}
-        changes, calibrator = {}, state.calibrator
-        if state.corrections:
-            changes, calibrator = CALIBRATOR.update(for_corrections, state.calibrator)
-        corrections = {
-            name: value - rate * CORRECTION_RATES[name] * (changes[name] if name != "poses" else (changes[name] + PWD * value) * (progress > POSES_FROM))
-            for name, value in state.corrections.items()
-        }
+        so_far = self.calibration, state.corrections, state.calibrator
+        corrections, calibrator = refinement.refine(*so_far, for_corrections, rate, progress)
 
         # Blocks that only fill a device up must leave no mark, or devices would change the result.
         found = jax.tree.map(lambda rows: rows[: self.rays(self.method.block)], found)
@@ -94,12 +83,12 @@ class Trainer:
 
         if "poses" in state.corrections:
             pixels = pixels._replace(world_from_camera=self.calibration.poses(state.corrections))
-        aimed = ids % sightings.EVERY == 0
+        aimed = (ids % sightings.EVERY == 0) & (progress < sightings.UNTIL)
         drawn = batches.draw_pixels(pixels, state.errors, config.focus, for_pixel, aimed)
         trace = self.method.trace(state.variables, drawn.rays, for_method)
         if "exposure" in state.corrections:
             gain = jnp.exp(self.calibration.log_gains(state.corrections))[drawn.view]
-            trace = exposed(trace, gain, drawn.rgba[:, :3])
+            trace = refinement.exposed(trace, gain, drawn.rgba[:, :3])
 
         color = jnp.array(self.background.color)
         behind = jnp.where(progress >= self.background.random_from, for_color, color)
@@ -110,9 +99,11 @@ class Trainer:
         if trace.coarse:
             losses["color_coarse"] = ((trace.coarse.over(behind).rgb - target) ** 2).mean(axis=-1)
         losses["point_depth"] = jnp.zeros(len(ids))
-        if known := pixels.sightings:
+        if pixels.sightings:
             places = jax.lax.stop_gradient(trace.distances)
-            losses["point_depth"] = sightings.depth_loss(trace.weights, places, drawn.point, known.is_seen)
+            missed = sightings.depth_loss(trace.weights, places, drawn.point, drawn.is_seen)
+            too_near = sightings.free_space_loss(trace.weights, places, drawn.clear)
+            losses["point_depth"] = missed + too_near
         unit = self.method.space.radius
         depth, distances = unit * depth, unit * trace.distances
         batch = Batch(rgb, target, depth, opacity, trace.weights, distances, progress)
@@ -142,18 +133,19 @@ class Trainer:
     def gradient(
         self, state: State, pixels: Pixels, step: Array, progress: Array
     ) -> tuple[Float[Array, ""], PyTree, dict[str, PyTree]]:
-        """The mean loss of a step's rays, its gradient, and what each ray found."""
+        """The mean loss of a step's rays, its gradients for the parameters and the corrections, and
+        what each ray found."""
 
         def on_each_device(ids: Array, state: State, *others: Any) -> PyTree:
-            def loss_fn(params: PyTree, ids: Array) -> PyTree:
-                variables = state.variables | {"params": params[0]}
-                current = state._replace(variables=variables, corrections=params[1])
+            def loss_fn(learned: PyTree, ids: Array) -> PyTree:
+                variables = state.variables | {"params": learned[0]}
+                current = state._replace(variables=variables, corrections=learned[1])
                 return self.ray_losses(current, *others, ids)  # type: ignore[call-arg]
 
             options: dict[str, Any] = {"has_weights": True, "has_aux": True}
             options["axis_name"] = "rays" if self.mesh.size > 1 else None  # even alone, it copies
-            params = state.variables["params"], state.corrections
-            (loss, found), gradient = average_gradients(loss_fn, params, ids, self.chunk, **options)
+            both = state.variables["params"], state.corrections
+            (loss, found), gradient = average_gradients(loss_fn, both, ids, self.chunk, **options)
             return loss, gradient, found
 
         # With check_vma on, JAX would sum the gradient over the devices in every chunk.
@@ -176,7 +168,7 @@ class Trainer:
             variables = self.method.start_from(variables, points)
         params, corrections = variables["params"], self.calibration.start()
         optimizer = self.optimizer(params).init(params)
-        calibrator = CALIBRATOR.init(corrections) if corrections else ()
+        calibrator = refinement.ADAM.init(corrections) if corrections else ()
         return State(variables, optimizer, jnp.full(tiles, 0.1), corrections, calibrator)
 
     def grow(self, state: State, stage: Array) -> State:
@@ -184,17 +176,6 @@ class Trainer:
         variables = self.method.grow(state.variables, stage)
         params = variables["params"]
         return state._replace(variables=variables, optimizer=self.optimizer(params).init(params))
-
-
-def exposed(trace: Trace, gain: Float[Array, "rays 3"], photo: Float[Array, "rays 3"]) -> Trace:
-    """As each ray's own photo would show it. Where that is burnt out, any brighter colour fits."""
-
-    def expose(seen: Rendered) -> Rendered:
-        rgb, brightest = gain * seen.rgb, seen.opacity[:, None]
-        return seen._replace(rgb=jnp.where(photo > 0.995, jnp.minimum(rgb, brightest), rgb))
-
-    coarse = trace.coarse and expose(trace.coarse)
-    return trace._replace(rendered=expose(trace.rendered), coarse=coarse)
 
 
 def figures_of(found: dict[str, PyTree]) -> Figures:

@@ -24,12 +24,17 @@ DEVIATION = 0.1  # of the entries at the start
 AXES = {"x": (0, 1, 2), "y": (1, 2, 0), "z": (2, 0, 1)}  # a line's axis, then its plane's two
 
 
-def corners(shape: Sequence[int], cells: Cells) -> list[tuple[Int[Array, "n"], Float[Array, "n"]]]:
+def corners(
+    shape: Sequence[int], cells: Cells, slope_along: int | None = None
+) -> list[tuple[Int[Array, "n"], Float[Array, "n"]]]:
     """The 2, 4 or 8 entries around each position: their rows in the flat table, and weights."""
     found: list = [(0, 1.0)]
-    for cell, size in zip(cells, shape, strict=True):
+    for axis, (cell, size) in enumerate(zip(cells, shape, strict=True)):
         below = cell.astype(int)
-        ends = (below, 1 - (cell - below)), (below + 1, cell - below)
+        low, high = 1 - (cell - below), cell - below
+        if axis == slope_along:
+            low, high = -jnp.ones_like(cell), jnp.ones_like(cell)
+        ends = (below, low), (below + 1, high)
         found = [(row * size + at, weight * share) for row, weight in found for at, share in ends]
     return found
 
@@ -54,6 +59,20 @@ def spread(like: Table, cells: Cells, gradient: Features, factor: Features, piec
     return jax.lax.scan(add, zeros, pieces)[0].reshape(like.shape)
 
 
+def slopes(table: Table, cells: Cells, gradient: Features, factor: Features, piece: int) -> Cells:
+    """The gradient of `interpolate` for `cells`: the step between the entries around each."""
+    flat, ones = table.reshape(-1, table.shape[-1]), jnp.ones(table.shape[-1])
+
+    def of_piece(part: tuple[Cells, Features, Features]) -> Cells:
+        cells, gradient, factor = part
+        around = (corners(table.shape[:-1], cells, axis) for axis in range(len(cells)))
+        steps = [sum(take(flat, row) * sign[:, None] for row, sign in ends) for ends in around]
+        return [jnp.matmul(step * gradient * factor, ones, precision="highest") for step in steps]
+
+    pieces = jax.tree.map(lambda a: a.reshape(-1, piece, *a.shape[1:]), (cells, gradient, factor))
+    return [axis.ravel() for axis in jax.lax.map(of_piece, pieces)]
+
+
 def plain_product(line: Table, plane: Table, cells: Cells) -> Features:
     """The line at the first of `cells`, times the plane at the other two."""
     return interpolate(line, cells[:1]) * interpolate(plane, cells[1:])
@@ -68,16 +87,15 @@ def product_backward(kept: tuple, gradient: Features) -> tuple[Table, Table, Cel
     """For the tables, JAX's own rule would fill a whole one for each corner, and add them up."""
     line, plane, cells, on_line, on_plane = kept
 
-    def in_pieces_of(piece: int) -> tuple[Table, Table]:
-        for_line = spread(line, cells[:1], gradient, on_plane, piece)
-        return for_line, spread(plane, cells[1:], gradient, on_line, piece)
+    def in_pieces_of(piece: int) -> tuple[Table, Table, Cells]:
+        along, across = (line, cells[:1], gradient, on_plane), (plane, cells[1:], gradient, on_line)
+        # Under jit, the gradient for the positions is left out unless something reads it.
+        for_cells = [*slopes(*along, piece), *slopes(*across, piece)]
+        return spread(*along, piece), spread(*across, piece), for_cells
 
     # A CPU is fastest on pieces that stay in its cache, and an accelerator on all at once.
     small = partial(in_pieces_of, math.gcd(BLOCK, len(gradient)))
-    whole = partial(in_pieces_of, len(gradient))
-    # Under jit, the gradient for the positions is left out unless something reads it.
-    [for_cells] = jax.vjp(partial(plain_product, line, plane), cells)[1](gradient)
-    return *jax.lax.platform_dependent(cpu=small, default=whole), for_cells
+    return jax.lax.platform_dependent(cpu=small, default=partial(in_pieces_of, len(gradient)))
 
 
 product = jax.custom_vjp(plain_product)
@@ -129,8 +147,10 @@ def magnify(table: Table, factor: Array) -> Table:
 
 
 def laplacian(plane: Table) -> Table:
-    padded = jnp.pad(plane, ((1, 1), (1, 1), (0, 0)))
-    return 4 * plane - (padded[2:, 1:-1] + padded[:-2, 1:-1] + padded[1:-1, 2:] + padded[1:-1, :-2])
+    def shifted(down: int, right: int) -> Table:
+        return jax.lax.pad(plane, 0.0, [(down, -down, 0), (right, -right, 0), (0, 0, 0)])
+
+    return 4 * plane - (shifted(-1, 0) + shifted(1, 0) + shifted(0, -1) + shifted(0, 1))
 
 
 @jax.custom_jvp

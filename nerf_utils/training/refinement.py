@@ -1,0 +1,57 @@
+"""How the corrections to the photos' poses and exposure are learned: by an Adam of their own."""
+
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float, Int
+
+from ..methods.base import Trace
+from ..rendering import Rendered
+from ..runs.calibration import Calibration, Corrections
+
+ADAM = optax.scale_by_adam(b2=0.99, eps=1e-12)
+RATES = {"poses": 3e-4, "exposure": 1e-2}  # in radians, and in the logarithm of the gain
+POSES_FROM = 0.2  # of the budget. Before that, cameras would move to suit a shapeless fog
+PRIOR = 3e-4
+SMALL_ERROR = 7e-4  # in radians: that of a good pose
+import os
+
+def refine(
+    calibration: Calibration,
+    corrections: Corrections,
+    state: optax.OptState,
+    gradient: Corrections,
+    rate: Float[Array, ""],
+    progress: Float[Array, ""],
+) -> tuple[Corrections, optax.OptState]:
+    """One step. `rate` is the schedule's factor."""
+    if not corrections:
+        return corrections, state
+    changes, state = ADAM.update(gradient, state)
+    if "poses" in corrections:
+        pull = pull_to_file(corrections["poses"], calibration.neighbours())
+        changes["poses"] = (changes["poses"] + pull) * (progress > POSES_FROM)
+    return {k: value - rate * RATES[k] * changes[k] for k, value in corrections.items()}, state
+
+
+def pull_to_file(
+    moves: Float[Array, "views 6"], neighbours: Int[Array, "views k"]
+) -> Float[Array, "views 6"]:
+    """The gradient of a Gaussian prior on the corrections, whose variance they estimate themselves.
+
+    Left free, good cameras drift in groups, and bend the scene with them. Real errors differ from
+    each photo to the next. So the more that neighbours disagree, the further all may move, and
+    what they do together counts twice.
+    """
+    variance = jnp.mean((moves - moves[neighbours[:, :2][:, -1]]) ** 2) / 2 + SMALL_ERROR**2
+    return PRIOR * (moves + float(os.environ.get("B",3)) * moves[neighbours].mean(axis=1)) / variance
+
+
+def exposed(trace: Trace, gain: Float[Array, "rays 3"], photo: Float[Array, "rays 3"]) -> Trace:
+    """As each ray's own photo would show it. Where that is burnt out, any brighter colour fits."""
+
+    def expose(seen: Rendered) -> Rendered:
+        rgb, brightest = gain * seen.rgb, seen.opacity[:, None]
+        return seen._replace(rgb=jnp.where(photo > 0.995, jnp.minimum(rgb, brightest), rgb))
+
+    coarse = trace.coarse and expose(trace.coarse)
+    return trace._replace(rendered=expose(trace.rendered), coarse=coarse)
