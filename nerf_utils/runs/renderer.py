@@ -70,7 +70,9 @@ class Renderer:
         self.bake = jax.jit(method.bake)
         self.query = jax.jit(lambda variables, rows: method.field(variables)(*rows))
 
-    def render(self, baked: Variables, view: Camera | View, gain: ArrayLike | None = None) -> Rendered:
+    def render(
+        self, baked: Variables, view: Camera | View, gain: ArrayLike | None = None
+    ) -> Rendered:
         """`gain` multiplies the scene's red, green and blue."""
         camera = camera_of(view)
         size = camera.height, camera.width

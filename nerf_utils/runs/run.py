@@ -89,7 +89,9 @@ class Run:
         if "exposure" not in self._corrections:
             return camera, None
         gains = self._calibration.log_gains(self._corrections)
-        return camera, np.exp(gains[same[0]]) if is_trained else self._calibration.gain_near(gains, camera)
+        if is_trained:
+            return camera, np.exp(gains[same[0]])
+        return camera, self._calibration.gain_near(gains, camera)
 
     @cached_property
     def _baked(self) -> Variables:
@@ -103,7 +105,8 @@ class Run:
         any camera, is drawn as it stands, with the exposure of the training photos near it.
         `baked=False` leaves out the model's constants. It gives the same picture, more slowly.
         """
-        return self._renderer.render(self._baked if baked else self._variables, *self._as_taken(camera))
+        variables = self._baked if baked else self._variables
+        return self._renderer.render(variables, *self._as_taken(camera))
 
     def field(
         self, points: Float[ArrayLike, "*n 3"], directions: Float[ArrayLike, "*n 3"]

@@ -70,7 +70,9 @@ def background_of(scene: Scene, random_from: float = 0.02) -> Background:
     return Background(tuple(np.mean(means or [scene.background], axis=0).tolist()), random_from)
 
 
-def gather_pixels(views: Sequence[View], bounds: Space, sightings: Sightings | None = None) -> Pixels:
+def gather_pixels(
+    views: Sequence[View], bounds: Space, sightings: Sightings | None = None
+) -> Pixels:
     """As NumPy arrays, ready to be put on the devices."""
     cameras = [bounds.to_unit(view.camera) for view in views]
     size = np.array([(camera.width, camera.height) for camera in cameras])

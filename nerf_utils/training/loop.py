@@ -76,7 +76,7 @@ class Loop:
         trainer = Trainer(self.method, background, mesh, job.losses, weights, calibration)
         known = find_sightings(scene, views) if "point_depth" in weights else None
         if "point_depth" in job.given & weights.keys() and known is None:
-            warn(f"point_depth has no effect on {scene.name}: it has no points, and none were found")
+            warn(f"point_depth has no effect on {scene.name}: no points were found in its views")
         points = unit_points(scene) if known and scene.points else None
         pixels = gather_pixels(views, scene.bounds, known)
         begin = partial(trainer.start, tile_shape(views, self.config.focus), points)
@@ -128,7 +128,9 @@ class Loop:
     def take_some_steps(self) -> None:
         """All hosts go by the leader's clock, so all make the same decisions."""
         at, config, started = self.position, self.config, time.monotonic()
-        seconds = min(max(CALL_SECONDS, CALL_STEPS * self.pace), LONGEST_CALL) if at.step > self.first.step else 0
+        seconds = min(max(CALL_SECONDS, CALL_STEPS * self.pace), LONGEST_CALL)
+        if at.step == self.first.step:  # the pace isn't known yet
+            seconds = CALL_SECONDS
         seconds = min(seconds, config.seconds - at.seconds if config.seconds else np.inf)
         ends = [end - at.step % end for end in (config.steps, config.checkpoint_every) if end]
         count = min(max(round(seconds / self.pace), 1), MOST_STEPS, *ends)

@@ -10,10 +10,10 @@ from ..runs.calibration import Calibration, Corrections
 
 ADAM = optax.scale_by_adam(b2=0.99, eps=1e-12)
 RATES = {"poses": 3e-4, "exposure": 1e-2}  # in radians, and in the logarithm of the gain
-POSES_FROM = 0.2  # of the budget. Before that, cameras would move to suit a shapeless fog
-PRIOR = 3e-4
+POSES_FROM = 0.25  # of the budget. Before that, cameras would move to suit a shapeless fog
+PRIOR, TOGETHER = 3e-4, 1.5
 SMALL_ERROR = 7e-4  # in radians: that of a good pose
-import os
+
 
 def refine(
     calibration: Calibration,
@@ -40,10 +40,10 @@ def pull_to_file(
 
     Left free, good cameras drift in groups, and bend the scene with them. Real errors differ from
     each photo to the next. So the more that neighbours disagree, the further all may move, and
-    what they do together counts twice.
+    what they do together counts for more.
     """
     variance = jnp.mean((moves - moves[neighbours[:, :2][:, -1]]) ** 2) / 2 + SMALL_ERROR**2
-    return PRIOR * (moves + float(os.environ.get("B",3)) * moves[neighbours].mean(axis=1)) / variance
+    return PRIOR * (moves + TOGETHER * moves[neighbours].mean(axis=1)) / variance
 
 
 def exposed(trace: Trace, gain: Float[Array, "rays 3"], photo: Float[Array, "rays 3"]) -> Trace:

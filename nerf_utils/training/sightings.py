@@ -16,9 +16,8 @@ from ..scenes import geometry, stereo
 from ..scenes.bounds import ENOUGH_POINTS
 from ..scenes.scene import Scene, View
 
-import os
 EVERY = 8  # one ray in so many goes through a point
-UNTIL = float(os.environ.get("UNTIL", 0.4))  # of the budget. By then the colours know the surfaces better than the points do
+UNTIL = 0.25  # of the budget. By then the surfaces are found, and colour places them better
 ROWS = 2**16
 CELLS = 12  # along a picture's side. Points crowd on texture, so each cell gets an equal share
 TOLERANCE = 0.25  # a ray that ends further off than this share of the distance is simply wrong

@@ -14,7 +14,7 @@ from jax.sharding import Mesh, PartitionSpec
 from jaxtyping import Array, Float, Int
 
 from ..gradients import average_gradients
-from ..methods.base import Method, Trace, Variables
+from ..methods.base import Method, Variables
 from ..runs.calibration import Calibration, Corrections
 from . import batches, refinement, sightings
 from .batches import Background, Pixels
@@ -103,7 +103,7 @@ class Trainer:
             places = jax.lax.stop_gradient(trace.distances)
             missed = sightings.depth_loss(trace.weights, places, drawn.point, drawn.is_seen)
             too_near = sightings.free_space_loss(trace.weights, places, drawn.clear)
-            losses["point_depth"] = missed + too_near
+            losses["point_depth"] = (missed + too_near) * (progress < sightings.UNTIL)
         unit = self.method.space.radius
         depth, distances = unit * depth, unit * trace.distances
         batch = Batch(rgb, target, depth, opacity, trace.weights, distances, progress)
