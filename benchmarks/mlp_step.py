@@ -8,6 +8,7 @@ The two are timed in turn, so that a busy machine slows both alike.
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from statistics import median
 
 import jax
@@ -15,6 +16,7 @@ import jax.numpy as jnp
 
 import nerf_utils as nu
 from nerf_utils.methods.choice import make_method
+from nerf_utils.runs.calibration import Calibration
 from nerf_utils.scenes.scene import SceneRecord
 from nerf_utils.training.batches import background_of, gather_pixels, tile_shape
 from nerf_utils.training.compiling import compile_program, step_arguments
@@ -39,12 +41,12 @@ def operations_per_sample(params: dict) -> int:
 if __name__ == "__main__":
     scene = nu.load_scene("toy", 4)
     config = nu.Config.preset("mlp", chunk=sys.argv[1] if sys.argv[1:] else None)
-    method, pixels = (
-        make_method(config, SceneRecord.of(scene)),
-        gather_pixels(scene.train, scene.bounds),
-    )
-    trainer = Trainer(method, background_of(scene), make_mesh(None), {}, method.weights([]))
-    program, state = compile_program(trainer, pixels, tile_shape(scene.train, 0), None)
+    method = make_method(config, SceneRecord.of(scene))
+    pixels, mesh = gather_pixels(scene.train, scene.bounds), make_mesh(None)
+    photos = Calibration(config, scene.bounds, method.scene.cameras)
+    trainer = Trainer(method, background_of(scene), mesh, {}, method.weights([]), photos)
+    begin = partial(trainer.start, tile_shape(scene.train, 0))
+    program, state = compile_program(trainer, pixels, begin, None)
 
     def advance(step: int) -> object:
         global state

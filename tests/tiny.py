@@ -15,7 +15,7 @@ import numpy as np
 import nerf_utils as nu
 from nerf_utils.methods.choice import make_method
 from nerf_utils.runs.checkpoints import latest_checkpoint
-from nerf_utils.scenes.scene import SceneRecord
+from nerf_utils.scenes.scene import Points, SceneRecord
 
 TESTS = Path(__file__).parent
 DOWNSCALE = 16
@@ -30,11 +30,19 @@ SIZES = {
     "quick": GRID | {"rays_per_step": 256},
     "quality": GRID | {"rays_per_step": 256},
 }
+CURES = {"refine_poses": True, "refine_exposure": True, "point_depth": 0.05}
 
 
 @cache
 def scene():
     return nu.load_scene("toy", DOWNSCALE)
+
+
+def with_points(scene):
+    """With 500 points on a ball in the middle of its box."""
+    ball = np.random.default_rng(0).normal(size=(500, 3))
+    positions = scene.bounds.from_unit(0.3 * ball / np.linalg.norm(ball, axis=-1, keepdims=True))
+    return replace(scene, points=Points(positions, np.zeros((500, 3), np.uint8)))
 
 
 def method(config, model=None, platform="cpu", **of_scene):

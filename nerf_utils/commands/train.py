@@ -109,18 +109,24 @@ def run(args: argparse.Namespace) -> None:
     join_hosts(args)
 
     from ..course.progress import Bar
+    from ..results.misfits import worst_fits
+    from ..scenes.loading import load_scene
+    from ..scenes.released import as_trained
     from ..training.devices import is_leader
     from ..training.loop import divergence
     from ..training.start import train
 
     with Bar() as bar, warnings.catch_warnings():
+        scene = load_scene(args.scene, config.downscale)
         warnings.filterwarnings("ignore", "The run has diverged")  # here it is an error
-        done = train(args.scene, config, args.out, args.model, bar, args.losses)
+        done = train(scene, config, args.out, args.model, bar, args.losses)
     if failure := divergence(done.history):
         raise NerfError(f"{failure}. {done.path} holds step {done.step}")
     if is_leader():
         state = "Trained" if bar.started else "Nothing to do without more steps or seconds: trained"
         print(f"{state} to step {done.step} in {done.seconds:.1f} s, on {done.device}")
         print("Bounds:", done.scene.bounds.describe())
+        if bar.started and (misfits := worst_fits(done, as_trained(scene, done.scene))):
+            print(misfits)
         model = ["--model", args.model] if args.model else []
         print("To score it:", shlex.join(["nerf-utils", "eval", args.out, *model]))

@@ -1,6 +1,7 @@
 """How the corrections to the photos' poses and exposure are learned: by an Adam of their own."""
 
 import jax.numpy as jnp
+import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
@@ -34,7 +35,7 @@ def refine(
 
 
 def pull_to_file(
-    moves: Float[Array, "views 6"], neighbours: Int[Array, "views k"]
+    moves: Float[Array, "views 6"], neighbours: Int[np.ndarray, "views k"]
 ) -> Float[Array, "views 6"]:
     """The gradient of a Gaussian prior on the corrections, whose variance they estimate themselves.
 

@@ -20,9 +20,11 @@ from ..runs.record import FILE, Record, read_record, resumed_record
 from ..runs.run import Run
 from ..runs.schedule import Position, is_finished
 from ..scenes.diagnosis import blank_pictures
+from ..scenes.loading import WHITE
 from ..scenes.scene import Scene
 from ..settings.config import Config
 from ..storage import full_path
+from .batches import background_of
 from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import deferred_signals
 from .job import Job
@@ -84,7 +86,11 @@ def record_for(folder: Path, job: Job) -> Record:
         raise NerfError(f"{folder} is not a run, and holds {others[0]}. Choose another folder")
     platform = make_mesh(job.config.device).devices.flat[0].platform
     method = make_method(job.suited_to_scene(), job.record.scene, job.module, platform)
-    return replace(job.record, config=method.config)
+    scene = job.record.scene
+    if scene.background == WHITE and not job.scene.has_alpha:
+        # Among photos, the few rays that meet nothing would show as white specks.
+        scene = replace(scene, background=background_of(job.scene).color)
+    return replace(job.record, config=method.config, scene=scene)
 
 
 def check_hosts_agree(folder: Path, record: Record, position: Position) -> None:

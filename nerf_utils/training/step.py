@@ -11,7 +11,7 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax.sharding import Mesh, PartitionSpec
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, ArrayLike, Float, Int
 
 from ..gradients import average_gradients
 from ..methods.base import Method, Variables
@@ -162,10 +162,10 @@ class Trainer:
     def optimizer(self, params: PyTree) -> optax.GradientTransformation:
         return grouped_optimizer(self.method.config, params, self.method.tables)
 
-    def start(self, tiles: tuple[int, int, int], points: Array | None = None) -> State:
+    def start(self, tiles: tuple[int, int, int], points: ArrayLike | None = None) -> State:
         variables = self.method.init(jax.random.key(self.method.config.seed))
         if points is not None:
-            variables = self.method.start_from(variables, points)
+            variables = self.method.start_from(variables, jnp.asarray(points))
         params, corrections = variables["params"], self.calibration.start()
         optimizer = self.optimizer(params).init(params)
         calibrator = refinement.ADAM.init(corrections) if corrections else ()

@@ -15,6 +15,7 @@ import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.cli import main
 from nerf_utils.course.watching import loss_curves
+from nerf_utils.runs.calibration import Calibration
 from nerf_utils.training.batches import background_of, gather_pixels, tile_shape
 from nerf_utils.training.step import Trainer
 
@@ -156,7 +157,8 @@ def test_the_batch_is_what_was_rendered_in_the_files_units(preset, samples, tiny
     method = tiny.method(tiny.config(preset, rays_per_step=512), bounds=scene.bounds)
     losses = {"spy": lambda batch: seen.append(batch) or batch.opacity}
     mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
-    trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses))
+    photos = Calibration(method.config, scene.bounds, method.scene.cameras)
+    trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses), photos)
 
     @jax.jit
     def first_batch(pixels):

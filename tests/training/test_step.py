@@ -15,10 +15,12 @@ from jax import export
 from jax.sharding import Mesh
 
 import nerf_utils as nu
+from nerf_utils.runs.calibration import Calibration
 from nerf_utils.runs.renderer import Renderer
 from nerf_utils.settings.presets import PRESETS
 from nerf_utils.training.batches import DRAWS, background_of, draw_pixels, gather_pixels, tile_shape
 from nerf_utils.training.compiling import several_steps, step_arguments
+from nerf_utils.training.sightings import find_sightings
 from nerf_utils.training.step import Trainer
 
 pytestmark = pytest.mark.slow
@@ -29,9 +31,11 @@ def trainer_for(config, losses, platform="cpu"):
     scene = tiny.scene()
     method = tiny.method(config, platform=platform)
     mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
-    trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses))
+    photos = Calibration(method.config, scene.bounds, method.scene.cameras)
+    trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses), photos)
     tiles = tile_shape(scene.train, config.focus)
-    return trainer, gather_pixels(scene.train, scene.bounds), lambda: trainer.start(tiles)
+    known = find_sightings(tiny.with_points(scene), scene.train) if config.point_depth else None
+    return trainer, gather_pixels(scene.train, scene.bounds, known), lambda: trainer.start(tiles)
 
 
 def compare_one_device_with_eight(preset, rays):
@@ -39,12 +43,11 @@ def compare_one_device_with_eight(preset, rays):
 
     The one device takes all rays at once, and each of the eight takes its share in chunks.
     """
-    one, pixels, start = trainer_for(
-        tiny.config(preset, rays_per_step=rays), {"spread": tiny.spread}
-    )
+    config = tiny.config(preset, rays_per_step=rays, **tiny.CURES)
+    one, pixels, start = trainer_for(config, {"spread": tiny.spread})
     mesh = Mesh(np.array(jax.devices()), ("rays",))
     eight = replace(one, mesh=mesh, chunk=one.method.block * (50 if one.method.block == 1 else 1))
-    inputs = jax.device_get(jax.jit(start)()), pixels, np.int32(3), np.float32(0.5)
+    inputs = jax.device_get(jax.jit(start)()), pixels, np.int32(3), np.float32(0.2)
     compiled = [jax.jit(trainer.gradient).lower(*inputs).compile() for trainer in (one, eight)]
     (loss, gradient, _), (loss8, gradient8, found) = (step(*inputs) for step in compiled)
     pairs = zip(*map(jax.tree.leaves, jax.device_get((gradient, gradient8))), strict=True)
@@ -81,9 +84,8 @@ def test_a_run_moves_between_one_device_and_eight(tmp_path):
     + [(preset, "bfloat16") for preset in ("mlp", "nerf", "quick")],
 )
 def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
-    trainer, pixels, start = trainer_for(
-        nu.Config.preset(preset, precision=precision), {"spread": tiny.spread}, "gpu"
-    )
+    config = nu.Config.preset(preset, precision=precision, **tiny.CURES)
+    trainer, pixels, start = trainer_for(config, {"spread": tiny.spread}, "gpu")
     state, chunk = jax.eval_shape(start), 4 * trainer.method.block
     renderer = Renderer(trainer.method, chunk)
     baked = jax.eval_shape(renderer.bake, state.variables)
