@@ -51,6 +51,8 @@ class Space(ABC):
     longest_span: ClassVar[Any]  # of any ray
     has_surroundings: ClassVar[bool] = True  # so every ray ends on something
     detail: ClassVar[float]  # a grid's resolution, over the cube root of the rays that train it
+    batch: ClassVar[float] = 1.0  # the rays in a step, over the square root of all the rays
+    smoothness: ClassVar[float]  # the fewer clues there are to its shape, the more a grid needs
     finest: ClassVar[int] = 512  # the highest resolution that is ever chosen
     leeway: ClassVar[float]  # how far a viewer may go beyond the outermost photo, in radians
     upright: ClassVar = np.eye(3)  # the unit frame's across, ahead and up
@@ -138,6 +140,7 @@ class Box(Space):
     """An object: everything is between -extent and extent, z is up, and max(extent) is 1."""
 
     kind, has_surroundings, detail, leeway = "object", False, 0.75, np.pi
+    smoothness = 0.001
 
     def span(self, rays: Rays) -> Span:
         start = jnp.zeros_like(rays.origins[..., 0])
@@ -173,7 +176,8 @@ def squash(x: Float[Array, "*n"], rim: float = 1.0) -> Float[Array, "*n"]:
 class Surround(Space):
     """The subject is in the cube from -1 to 1, z is up, and the rest of the world is around it."""
 
-    kind, detail, leeway = "surround", 1.2, 0.1
+    kind, detail, leeway = "surround", 0.85, 0.1
+    batch, smoothness = 0.5, 0.02  # its poses and its empty space are found in steps, not in rays
     half_box, longest_span = (1 + RIM, 1 + RIM, 1 + RIM), 4.0
 
     def span(self, rays: Rays) -> Span:
@@ -209,6 +213,7 @@ class Forward(Space):
     """
 
     kind, detail, finest, leeway = "forward", 1.7, 1024, 0.02
+    smoothness = 0.06
     upright = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
     half_box, longest_span = property(lambda self: (*self.extent[:2], 0.5)), 1.0
 

@@ -15,14 +15,14 @@ from .factors import AXES, magnify, total_variation
 from .field import GridField, first_params
 from .textures import pack_field
 
-# Photos have no outline to say where space is empty, so their shape needs more channels, and more
-# regularising.
-FOR_OBJECTS = {"density_rank": 8, "color_rank": 16, "smoothness": 0.001}
-FOR_CAPTURES = {"density_rank": 16, "color_rank": 8, "smoothness": 0.06}
+# Photos have no outline to say where space is empty, so their shape needs more channels.
+FOR_OBJECTS = {"density_rank": 8, "color_rank": 16}
+FOR_CAPTURES = {"density_rank": 16, "color_rank": 8}
 
 
 class GridMethod(SkippingMethod):
     reads = (*SkippingMethod.reads, *FOR_OBJECTS, "field", "depth", "width", "octaves", "precision")
+    reads += ("smoothness",)
 
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
@@ -33,8 +33,9 @@ class GridMethod(SkippingMethod):
 
     @classmethod
     def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
-        own = FOR_CAPTURES if scene.bounds.has_surroundings else FOR_OBJECTS
-        return super().sizes(config, scene, platform) | own
+        space = scene.bounds
+        own = FOR_CAPTURES if space.has_surroundings else FOR_OBJECTS
+        return super().sizes(config, scene, platform) | own | {"smoothness": space.smoothness}
 
     def first_variables(self, key: PRNGKeyArray) -> Variables:
         return {"params": first_params(self.model, key)}

@@ -53,7 +53,7 @@ class SkippingMethod(Method):
         space = scene.bounds
         in_time = min((config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6) / cls.cost, 1e18)
         # About as many rays in a step as there are steps. Larger steps share out Adam's cost.
-        batch = 2 ** round(math.log2(config.steps or max(math.sqrt(in_time), 1)))
+        batch = 2 ** round(math.log2(config.steps or max(space.batch * math.sqrt(in_time), 1)))
         least, most = (2048, 8192) if platform == "cpu" else (8192, 32768)
         batch = config.rays_per_step or max(min(max(batch, least), most) // cls.cost, BLOCK)
 
