@@ -32,11 +32,12 @@ demo: $(READY) ## Train and score the bundled scene, by running lessons 7 and 8
 	@$(PY) tools/demo_summary.py runs/demo runs/demo-notebooks
 
 check: lint ## Lint, types and the quick tests
-	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py -m "not slow"
+	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py -m "not slow and not long"
 
 test: lint unit lessons ## Lint, types, the tests and every lesson
 
-test-full: test ## All that, and the long tests in tests/full
+test-full: test ## All that, the tests marked long, and those in tests/full
+	$(PYTEST) $(IN_PARALLEL) -m long
 	$(PYTEST) tests/full
 
 test-stacks: ## The tests and every lesson, on Colab's versions, on Python 3.11 and on the newest
@@ -52,7 +53,7 @@ lint: $(READY)
 	$(PY) -m mypy
 
 unit: $(READY)
-	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py $(PYTEST_FLAGS)
+	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py -m "not long" $(PYTEST_FLAGS)
 
 # Lessons write beside themselves, so fresh copies are run. loadscope keeps each in one process.
 lessons: $(READY)

@@ -39,7 +39,7 @@ def worst_fits(run: Run, scene: Scene) -> str | None:
     if len(scores) <= NAMED:
         return None
     median = np.median([score for score, _ in scores])
-    odd = sum(score < median - ODD for score, _ in scores)
+    odd = int(sum(score < median - ODD for score, _ in scores))
     worst = ", ".join(f"{name} ({score:.1f} dB)" for score, name in scores[:NAMED])
     advice = (
         f"\n{odd} of {len(scores)} {'is' if odd == 1 else 'are'} over {ODD:g} dB under that. Look "

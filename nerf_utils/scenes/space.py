@@ -56,6 +56,7 @@ class Space(ABC):
     finest: ClassVar[int] = 512  # the highest resolution that is ever chosen
     leeway: ClassVar[float]  # how far a viewer may go beyond the outermost photo, in radians
     upright: ClassVar = np.eye(3)  # the unit frame's across, ahead and up
+    ahead: ClassVar[Any] = None  # if the cameras all face one way, a point that they look at
 
     def to_unit(self, camera: Camera) -> Camera:
         """The camera in the unit frame. In float64, so that a faraway scene loses no detail."""
@@ -213,7 +214,7 @@ class Forward(Space):
     """
 
     kind, detail, finest, leeway = "forward", 1.7, 1024, 0.02
-    smoothness = 0.06
+    smoothness, ahead = 0.06, np.array([0, 0, -tracks.SPIRAL_FOCUS])
     upright = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
     half_box, longest_span = property(lambda self: (*self.extent[:2], 0.5)), 1.0
 

@@ -21,7 +21,7 @@ from .bounds import guess_distance
 from .files import some
 from .geometry import directions, poses_of, spread, subject, unit
 from .scene import Scene, View
-from .tracks import SPIRAL_FOCUS, orbit_axes
+from .tracks import orbit_axes
 
 JUDGED_AT, THUMBNAIL, PATCH, REBLUR = 640, 64, 5, 2.0  # in pixels
 NEIGHBOURS, PATCHES, DEPTHS, FEWEST_MATCHES = 3, 48, 40, 6
@@ -179,9 +179,8 @@ def judge_coverage(scene: Scene, views: Sequence[View]) -> list[str]:
     poses = scene.bounds.poses(view.camera for view in views)
     if not spread(poses):
         return ["One spot only.", "Walk around the subject, and take 40 to 100 photos."]
-    target, is_forward = subject(poses), scene.bounds.kind == "forward"
-    if target is None and is_forward:
-        target = np.array([0, 0, -SPIRAL_FOCUS])
+    target, is_forward = subject(poses), scene.bounds.ahead is not None
+    target = scene.bounds.ahead if target is None else target
     if target is None:  # as in a walk through a room: go by where the cameras look
         offsets, what = poses[:, :3, 2], "of viewing directions"
     else:

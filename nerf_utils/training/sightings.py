@@ -60,7 +60,8 @@ def find_sightings(scene: Scene, views: Sequence[View]) -> Sightings | None:
     for index, (points, is_seen) in enumerate(points_seen(scene, views)):
         camera = views[index].camera
         points = points[rng.integers(len(points), size=4096)]  # one shape, so one compilation
-        pixel, size = camera.project(points), np.array([camera.width, camera.height])
+        # Rounded, or the file's frame would decide the cell of a point that is on a cell's edge.
+        pixel, size = camera.project(points).round(2), np.array([camera.width, camera.height])
         inside = np.all((pixel >= 0) & (pixel < size), axis=-1)
         pixel, offset = pixel[inside], points[inside] - camera.position
         distance = np.linalg.norm(offset, axis=-1) / scene.bounds.radius

@@ -22,7 +22,7 @@ NAMES = {
 EQUIVALENT = {
     "0.2": ["2:58 1 -> 2"],  # any safe divisor will do
     "1.2": ["2:11 np.array([x, -y]) -> [x, -y]"],
-    "2.7": ["7:55 0 -> 1"],  # JAX reads past the end as the last entry, here and in 4.4 and 5.1
+    "2.7": ["7:55 0 -> 1"],  # JAX reads past the end as the last entry, here and in others below
     "3.1": ["0:30 256 -> 257", "0:9 800 -> 801", "0:15 800 -> 801"],  # an estimate, good to 1 %
     "3.5": ["1:23 jax.tree.leaves(rays) -> rays", "1:45 0 -> 1"],
     "4.4": [
@@ -40,7 +40,17 @@ EQUIVALENT = {
     "5.2": ["1:20 jax.lax.psum -> jax.lax.pmean"],  # the number of devices cancels
     "5.3": ["5:29 jax.lax.psum -> jax.lax.pmean"],
     "8.5": ["4:50 1 -> 2"],
+    "8.6": [  # a vector's length cancels, so a mean will do for a sum
+        "3:55 1 -> 2",
+        "6:15 density(points).sum -> density(points).mean",
+        "9:14 (weights[..., None] * outward) -> (weights[..., None] * outward)",
+    ],
     "9.4": ["3:49 True -> False", "8:81 True -> False"],  # zip's `strict`
+    "11.1": ["2:64 2 -> 3"],
+    "11.2": ["2:61 True -> False"],
+    "12.2": ["1:63 2 -> 3"],
+    "12.4": ["3:62 1e-12 -> 1.3000000000000001e-12"],
+    "12.6": ["2:52 1 -> 2"],
 }
 
 

@@ -60,7 +60,7 @@ def test_each_usual_mistake_is_named(path, number):
         assert exercise.judge(answer) == ("wrong", message)
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @EXERCISES
 def test_no_small_change_to_the_solution_passes(path, number):
     notebook, exercise = read_notebook(path), find_exercise(number)

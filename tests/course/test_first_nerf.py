@@ -12,7 +12,7 @@ from nerf_utils.course.lessons import read_notebook, source, student_copy
 ANSWERS = "stratified", "composite", "encode", "__call__"
 
 
-@pytest.mark.slow
+@pytest.mark.long
 @pytest.mark.filterwarnings("ignore:FigureCanvasAgg")
 @pytest.mark.parametrize("is_solved", [True, False])
 def test_it_trains_through_the_learners_functions_if_there_are_any(is_solved, monkeypatch, capsys):

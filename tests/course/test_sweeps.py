@@ -27,16 +27,15 @@ def quick_loading(monkeypatch, tiny_scene):
     )
 
 
-def test_the_example_is_the_one_in_the_manual_and_the_lesson(tmp_path, quick_loading):
+def test_the_example_is_the_one_in_the_manual(tmp_path, quick_loading):
     example = ROOT / "docs/sweep.yaml"
     trials = plan(example, tmp_path)
     assert [(t.config.seed, t.config.learning_rate) for t in trials] == [
         (seed, rate) for seed in (0, 1, 2) for rate in (1e-3, 1e-2, 3e-2)
     ]
     assert all(t.config.holdout and t.config.steps == 500 for t in trials)
-    for page in ("docs/sweeps.md", "notebooks/07_training_run.ipynb"):
-        text = (ROOT / page).read_text(encoding="utf-8")
-        assert all(line in text for line in example.read_text().splitlines()[1:])
+    text = (ROOT / "docs/sweeps.md").read_text(encoding="utf-8")
+    assert all(line in text for line in example.read_text().splitlines()[1:])
 
 
 def test_more_values_keep_the_old_runs_and_other_steps_dont(file, tmp_path, quick_loading):

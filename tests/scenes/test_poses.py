@@ -153,7 +153,7 @@ def test_the_command_gives_a_verdict(folders, capsys):
     assert re.search(r"gap of 3\d\d degrees between (0.jpg and 4|4.jpg and 0).jpg", text)
 
 
-@pytest.mark.parametrize("count", [6, pytest.param(48, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("count", [6, pytest.param(48, marks=pytest.mark.long)])
 def test_recovered_poses_match_the_true_ones(count, folders):
     source, out = folders
     order = np.random.default_rng(0).permutation(count)

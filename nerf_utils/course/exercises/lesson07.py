@@ -132,10 +132,12 @@ def too_near(batch: Batch) -> Array:
     return (batch.weights * nearness).sum(axis=-1) + (1 - batch.weights.sum(axis=-1)) ** 2
 
 
-def regulariser(floor: float = 0, shrinks: float = 1.5, ends: float = 1) -> Callable[..., Array]:
+def regulariser(
+    floor: float = 0, shrinks: float = 1.5, ends: float = 1, power: int = 2
+) -> Callable[..., Array]:
     def loss(batch: Batch) -> Array:
         nearness = jnp.maximum(1 - batch.distances / (4 - shrinks * batch.progress), floor)
-        return (batch.weights * nearness).sum(axis=-1) + ends * (1 - batch.opacity) ** 2
+        return (batch.weights * nearness).sum(axis=-1) + ends * (1 - batch.opacity) ** power
 
     return loss
 
@@ -182,6 +184,10 @@ EXERCISES = {
             ),
             "The reach should shrink as `batch.progress` grows.": regulariser(shrinks=0),
             "The charge for a ray that never ends is missing.": regulariser(ends=0),
+            "Square the share of the ray that never ends.": regulariser(power=1),
+            "The reach goes from 4 down to 2.5, and not up.": lambda b: too_near(
+                b._replace(progress=1 - b.progress)
+            ),
             "Return a number for each ray, and not their mean.": lambda b: too_near(b).mean(),
         },
     ),

@@ -182,6 +182,9 @@ EXERCISES = {
             "Bring each sample's gradient to length 1 before blending.": facing(each=False),
             "A blend of unit vectors is shorter than 1. Bring it back.": facing(whole=False),
             "A vector of length 0 gave NaN. Divide safely.": facing(least=0),
+            "Each sample's normal counts by its weight.": lambda density, points, weights: facing()(
+                density, points, jnp.ones_like(weights)
+            ),
         },
         atol=1e-3,
     ),

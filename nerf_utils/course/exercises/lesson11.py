@@ -12,8 +12,7 @@ from ..trials import jax_exercise, some
 PRIMES = np.array([1, 2654435761, 805459861], np.uint32)
 CORNERS = np.indices((2, 2, 2), np.uint32).reshape(3, 8, 1)
 SOME_CORNERS = some(5, 4, 3, high=900).astype(np.uint32)
-# One size is no power of two, so that all the bits count.
-TABLES = [some(37, 2, low=-1), some(64, 2, low=-1), some(101, 2, low=-1)]
+TABLES = [some(64, 2, low=-1, seed=level) for level in range(3)]
 
 
 def hashing(mix: Callable[..., Any] = jnp.bitwise_xor) -> Callable[[Array, int], Array]:
@@ -29,12 +28,14 @@ def without_brackets(corners: Array, entries: int) -> Array:
     return x ^ y ^ z % entries
 
 
-def encoding(scale: float = 0.5, nearer: Any = CORNERS, join: Any = jnp.hstack) -> Any:
+def encoding(
+    scale: float = 0.5, nearer: Any = CORNERS, join: Any = jnp.hstack, cells: Any = float
+) -> Any:
     def hash_encode(
         tables: Sequence[Array], resolutions: Sequence[float], points: Array, hash_fn: Any
     ) -> Array:
         def level(table: Array, resolution: float) -> Array:
-            place = (points.T[:, None] + 1) * (scale * resolution)  # (3, 1, n)
+            place = (points.T[:, None] + 1) * (scale * cells(resolution))  # (3, 1, n)
             corners = jnp.moveaxis(place.astype(jnp.uint32) + CORNERS, 0, -1)
             weights = jnp.where(nearer, place % 1, 1 - place % 1).prod(axis=0)
             return (weights[..., None] * table[hash_fn(corners, len(table))]).sum(axis=0)
@@ -51,6 +52,9 @@ EXERCISES = {
         mistakes={
             "Mix the three products with exclusive or, `^`, and not by adding.": hashing(jnp.add),
             "`%` binds more tightly than `^`. Put brackets round the mix.": without_brackets,
+            "Those are past the table's end. Take the remainder, with `% entries`.": (
+                lambda corners, _: jnp.bitwise_xor.reduce(corners * PRIMES, axis=-1)
+            ),
         },
         rtol=0,
     ),
@@ -62,6 +66,10 @@ EXERCISES = {
             "The points span 2 units, from -1 to 1, and that is `resolution` cells.": encoding(1),
             "The weights are the wrong way round: corner 1 gets `share`.": encoding(
                 nearer=1 - CORNERS
+            ),
+            "A resolution need not be a whole number. Use it as it is.": encoding(cells=int),
+            "Here `resolution` counts cells, and not corners: don't take 1 off it.": encoding(
+                cells=lambda resolution: resolution - 1
             ),
             "Put the levels' features side by side, and don't add them up.": encoding(join=sum),
         },

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ..checking import Wrong
-from ..trials import differentiated, jax_exercise, on_device, some
+from ..checking import Exercise, Parts, Wrong
+from ..trials import compiled, differentiated, jax_exercise, on_device, some
 
 NEAR_AND_FAR = some(4, 5, 3, low=-1) * np.array([0.6, 1, 1.7, 4, 30], "f4")[:, None]
 AHEAD = some(2, 5, 3, low=-3, high=3) - np.array([0, 0, 5], "f4")
@@ -34,6 +34,17 @@ NAN_SLOPE = (
 def contract(x: Array, norm: float = np.inf, least: float = 1.0) -> Array:
     size = jnp.linalg.norm(x, norm, axis=-1, keepdims=True).clip(least)
     return x * (2 * size - 1) / size**2
+
+
+def contract_by(size: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda x: x * (2 - 1 / size(x).clip(1)) / size(x).clip(1)
+
+
+def ndc_by_coordinate(answer: Callable[..., Any]) -> Any:
+    found = answer(*on_device([AHEAD, 1.5, 0.7, 0.4]))
+    if not isinstance(found, Array | np.ndarray) or found.shape != AHEAD.shape:
+        raise Wrong("Return one array, of the same shape as `points`.")
+    return Parts(zip(["x'", "y'", "z'"], jnp.moveaxis(found, -1, 0), strict=True))
 
 
 def to_ndc(points: Array, near: float, a: float, b: float, ahead: int = -1) -> Array:
@@ -95,6 +106,18 @@ def depth_loss(weights: Array, t: Array, depth: Array, missing: int = 1, safe: i
     return jnp.where(depth == 0, 0, loss)
 
 
+def unmasked(weights: Array, t: Array, depth: Array) -> Array:
+    return depth_loss(weights, t, depth + (depth == 0))
+
+
+def half_masked(weights: Array, t: Array, depth: Array) -> Array:
+    return depth_loss(weights, t, depth, missing=0) + 1 - weights.sum(-1)
+
+
+def missing_squared(weights: Array, t: Array, depth: Array) -> Array:
+    return depth_loss(weights, t, depth, missing=0) + (depth > 0) * (1 - weights.sum(-1)) ** 2
+
+
 def loss_of_mean_depth(weights: Array, t: Array, depth: Array) -> Array:
     miss = jnp.abs((weights * t).sum(-1) / depth - 1)
     return jnp.where(depth == 0, 0, miss + 1 - weights.sum(-1))
@@ -117,14 +140,24 @@ EXERCISES = {
                 partial(contract, norm=2)
             ),
             "Points whose size is under 1 must stay where they are.": partial(contract, least=0),
+            "A size is never negative: take `abs` before `max`.": contract_by(
+                lambda x: x.max(-1, keepdims=True)
+            ),
+            "A point has one size, for all three coordinates.": contract_by(jnp.abs),
+            "Each point has its own size: take the `max` over the last axis only.": contract_by(
+                lambda x: jnp.abs(x).max()
+            ),
         },
     ),
-    "12.2": jax_exercise(
+    "12.2": Exercise(
         to_ndc,
-        [(AHEAD, 1.5, 0.7, 0.4)],
+        observe=ndc_by_coordinate,
+        then=[compiled([AHEAD, 1.5, 0.7, 0.4])],
+        atol=1e-5,
         mistakes={
             "The camera looks along -z, so a point's depth is -z.": partial(to_ndc, ahead=1),
             "`a` goes with x, and `b` with y.": lambda p, near, a, b: to_ndc(p, near, b, a),
+            "Divide by `a` and `b`.": lambda p, near, a, b: to_ndc(p, near, 1 / a, 1 / b),
         },
     ),
     "12.3": jax_exercise(
@@ -135,6 +168,12 @@ EXERCISES = {
             "Take away the mean, or the scene's brightness can drift.": exposing(uncentred),
             "Take the mean over the photos, before you pick a row for each ray.": exposing(
                 centred_on_rays
+            ),
+            "Red, green and blue each have their own mean: use `axis=0`.": exposing(
+                lambda table, photo: table[photo] - table.mean()
+            ),
+            "Multiply by the gain. We do to the render what the phone did.": exposing(
+                lambda table, photo: -centred(table, photo)
             ),
             "These are logarithms of gains: multiply by their `exp`.": (
                 lambda log_gains, photo, rgb: rgb * centred(log_gains, photo)
@@ -152,6 +191,10 @@ EXERCISES = {
                 centred_on_rays
             ),
             "That turns the other way. In the cross product, the axis comes first.": moving(way=-1),
+            "The turn is in the first three columns, and the shift in the last three.": moving(
+                lambda table, photo: jnp.roll(centred(table, photo), 3, axis=-1)
+            ),
+            "Return the origins first.": lambda *given: moving()(*given)[::-1],
             STUCK: move_by_norm,
         },
         atol=1e-4,
@@ -163,6 +206,10 @@ EXERCISES = {
         mistakes={
             "Add the second sum, for two draws from one interval.": partial(distortion, within=0),
             "Each pair counts twice, as (i, j) and as (j, i).": partial(distortion, pairs=1),
+            "Use `edges` as they are given. They need not be even, or end at 1.": (
+                lambda weights, edges: distortion(weights, jnp.linspace(0, 1, len(edges)))
+            ),
+            "Without `abs`, (i, j) and (j, i) cancel.": partial(distortion, pairs=0),
             "Within an interval, the mean distance is a third of its width.": partial(
                 distortion, within=1
             ),
@@ -176,6 +223,9 @@ EXERCISES = {
         mistakes={
             "Charge for the weight that is missing, too.": partial(depth_loss, missing=0),
             "That is the miss of the mean depth. Weigh each sample's own.": loss_of_mean_depth,
+            "A ray whose `depth` is 0 must have a loss of 0.": unmasked,
+            "Where `depth` is 0, the charge for missing weight must be 0 too.": half_masked,
+            "Here the missing weight is not squared.": missing_squared,
             NAN_SLOPE: partial(depth_loss, safe=0),
         },
     ),
