@@ -74,6 +74,7 @@ def test_both_remedies_give_the_plain_loss_and_gradient(view, params):
         assert error < 2e-3 * np.linalg.norm(wanted)
 
 
+@pytest.mark.long
 def test_the_loop_learns_the_same_before_and_after(view):
     before, after = run(BEFORE)["train"], run(BEFORE, AFTER)["train"]
     first, last = (after([view], steps)[1] for steps in (1, 4))

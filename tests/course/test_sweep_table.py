@@ -78,6 +78,7 @@ def test_a_baseline_may_go_without(name, nothing, write, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
     write, tmp_path, monkeypatch
 ):

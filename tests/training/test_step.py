@@ -74,6 +74,7 @@ def test_eight_devices_give_the_gradient_of_one_from_their_own_rays(preset, rays
     assert set(found["collectives"]) == {"all-reduce"}  # sums cross between devices, and no rays
 
 
+@pytest.mark.long
 def test_a_run_moves_between_one_device_and_eight(tmp_path):
     hosts.assert_a_run_moves_between_one_device_and_eight(tmp_path, "mlp-small")
 

@@ -48,7 +48,7 @@ def ndc_by_coordinate(answer: Callable[..., Any]) -> Any:
 
 
 def to_ndc(points: Array, near: float, a: float, b: float, ahead: int = -1) -> Array:
-    on_plane = points.at[..., 2].set(-2 * near) / (ahead * points[..., 2:])
+    on_plane = jnp.asarray(points).at[..., 2].set(-2 * near) / (ahead * points[..., 2:])
     return on_plane / jnp.array([a, b, 1]) + jnp.array([0, 0, 1])
 
 
@@ -72,7 +72,7 @@ def moving(rows: Callable[[Array, Array], Array] = centred, way: int = 1) -> Cal
     def move(moves: Array, photo: Array, origins: Array, directions: Array) -> tuple[Array, Array]:
         """By the series that defines a rotation's matrix, of which Rodrigues' is the sum."""
         omega, shift = jnp.split(rows(moves, photo), 2, axis=-1)
-        turned = term = directions
+        turned = term = jnp.asarray(directions)
         for power in range(1, 12):
             term = jnp.cross(way * omega, term) / power
             turned += term
