@@ -103,7 +103,9 @@ def test_a_lessons_equations_and_sliders_work(path, tmp_path):
         strips = page.locator(".nerf-slider > div:last-child")
         assert strips.count() == sliders
         for strip in strips.all():
-            assert strip.evaluate("s => s.scrollWidth > 1.5 * s.clientWidth")
+            slides = strip.locator("img").count()
+            assert slides > 1
+            assert round(strip.evaluate("s => s.scrollWidth / s.clientWidth")) == slides
         if sliders:
             page.evaluate("() => { jupyterapp.commands.execute('notebook:trust') }")
             page.locator(".jp-Dialog button.jp-mod-accept").click()

@@ -31,13 +31,13 @@ NAN_SLOPE = (
 )
 
 
-def contract(x: Array, norm: float = np.inf, least: float = 1.0) -> Array:
-    size = jnp.linalg.norm(x, norm, axis=-1, keepdims=True).clip(least)
+def size_of(x: Array, norm: float = np.inf) -> Array:
+    return jnp.linalg.norm(x, norm, axis=-1, keepdims=True)
+
+
+def contract(x: Array, measure: Callable[[Array], Array] = size_of, least: float = 1.0) -> Array:
+    size = measure(x).clip(least)
     return x * (2 * size - 1) / size**2
-
-
-def contract_by(size: Callable[[Array], Array]) -> Callable[[Array], Array]:
-    return lambda x: x * (2 - 1 / size(x).clip(1)) / size(x).clip(1)
 
 
 def ndc_by_coordinate(answer: Callable[..., Any]) -> Any:
@@ -137,15 +137,15 @@ EXERCISES = {
         gradients={"x": 0},
         mistakes={
             "That is the paper's ball. For a cube, the size is the largest of |x|, |y| and |z|.": (
-                partial(contract, norm=2)
+                partial(contract, measure=partial(size_of, norm=2))
             ),
             "Points whose size is under 1 must stay where they are.": partial(contract, least=0),
-            "A size is never negative: take `abs` before `max`.": contract_by(
-                lambda x: x.max(-1, keepdims=True)
+            "A size is never negative: take `abs` before `max`.": partial(
+                contract, measure=lambda x: x.max(-1, keepdims=True)
             ),
-            "A point has one size, for all three coordinates.": contract_by(jnp.abs),
-            "Each point has its own size: take the `max` over the last axis only.": contract_by(
-                lambda x: jnp.abs(x).max()
+            "A point has one size, for all three coordinates.": partial(contract, measure=jnp.abs),
+            "Each point has its own size: take the `max` over the last axis only.": partial(
+                contract, measure=lambda x: jnp.abs(x).max()
             ),
         },
     ),
