@@ -29,6 +29,7 @@ SIZES = {
     "nerf": NETWORK | {"rays_per_step": 32, "fine_samples": 4},
     "quick": GRID | {"rays_per_step": 256},
     "quality": GRID | {"rays_per_step": 256},
+    "splats": {"splats": 200, "harmonics": 0},
 }
 CURES = {"refine_poses": True, "refine_exposure": True, "point_depth": 0.05}
 
@@ -67,6 +68,11 @@ def arguments(out, preset="mlp-small", **changes):
 def spread(batch):
     """A loss that reads every sample: how widely each ray's weight lies around its depth."""
     return (batch.weights * (batch.distances - batch.depth[:, None]) ** 2).sum(axis=-1)
+
+
+def depth(batch):
+    """One for a method that has no samples."""
+    return 0.05 * batch.depth * batch.opacity
 
 
 def stop_at(step):

@@ -1,4 +1,4 @@
-"""Make a video, a mesh or a web page from a run. Its scene isn't needed."""
+"""Make a video, a mesh, a web page or a splat file from a run. Its scene isn't needed."""
 
 import argparse
 from dataclasses import fields

@@ -1,16 +1,18 @@
 """What training and rendering need from a method. All rays here are in the unit frame."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, PyTree
 
 from ..cameras import Rays
+from ..errors import NerfError
 from ..rendering import Field, Rendered
-from ..scenes.scene import SceneRecord
+from ..scenes.scene import Scene, SceneRecord, View
 from ..settings.config import EVEN_SAMPLES, Config
 from ..settings.values import check_names
 
@@ -23,8 +25,8 @@ class Trace(NamedTuple):
     """What a method found along some rays."""
 
     rendered: Rendered  # over black
-    weights: Float[Array, "rays samples"]
-    distances: Float[Array, "rays samples"]
+    weights: Float[Array, "rays samples"] | Any  # both None from a method that takes patches
+    distances: Float[Array, "rays samples"] | Any
     complete: Bool[Array, "rays"]  # false for a ray whose samples didn't fit in its block's pool
     coarse: Rendered | None = None  # an earlier pass, which is trained on the same pixels
     losses: dict[str, Float[Array, "rays"]] | None = None  # the method's own, before their weights
@@ -35,7 +37,11 @@ class Method(ABC):
     """A method needs only `init`, `field` and `trace`. The rest is there to make it fast."""
 
     reads: tuple[str, ...]  # which it uses, of the settings that not every method does
+    ignores: tuple[str, ...] = ()  # of the settings that most do
     tables: tuple[str, ...] = ("grid",)  # parameters that get `grid_learning_rate`
+    rates: Mapping[str, float] = {}  # parameters that get a multiple of `learning_rate`
+    takes_patches = False  # in place of scattered rays. Its block is then a row of the patch
+    keeps_optimizer = False  # from one stage to the next
     block: int = 1  # rays that share one pool of samples, so no chunk or device may split them
     draws: int  # random numbers that a ray needs in training
     samples: int  # queries of the field that a ray keeps for the backward pass
@@ -61,8 +67,11 @@ class Method(ABC):
         """(points, directions) -> (density, rgb)."""
 
     @abstractmethod
-    def trace(self, variables: Variables, rays: Rays, noise: Noise | None) -> Trace:
-        """Render a whole number of blocks. `noise` is uniform in [0, 1), or None in evaluation."""
+    def trace(self, variables: Variables, rays: Any, noise: Noise | None) -> Trace:
+        """Render a whole number of blocks, given as `Rays` or as a `Patch`.
+
+        `noise` is uniform in [0, 1), or None in evaluation.
+        """
 
     def weights(self, own_losses: Iterable[str]) -> dict[str, float]:
         """The weight of each loss in use. The user's own are listed even with a weight of 0."""
@@ -77,16 +86,22 @@ class Method(ABC):
         scores = ["psnr", *["psnr_coarse"] * ("color_coarse" in losses)]
         return ["step", "seconds", "loss", *scores, *losses]
 
-    def start_from(self, variables: Variables, points: Float[Array, "n 3"]) -> Variables:
-        """The first variables, given some points that are known to lie on surfaces."""
+    def seeds(self, scene: Scene, views: Sequence[View]) -> PyTree | None:
+        """NumPy arrays for `start_from`, found from the scene's points or its training views."""
+        return None
+
+    def start_from(self, variables: Variables, seeds: Any, /) -> Variables:
+        """The first variables, given what `seeds` found."""
         return variables
 
     def parameter_losses(self, params: PyTree) -> dict[str, Float[Array, ""]]:
         """The losses that depend on no ray."""
         return {}
 
-    def after_step(self, variables: Variables, visits: Array | None, step: Array) -> Variables:
-        """Update what isn't a parameter, such as an occupancy grid, from where the rays ended."""
+    def after_step(
+        self, variables: Variables, visits: Array | None, step: Array, gradient: PyTree
+    ) -> Variables:
+        """Update what isn't a parameter, such as an occupancy grid, from what a step found."""
         return variables
 
     def stage(self, progress: float) -> int:
@@ -108,6 +123,10 @@ class Method(ABC):
     def viewer_data(self, variables: Variables, room: float) -> dict[str, Any] | None:
         """What the web page needs in order to draw it live, in `room` bytes if that can be done."""
         return None
+
+    def splat_table(self, variables: Variables) -> np.ndarray:
+        """The rows of a splat file."""
+        raise NerfError("This run has no splats. To get some, train with --preset splats")
 
     def fast_chunk(self, platform: str) -> int:
         """A CPU is fastest while a chunk stays in its cache, and an accelerator when it is full."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import flax.linen as nn
 
+from ..errors import NerfError
 from ..scenes.scene import SceneRecord
 from ..settings.config import Config
 from .base import Method
@@ -11,11 +12,13 @@ from .custom.method import OwnEvenMethod, OwnSkippingMethod
 from .grid.method import GridMethod
 from .hierarchical import HierarchicalMethod
 from .mlp import MlpMethod
+from .splats.method import SplatMethod
 
 METHODS: dict[str, type[Method]] = {
     "mlp": MlpMethod,
     "nerf": HierarchicalMethod,
     "grid": GridMethod,
+    "splats": SplatMethod,
 }
 
 
@@ -26,6 +29,8 @@ def make_method(
     to choose."""
     kind = METHODS[config.field]
     if module is not None:
+        if kind.takes_patches:
+            raise NerfError("Splats have no field for your model to replace. Use another preset")
         skips = config.field == "grid" if config.skip_empty is None else config.skip_empty
         kind = OwnSkippingMethod if skips else OwnEvenMethod
         config = replace(config, skip_empty=skips)

@@ -158,6 +158,7 @@ def vertex_colors(run: Run, vertices: Points, normals: Points, cell: float) -> P
 
 
 def write_mesh(run: Run, options: Mesh, path: Path) -> None:
+    run._method.field(run._variables)  # a method with no density refuses, before any work
     measure = import_extra("skimage.measure", "scikit-image", "A mesh")
     trimesh = import_extra("trimesh", "trimesh", "A mesh")
     bounds, box, threshold = run.scene.bounds, options.box, options.threshold

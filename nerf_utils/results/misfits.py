@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..methods.patches import SparseCamera
 from ..runs.run import Run
 from ..scenes.scene import Scene, View
 from .metrics import psnr
@@ -22,8 +23,9 @@ def thinned(view: View) -> View:
     kept = np.s_[first[1] :: step, first[0] :: step]
     image, mask = view.image[kept], None if view.mask is None else view.mask[kept]
     focal, center = np.divide(camera.focal, step), (camera.center - (first + 0.5)) / step + 0.5
-    camera = replace(camera, focal=tuple(focal), center=tuple(center))
-    camera = replace(camera, height=image.shape[0], width=image.shape[1])
+    sized = replace(camera, height=image.shape[0], width=image.shape[1])
+    moved: dict = vars(sized) | {"focal": tuple(focal), "center": tuple(center)}
+    camera = SparseCamera(**moved, spacing=step)
     return View(view.name, camera, image, mask)
 
 

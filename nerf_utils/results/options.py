@@ -11,6 +11,13 @@ from ..errors import NerfError
 from ..settings.config import convert_and_check, setting
 
 OnFrame = Callable[[int, int], None]  # is told how many pictures are done, and of how many
+Box = tuple[float, ...] | None
+CROP = "Crop to the lowest x y z and the highest x y z."
+
+
+def check_box(box: Box) -> None:
+    if box is not None and (len(box) != 6 or any(box[i] >= box[i + 3] for i in range(3))):
+        raise NerfError(f"box must be the lowest x, y and z, and then the highest, not {box}")
 
 
 @dataclass(frozen=True)
@@ -39,13 +46,23 @@ class Mesh:
     suffixes: ClassVar = (".glb", ".ply")
     resolution: int | None = setting(None, "Cells along the longest side.", at_least=8, at_most=768)
     threshold: float | None = setting(None, "The surface's density, per unit of length.", above=0)
-    box: tuple[float, ...] | None = setting(None, "Crop to the lowest x y z and the highest x y z.")
+    box: Box = setting(None, CROP)
 
     def __post_init__(self) -> None:
         convert_and_check(self)
-        box = self.box
-        if box is not None and (len(box) != 6 or any(box[i] >= box[i + 3] for i in range(3))):
-            raise NerfError(f"box must be the lowest x, y and z, and then the highest, not {box}")
+        check_box(self.box)
+
+
+@dataclass(frozen=True)
+class Splats:
+    """The Gaussians of a run of splats, for any splat viewer, in the scene's frame and units."""
+
+    suffixes: ClassVar = (".ply",)
+    box: Box = setting(None, CROP)
+
+    def __post_init__(self) -> None:
+        convert_and_check(self)
+        check_box(self.box)
 
 
 @dataclass(frozen=True)
@@ -56,4 +73,9 @@ class Html(Frames):
     frames: int = setting(24, "How many to render.", at_least=1, at_most=360)
 
 
-KINDS: dict[str, type[Video | Mesh | Html]] = {"video": Video, "mesh": Mesh, "html": Html}
+KINDS: dict[str, type[Video | Mesh | Html | Splats]] = {
+    "video": Video,
+    "mesh": Mesh,
+    "html": Html,
+    "splats": Splats,
+}

@@ -21,8 +21,8 @@ from .paths import camera_path, make_track
 from .video import render_frames
 
 WEB = Path(__file__).with_name("web")
-PARTS = ("page.html", "page.css", "field.frag")
-SCRIPTS = ("controls.js", "orbit.js", "turntable.js", "field.js", "live.js", "main.js")
+PARTS = ("page.html", "page.css", "field.frag", "depth.glsl", "splats.vert")
+SCRIPTS = ("controls.js", "orbit.js", "turntable.js", "field.js", "splats.js", "live.js", "main.js")
 TURNTABLE_SIDE = 400
 QUICK_PAGE = 10e6  # bytes, at most, so that a quick run's page can be mailed
 SETTINGS = 4000  # bytes for the title, the orbit and the field's constants
@@ -89,6 +89,8 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
     # With no "<" in it, no name can end the script element and be taken for markup.
     text = json.dumps(data, default=lambda array: array.tolist()).replace("<", "\\u003c")
     scripts = "\n".join(files[name] for name in SCRIPTS)
+    has_splats = field and "splats" in field
+    shader = files["depth.glsl"] + files["splats.vert" if has_splats else "field.frag"]
     return Template(files["page.html"]).substitute(
-        style=files["page.css"], shader=files["field.frag"], scripts=scripts, data=text
+        style=files["page.css"], shader=shader, scripts=scripts, data=text
     )

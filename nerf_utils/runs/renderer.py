@@ -1,9 +1,10 @@
 """Whole images from a method, with the memory of one chunk however large they are."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
+from itertools import product
 from typing import Any
 
 import jax
@@ -15,12 +16,15 @@ from ..cameras import Camera, Rays
 from ..chunking import map_chunks
 from ..errors import NerfError
 from ..methods.base import Method, Variables
+from ..methods.patches import window_of
 from ..rendering import Rendered
 from ..scenes.scene import View
 
 WINDOW = 1024  # the fewest rows in a call, so that the cost of calling doesn't count
 CPU_CHUNK = 2048  # at most, because tracing even a few rays a second time costs a whole chunk
 BAND = 2**20  # pixels that are worked on together, so that a huge picture needs little memory
+PATCH, PATCH_STEP = 512, 32  # a patch's longest side. Each shape is compiled, so sides are rounded
+Parts = Iterator[tuple[Any, list[np.ndarray]]]  # a place in a picture, and what is seen there
 
 
 def camera_of(view: Camera | View) -> Camera:
@@ -67,6 +71,7 @@ class Renderer:
 
         self.method, self.scene, self.window = method, method.scene, -(-WINDOW // chunk) * chunk
         self.trace, self.may_hit = jax.jit(trace), jax.jit(method.may_hit)
+        self.draw = jax.jit(lambda baked, patch: method.trace(baked, patch, None).rendered)
         self.bake = jax.jit(method.bake)
         self.query = jax.jit(lambda variables, rows: method.field(variables)(*rows))
 
@@ -77,14 +82,38 @@ class Renderer:
         camera = camera_of(view)
         size = camera.height, camera.width
         picture = [np.empty((*size, *shape), np.float32) for shape in ((3,), (), ())]
-        for rows, band in bands(camera):
-            for whole, part in zip(picture, self.render_band(baked, band, gain), strict=True):
-                whole[rows] = part
+        parts = self.patches if self.method.takes_patches else self.bands
+        for place, part in parts(baked, self.scene.bounds.to_unit(camera)):
+            for whole, values in zip(picture, self.finished(part, gain), strict=True):
+                whole[place] = values
         return Rendered._make(picture)
 
-    def render_band(self, baked: Variables, camera: Camera, gain: ArrayLike | None) -> Rendered:
-        in_unit = self.scene.bounds.to_unit(camera).rays()
-        rays = Rays._make(np.asarray(part).reshape(-1, 3) for part in in_unit)
+    def finished(self, part: Sequence[np.ndarray], gain: ArrayLike | None) -> list[np.ndarray]:
+        """Over the background, and in the file's units."""
+        rgb, depth, opacity = part[0], part[1], part[2].clip(0, 1)
+        rgb = rgb if gain is None else rgb * np.asarray(gain, np.float32)
+        rgb = rgb + (1 - opacity[..., None]) * np.array(self.scene.background, np.float32)
+        return [rgb.clip(0, 1), depth * np.float32(self.scene.bounds.radius), opacity]
+
+    def patches(self, baked: Variables, camera: Camera) -> Parts:
+        """Of one shape, and two at a time, as in `in_windows`."""
+        size = np.array([camera.width, camera.height])
+        columns, rows = (-(-size // (-(-size // PATCH) * PATCH_STEP)) * PATCH_STEP).tolist()
+
+        def draw(corner: tuple[int, int]) -> tuple[Any, list[np.ndarray]]:
+            (x, y), (width, height) = corner, size - corner
+            found = self.draw(baked, window_of(camera, corner, (columns, rows)))
+            shaped = [np.asarray(a).reshape(rows, columns, *a.shape[1:]) for a in found]
+            return np.s_[y : y + rows, x : x + columns], [a[:height, :width] for a in shaped]
+
+        with ThreadPoolExecutor(2) as pool:
+            yield from pool.map(draw, product(range(0, size[0], columns), range(0, size[1], rows)))
+
+    def bands(self, baked: Variables, camera: Camera) -> Parts:
+        return ((rows, self.trace_band(baked, band)) for rows, band in bands(camera))
+
+    def trace_band(self, baked: Variables, camera: Camera) -> list[np.ndarray]:
+        rays = Rays._make(np.asarray(part).reshape(-1, 3) for part in camera.rays())
         count = len(rays.origins)
         image = [np.zeros((count, *shape), np.float32) for shape in ((3,), (), ())]
 
@@ -98,12 +127,7 @@ class Renderer:
                 whole[pending[complete]] = part[complete]
             pending = pending[~complete]
 
-        rgb, depth, opacity = (a.reshape(camera.height, camera.width, *a.shape[1:]) for a in image)
-        opacity = opacity.clip(0, 1)
-        rgb = rgb if gain is None else rgb * np.asarray(gain, np.float32)
-        rgb = rgb + (1 - opacity[..., None]) * np.array(self.scene.background, np.float32)
-        depth = depth * np.float32(self.scene.bounds.radius)
-        return Rendered._make([rgb.clip(0, 1), depth, opacity])
+        return [a.reshape(camera.height, camera.width, *a.shape[1:]) for a in image]
 
     def field(
         self, variables: Variables, points: Float[ArrayLike, "*n 3"], directions: ArrayLike

@@ -91,7 +91,7 @@ class Config:
     checkpoint_every: int | None = setting(None, "In steps. Otherwise, twice a minute.", at_least=1)
 
     # The field
-    field: Literal["grid", "mlp", "nerf"] = setting("mlp", "The kind of model.")
+    field: Literal["grid", "mlp", "nerf", "splats"] = setting("mlp", "The kind of model.")
     depth: int = setting(8, "Hidden layers of the network.", at_least=1, at_most=64)
     width: int = setting(256, "Units in each hidden layer.", at_least=2, at_most=8192)
     octaves: int = setting(6, "Frequencies of the positional encoding.", at_least=0, at_most=20)
@@ -109,6 +109,8 @@ class Config:
     color_rank: int | None = setting(None, "More, for colour (grid).", at_least=1, at_most=256)
     smoothness: float | None = setting(None, "Weighs total variation (grid).", at_least=0)
     compactness: float | None = setting(None, "Weighs the distortion loss (grid).", at_least=0)
+    splats: int | None = setting(None, "How many there can be.", at_least=16, at_most=2**22)
+    harmonics: int | None = setting(None, "Their colours' degree (splats).", at_least=0, at_most=3)
     skip_empty: bool | None = setting(None, "Sample your own model only where there is something.")
     loss_weights: dict[str, float] = setting({}, "By name, such as entropy=0.01.", at_least=0)
 
@@ -152,7 +154,8 @@ class Config:
 BUDGET = ("steps", "seconds")
 MACHINE = ("chunk", "memory", "device", "checkpoint_every")
 # Since the first release. A new setting belongs here.
-ADDED = ("skip_empty", "loss_weights", "refine_poses", "refine_exposure", "point_depth")
+ADDED: tuple[str, ...] = ("skip_empty", "loss_weights", "refine_poses", "refine_exposure")
+ADDED += ("point_depth", "splats", "harmonics")
 
 
 def given(config: Config) -> set[str]:

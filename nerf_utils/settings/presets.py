@@ -47,6 +47,16 @@ FIRST: dict[str, dict[str, Any]] = {
         "warmup_steps": 500,
         "final_rate": 0.1,
     },
+    "splats": {
+        "seconds": 60,
+        "field": "splats",
+        "point_depth": 0,
+        "learning_rate": 0.02,
+        "beta2": 0.99,
+        "eps": 1e-15,
+        "decay": "cosine",
+        "final_rate": 0.02,
+    },
 }
 REVISED: dict[str, dict[str, Any]] = {}  # better values go here
 PRESETS = {name: values | REVISED.get(name, {}) for name, values in FIRST.items()}

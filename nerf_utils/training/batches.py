@@ -7,13 +7,15 @@ looks at a few tiles and favours the worst, so little time goes to what is alrea
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, UInt8
+from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
 from ..cameras import Rays, rays_through
 from ..errors import NerfError
 from ..lenses import Lens
+from ..methods.patches import Patch
 from ..scenes.scene import Color, Scene, View
 from ..scenes.space import Space
 from .sightings import CELLS, ROWS, Sightings
@@ -24,6 +26,7 @@ MOST_TILES = 2**18
 # A ray counts by its importance weight to this power. At 1, the gradient would be that of an even
 # choice of pixels. At 0, all would go to the hard ones.
 CORRECTION = 0.5
+GOLDEN = np.uint32(2**32 * (5**0.5 - 1) / 2)
 
 
 class Pixels(NamedTuple):
@@ -41,7 +44,7 @@ class Pixels(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    rays: Rays
+    rays: Rays | Patch
     rgba: Float[Array, "rays 4"]
     usable: Bool[Array, "rays"]  # false under a mask
     view: Int[Array, "rays"]
@@ -140,6 +143,26 @@ def draw_pixels(
     rays = rays_through(position + 0.5, *camera, lens)
     rgba = pixels.rgba[index] / 255
     return Drawn(rays, rgba, usable, view, point, is_seen, clear, tile, importance)
+
+
+def draw_patch(
+    pixels: Pixels, shape: tuple[int, int], key: PRNGKeyArray, step: Array, ids: Int[Array, "rays"]
+) -> Drawn:
+    """These whole rows of a step's patch, which spreads `shape` columns and rows over one view."""
+    # Steps of the golden ratio visit all the views evenly, where chance would neglect some.
+    view = ((step.astype(jnp.uint32) * GOLDEN >> 8) / 2**24 * len(pixels.size)).astype(int)
+    size, lens = pixels.size[view], jax.tree.map(lambda a: jnp.asarray(a)[view], pixels.lens)
+    camera = pixels.world_from_camera[view], pixels.focal[view], pixels.center[view], lens, size
+    first, phase = jnp.stack([0, ids[0] // shape[0]]), jax.random.uniform(key, (2,), maxval=0.999)
+    patch = Patch(*camera, first, phase, size / np.array(shape), (shape[0], len(ids) // shape[0]))
+
+    x, y = patch.pixels().reshape(-1, 2).T
+    usable = (x < size[0]) & (y < size[1])
+    index = pixels.first[view] + usable * (y * size[0] + x)
+    usable &= True if pixels.mask is None else pixels.mask[index]
+    ones, view = jnp.ones(len(ids)), jnp.full(len(ids), view)
+    no_points = 0 * ones, ones > 0, 0 * ones
+    return Drawn(patch, pixels.rgba[index] / 255, usable, view, *no_points, view, ones)
 
 
 def update_errors(

@@ -130,7 +130,8 @@ def compile_to_fit(
     least = needed if chunk == block else bytes_needed(compile_step(block))
     allowed = f"memory is {config.memory}" if config.memory else f"{limit / 1e6:,.0f} MB are there"
     if least > limit:
-        size = "resolution" if "resolution" in method.reads else "width, depth or samples"
+        sizes = [name for name in ("resolution", "splats") if name in method.reads]
+        size = sizes[0] if sizes else "width, depth or samples"
         raise NerfError(
             f"Even the smallest chunk needs {least / 1e6:,.1f} MB, and {allowed}. "
             f"Lower {size}, or raise downscale to shrink the images"

@@ -13,11 +13,12 @@ from ..errors import NerfError, warn
 from ..methods.choice import METHODS, make_method
 from ..methods.custom.checking import Model, checked_model, describe_model
 from ..runs.record import FILE, Record, read_record
+from ..scenes.bounds import ENOUGH_POINTS
 from ..scenes.loading import load_scene
 from ..scenes.released import as_trained, released_reading
 from ..scenes.scene import Scene, SceneRecord
 from ..settings.config import Config, given, identity
-from .losses import Losses, describe_losses, named_losses
+from .losses import Losses, describe_losses, named_losses, refuse_samples
 from .optimizers import matches_any, names_in
 
 Source = Scene | str | os.PathLike[str]
@@ -49,9 +50,12 @@ class Job:
 
     def suited_to_scene(self) -> Config:
         """Photographs get the cures for a hand-held capture, unless the user has said otherwise."""
-        are_photos = self.scene.bounds.has_surroundings
+        space, points = self.scene.bounds, self.scene.points
+        are_photos = space.has_surroundings
         usual: dict[str, Any] = dict.fromkeys(("refine_poses", "refine_exposure"), are_photos)
-        usual["point_depth"] = POINT_DEPTH * are_photos
+        # Among cameras that all face one way, stereo finds no depth that training is slow to find.
+        has_points = points is not None and len(points.positions) >= ENOUGH_POINTS
+        usual["point_depth"] = POINT_DEPTH * (are_photos and (has_points or space.ahead is None))
         unset = {name: value for name, value in usual.items() if getattr(self.config, name) is None}
         return replace(self.config, **unset)
 
@@ -85,9 +89,11 @@ class Job:
         """
         method = make_method(config, self.record.scene, self.module)
         method.weights(self.losses)  # refuses a weight for a loss that isn't there
+        if method.takes_patches:
+            refuse_samples(self.losses)
         field = "your own model" if self.module else f"the {config.field} field"
         optional = {"skip_empty", *(name for kind in METHODS.values() for name in kind.reads)}
-        idle = dict.fromkeys(optional - set(method.reads), f"on {field}")
+        idle = dict.fromkeys([*(optional - set(method.reads)), *method.ignores], f"on {field}")
         if "grid_learning_rate" in self.given:
             params = jax.eval_shape(method.init, jax.random.key(0))["params"]
             if not any(matches_any(method.tables, name) for name in names_in(params)):

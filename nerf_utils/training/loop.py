@@ -30,7 +30,7 @@ from .compiling import MOST_STEPS, compile_program, step_arguments
 from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import stop_for
 from .job import Job
-from .sightings import find_sightings, unit_points
+from .sightings import find_sightings
 from .step import Trainer
 
 CALL_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
@@ -77,9 +77,9 @@ class Loop:
         known = find_sightings(scene, views) if "point_depth" in weights else None
         if "point_depth" in job.given & weights.keys() and known is None:
             warn(f"point_depth has no effect on {scene.name}: no points were found in its views")
-        points = unit_points(scene) if known and scene.points else None
+        seeds = None if checkpoint else self.method.seeds(scene, views)
         pixels = gather_pixels(views, scene.bounds, known)
-        begin = partial(trainer.start, tile_shape(views, self.config.focus), points)
+        begin = partial(trainer.start, tile_shape(views, self.config.focus), seeds)
         self.program, self.state = compile_program(trainer, pixels, begin, checkpoint)
         self.renderer = Renderer(self.method, self.program.chunk)
 

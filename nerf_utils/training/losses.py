@@ -13,7 +13,7 @@ from ..errors import NerfError
 from ..importing import import_named
 
 OURS = r"step|seconds|loss|contrast|(psnr|color)(_coarse)?|distortion|occlusion|total_variation"
-OURS += "|point_depth"
+OURS += "|point_depth|splat_opacity"
 
 
 class Batch(NamedTuple):
@@ -23,8 +23,9 @@ class Batch(NamedTuple):
     target: Float[Array, "rays 3"]
     depth: Float[Array, "rays"]
     opacity: Float[Array, "rays"]
-    weights: Float[Array, "rays samples"]  # they add up to the opacity, and many may be zero
-    distances: Float[Array, "rays samples"]  # from near to far
+    # For splats, these two are None.
+    weights: Float[Array, "rays samples"] | Any  # they add up to the opacity; many may be zero
+    distances: Float[Array, "rays samples"] | Any  # from near to far
     progress: Float[Array, ""]  # from 0 to 1 over the budget
 
 
@@ -86,3 +87,14 @@ def describe_losses(losses: Mapping[str, Loss]) -> dict[str, float]:
             raise NerfError(f"{it} mixes rays, so the chunk's size would change it. {advice}")
         described[name] = float(values.mean())
     return described
+
+
+def refuse_samples(losses: Mapping[str, Loss]) -> None:
+    """For a method with no samples along its rays. The losses are known to work with them."""
+    batch = made_up_batch(7, 0.0)._replace(weights=None, distances=None)
+    for name, loss in losses.items():
+        try:
+            jax.eval_shape(loss, batch)
+        except (TypeError, AttributeError, ValueError) as error:
+            problem = f"The loss {name!r} reads weights or distances, and splats have neither"
+            raise NerfError(f"{problem}. Use rgb, target, depth and opacity") from error

@@ -4,7 +4,7 @@ The rules and their defaults are those of the removed `flax.optim`, so that old 
 Optax's own defaults differ in places, which the comments point out.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import fields, replace
 from fnmatch import fnmatchcase
 from typing import Any
@@ -79,19 +79,23 @@ def update_rule(group: Group, no_decay: tuple[str, ...]) -> optax.GradientTransf
     return optax.chain(*rule, optax.scale(-rate))
 
 
-def label_of(name: str, groups: tuple[Group, ...], tables: Sequence[str]) -> str:
-    """The group that a parameter belongs to: one of the user's, or else "grid" or "rest"."""
+def label_of(name: str, groups: tuple[Group, ...]) -> str | None:
+    """Which of the user's groups a parameter belongs to, if any."""
     claims = [index for index, group in enumerate(groups) if matches(group.match, name)]
     if len(claims) > 1:
         rivals = " and ".join(repr(groups[index].match) for index in claims)
         raise NerfError(f"The parameter {name} is claimed by more than one group: {rivals}")
-    return f"group{claims[0]}" if claims else "grid" if matches_any(tables, name) else "rest"
+    return f"group{claims[0]}" if claims else None
 
 
 def grouped_optimizer(
-    config: Config, params: PyTree, tables: Sequence[str] = ("grid",)
+    config: Config,
+    params: PyTree,
+    tables: Sequence[str] = ("grid",),
+    rates: Mapping[str, float] = {},
 ) -> optax.GradientTransformation:
-    """Each parameter's optimizer, with no schedule. `tables` get the grid's learning rate."""
+    """Each parameter's optimizer, with no schedule. `tables` get the grid's learning rate, and
+    those named in `rates` a multiple of the usual one."""
     names = names_in(params)
     for group in config.groups:
         if not any(matches(group.match, name) for name in names):
@@ -104,12 +108,15 @@ def grouped_optimizer(
     if config.grid_learning_rate is not None:
         grid = replace(rest, learning_rate=config.grid_learning_rate)
     groups = {"rest": rest, "grid": grid}
+    for name, factor in rates.items():
+        groups[name] = replace(rest, learning_rate=factor * config.learning_rate)
+    usual = {n: n if n in rates else "grid" if matches_any(tables, n) else "rest" for n in names}
     for index, group in enumerate(config.groups):
         own = {key: value for key, value in vars(group).items() if value is not None}
-        on_grid = all(matches_any(tables, name) for name in names if matches(group.match, name))
-        groups[f"group{index}"] = replace(grid if on_grid else rest, **own)
+        were = {usual[name] for name in names if matches(group.match, name)}
+        groups[f"group{index}"] = replace(groups[were.pop()] if len(were) == 1 else rest, **own)
 
-    labels = [label_of(name, config.groups, tables) for name in names]
+    labels = [label_of(name, config.groups) or usual[name] for name in names]
     rules = {label: update_rule(groups[label], config.no_decay) for label in sorted(set(labels))}
     return optax.partition(rules, jax.tree.unflatten(jax.tree.structure(params), labels))
 

@@ -12,9 +12,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from ..scenes import geometry, stereo
-from ..scenes.bounds import ENOUGH_POINTS
 from ..scenes.scene import Scene, View
+from ..scenes.visibility import points_seen
 
 EVERY = 8  # one ray in so many goes through a point
 UNTIL = 0.25  # of the budget. By then the surfaces are found, and colour places them better
@@ -22,7 +21,6 @@ ROWS = 2**16
 CELLS = 12  # along a picture's side. Points crowd on texture, so each cell gets an equal share
 TOLERANCE = 0.25  # a ray that ends further off than this share of the distance is simply wrong
 CLEAR, NEIGHBOURS = 0.8, 8  # a ray is clear for this share of the way to so many points near it
-STEREO_VIEWS = 32
 
 
 class Sightings(NamedTuple):
@@ -31,26 +29,6 @@ class Sightings(NamedTuple):
     distance: Float[Array, "rows"]  # in the unit frame
     is_seen: Bool[Array, "rows"]  # if nothing says that this view saw the point, it may be hidden
     clear: Float[Array, "views cells cells"]  # how far each cell's rays should meet nothing
-
-
-def points_seen(scene: Scene, views: Sequence[View]) -> list[tuple[geometry.Points, bool]]:
-    """Some points for each view, and whether it is known to have seen them."""
-    points, poses = scene.points, geometry.poses_of([view.camera for view in views])
-    if points is None or len(points.positions) < ENOUGH_POINTS:
-        own = stereo.points_by_view(views, geometry.guess_distance(poses), STEREO_VIEWS)
-    elif points.seen is None:
-        return [(points.positions, False)] * len(views)
-    else:
-        # A program may have changed the views since the points were read. Go by where they stand.
-        number = {tuple(camera.position): at for at, camera in enumerate(points.cameras)}
-        numbers = [number.get(tuple(view.camera.position), -1) for view in views]
-        which, by = points.seen.T
-        own = {index: points.positions[which[by == at]] for index, at in enumerate(numbers)}
-    if not (lenders := [index for index, found in own.items() if len(found)]):
-        return []
-    # A view with none of its own borrows from the one that looks most nearly the same way.
-    nearest = np.take(lenders, (poses[:, :3, 2] @ poses[lenders, :3, 2].T).argmax(axis=1))
-    return [(own[i], True) if i in lenders else (own[j], False) for i, j in enumerate(nearest)]
 
 
 def find_sightings(scene: Scene, views: Sequence[View]) -> Sightings | None:
@@ -100,13 +78,6 @@ def free_space_loss(
 ) -> Float[Array, "rays"]:
     """The weight that lies where a ray should still be clear: the nearer, the worse."""
     return (weights * jnp.maximum(1 - distances / jnp.maximum(clear, 1e-6)[:, None], 0)).sum(-1)
-
-
-def unit_points(scene: Scene) -> Float[np.ndarray, "n 3"]:
-    """The points that rays can reach, in the unit frame."""
-    positions = scene.points.positions if scene.points else np.empty((0, 3))
-    points = scene.bounds.points_to_unit(positions[:: 1 + len(positions) // ROWS])
-    return points[scene.bounds.holds(points)].astype(np.float32)
 
 
 def depth_loss(

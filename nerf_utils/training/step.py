@@ -11,13 +11,13 @@ import jax
 import jax.numpy as jnp
 import optax
 from jax.sharding import Mesh, PartitionSpec
-from jaxtyping import Array, ArrayLike, Float, Int
+from jaxtyping import Array, Float, Int
 
 from ..gradients import average_gradients
-from ..methods.base import Method, Variables
+from ..methods.base import Method, Noise, Variables
 from ..runs.calibration import Calibration, Corrections
 from . import batches, refinement, sightings
-from .batches import Background, Pixels
+from .batches import Background, Drawn, Pixels
 from .losses import Batch, Loss
 from .optimizers import grouped_optimizer, rate_factor
 
@@ -63,7 +63,7 @@ class Trainer:
 
         # Blocks that only fill a device up must leave no mark, or devices would change the result.
         found = jax.tree.map(lambda rows: rows[: self.rays(self.method.block)], found)
-        variables = self.method.after_step(variables, found["visits"], step)
+        variables = self.method.after_step(variables, found["visits"], step, gradient)
         errors = state.errors
         if config.focus:
             error = jnp.sqrt(found["losses"]["color"])
@@ -75,16 +75,9 @@ class Trainer:
         self, state: State, pixels: Pixels, step: Array, progress: Array, ids: Int[Array, "rays"]
     ) -> tuple[Float[Array, "rays"], Float[Array, "rays"], dict[str, PyTree]]:
         """The loss and the weight of each of these rays of a step, and what else they found."""
-        # A ray's numbers depend on the seed, the step and its id: not on its chunk or its device.
-        config, shape = self.method.config, (batches.DRAWS + 3 + self.method.draws,)
-        key = jax.random.fold_in(jax.random.key(config.seed), step)
-        noise = jax.vmap(lambda ray: jax.random.uniform(jax.random.fold_in(key, ray), shape))(ids)
-        for_pixel, for_color, for_method = jnp.split(noise, [batches.DRAWS, batches.DRAWS + 3], 1)
-
         if "poses" in state.corrections:
             pixels = pixels._replace(world_from_camera=self.calibration.poses(state.corrections))
-        aimed = (ids % sightings.EVERY == 0) & (progress < sightings.UNTIL)
-        drawn = batches.draw_pixels(pixels, state.errors, config.focus, for_pixel, aimed)
+        drawn, for_color, for_method = self.draw(state, pixels, step, progress, ids)
         trace = self.method.trace(state.variables, drawn.rays, for_method)
         if "exposure" in state.corrections:
             gain = jnp.exp(self.calibration.log_gains(state.corrections))[drawn.view]
@@ -105,7 +98,7 @@ class Trainer:
             too_near = sightings.free_space_loss(trace.weights, places, drawn.clear)
             losses["point_depth"] = (missed + too_near) * (progress < sightings.UNTIL)
         unit = self.method.space.radius
-        depth, distances = unit * depth, unit * trace.distances
+        depth, distances = jax.tree.map(lambda length: unit * length, (depth, trace.distances))
         batch = Batch(rgb, target, depth, opacity, trace.weights, distances, progress)
         losses |= {name: loss(batch) for name, loss in self.own_losses.items()}
 
@@ -118,6 +111,24 @@ class Trainer:
             "visits": trace.visits,
         }
         return self.weighted(losses), found["importance"] ** batches.CORRECTION, found
+
+    def draw(
+        self, state: State, pixels: Pixels, step: Array, progress: Array, ids: Int[Array, "rays"]
+    ) -> tuple[Drawn, Float[Array, "rays 3"], Noise]:
+        """The rays' pixels, and random numbers for their backgrounds and for the method."""
+        # A ray's numbers depend on the seed, the step and its id: not on its chunk or its device.
+        method, config = self.method, self.method.config
+        picks = 0 if method.takes_patches else batches.DRAWS
+        key = jax.random.fold_in(jax.random.key(config.seed), step)
+        shape = (picks + 3 + method.draws,)
+        noise = jax.vmap(lambda ray: jax.random.uniform(jax.random.fold_in(key, ray), shape))(ids)
+        for_pixel, for_color, for_method = jnp.split(noise, [picks, picks + 3], 1)
+        if method.takes_patches:
+            whole = method.block, self.rays(1) // method.block
+            return batches.draw_patch(pixels, whole, key, step, ids), for_color, for_method
+        aimed = (ids % sightings.EVERY == 0) & (progress < sightings.UNTIL)
+        drawn = batches.draw_pixels(pixels, state.errors, config.focus, for_pixel, aimed)
+        return drawn, for_color, for_method
 
     def parameter_loss(self, params: PyTree) -> tuple[Float[Array, ""], Figures]:
         losses = self.method.parameter_losses(params)
@@ -160,21 +171,23 @@ class Trainer:
         return -(-(self.method.config.rays_per_step or 0) // multiple) * multiple
 
     def optimizer(self, params: PyTree) -> optax.GradientTransformation:
-        return grouped_optimizer(self.method.config, params, self.method.tables)
+        return grouped_optimizer(self.method.config, params, self.method.tables, self.method.rates)
 
-    def start(self, tiles: tuple[int, int, int], points: ArrayLike | None = None) -> State:
+    def start(self, tiles: tuple[int, int, int], seeds: PyTree = None) -> State:
         variables = self.method.init(jax.random.key(self.method.config.seed))
-        if points is not None:
-            variables = self.method.start_from(variables, jnp.asarray(points))
+        if seeds is not None:
+            variables = self.method.start_from(variables, jax.tree.map(jnp.asarray, seeds))
         params, corrections = variables["params"], self.calibration.start()
         optimizer = self.optimizer(params).init(params)
         calibrator = refinement.ADAM.init(corrections) if corrections else ()
         return State(variables, optimizer, jnp.full(tiles, 0.1), corrections, calibrator)
 
     def grow(self, state: State, stage: Array) -> State:
-        """Enter a later stage. The optimizer starts afresh: what it knew was about other cells."""
+        """Enter a later stage. A grid's optimizer starts afresh: it knew only the old cells."""
         variables = self.method.grow(state.variables, stage)
         params = variables["params"]
+        if self.method.keeps_optimizer:
+            return state._replace(variables=variables)
         return state._replace(variables=variables, optimizer=self.optimizer(params).init(params))
 
 

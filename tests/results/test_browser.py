@@ -47,6 +47,24 @@ def test_the_page_draws_what_python_renders(browser, grid_run, tmp_path, kind):
         assert viewer.agreement(run, partial(color_depth, near=near, far=far)) > 30
 
 
+def test_the_page_draws_the_splats_that_python_renders(browser, splat_run, tmp_path):
+    with opened(browser, nu.export(splat_run, "html", tmp_path / "a.html", **SMALL)) as viewer:
+        assert "splats, rendered live" in viewer.status
+        assert viewer.agreement(splat_run) > 38
+        first = viewer.picture()
+        viewer.drag(25, 8)
+        viewer.frame.keyboard.press("+")
+        assert nu.psnr(viewer.picture(), first) < 25
+        assert viewer.agreement(splat_run) > 38
+
+        viewer.frame.get_by_role("button", name="Depth").click()
+        path = camera_path(splat_run.scene.cameras, splat_run.scene.bounds, 4, 96, 72)
+        near, far = depth_range(splat_run, path)
+        # The page blends each splat's colour of depth, where Python colours the blended depth.
+        right, shifted = (partial(color_depth, near=near * k, far=far * k) for k in (1, 1.1))
+        assert viewer.agreement(splat_run, right) > max(21, viewer.agreement(splat_run, shifted))
+
+
 @pytest.mark.slow
 def test_keys_wheel_pinch_and_reset(browser, grid_run, live_page):
     with opened(browser, live_page, has_touch=True) as viewer:

@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
 from nerf_utils.results.misfits import thinned, worst_fits
+from nerf_utils.scenes.space import Forward
 from nerf_utils.training.job import Job
 
 pytestmark = pytest.mark.slow
@@ -26,6 +27,9 @@ def test_photographs_get_the_cures_and_rendered_objects_do_not(room, tiny_scene)
 
     assert cures(room) == [True, True, True]
     assert cures(room, refine_poses=False, point_depth=0) == [False, True, False]
+    ahead = replace(room, bounds=Forward(**vars(room.bounds)), points=None)
+    assert cures(ahead) == [True, True, False]
+    assert cures(tiny.with_points(ahead)) == [True, True, True]
     assert cures(tiny_scene) == [False, False, False]
     assert cures(tiny_scene, refine_exposure=True) == [False, True, False]
 

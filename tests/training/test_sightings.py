@@ -7,6 +7,7 @@ import pytest
 import tiny
 
 from nerf_utils.scenes.scene import Points
+from nerf_utils.scenes.visibility import points_seen
 from nerf_utils.training import sightings
 from nerf_utils.training.batches import DRAWS, draw_pixels, gather_pixels
 
@@ -27,7 +28,7 @@ def test_a_view_gets_the_points_that_it_saw_even_after_others_are_dropped(tiny_s
     views, positions = tiny_scene.train, tiny.with_points(tiny_scene).points.positions
     seen = np.column_stack([np.arange(500), np.arange(500) % 5])
     points = Points(positions, positions, seen, [view.camera for view in views])
-    found = sightings.points_seen(replace(tiny_scene, points=points), [views[3], views[9]])
+    found = points_seen(replace(tiny_scene, points=points), [views[3], views[9]])
     for (own, is_seen), expected in zip(found, (True, False), strict=True):
         np.testing.assert_array_equal(own, positions[3::5])  # the second view borrows them
         assert is_seen == expected

@@ -15,6 +15,7 @@ from jax import export
 from jax.sharding import Mesh
 
 import nerf_utils as nu
+from nerf_utils.methods.patches import window_of
 from nerf_utils.runs.calibration import Calibration
 from nerf_utils.runs.renderer import Renderer
 from nerf_utils.settings.presets import PRESETS
@@ -34,8 +35,14 @@ def trainer_for(config, losses, platform="cpu"):
     photos = Calibration(method.config, scene.bounds, method.scene.cameras)
     trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses), photos)
     tiles = tile_shape(scene.train, config.focus)
-    known = find_sightings(tiny.with_points(scene), scene.train) if config.point_depth else None
-    return trainer, gather_pixels(scene.train, scene.bounds, known), lambda: trainer.start(tiles)
+    has_prior = "point_depth" in trainer.weights
+    known = find_sightings(tiny.with_points(scene), scene.train) if has_prior else None
+    start = partial(trainer.start, tiles, method.seeds(scene, scene.train))
+    return trainer, gather_pixels(scene.train, scene.bounds, known), start
+
+
+def own_losses(preset):
+    return {"spread": tiny.depth if preset == "splats" else tiny.spread}
 
 
 def compare_one_device_with_eight(preset, rays):
@@ -44,10 +51,13 @@ def compare_one_device_with_eight(preset, rays):
     The one device takes all rays at once, and each of the eight takes its share in chunks.
     """
     config = tiny.config(preset, rays_per_step=rays, **tiny.CURES)
-    one, pixels, start = trainer_for(config, {"spread": tiny.spread})
+    one, pixels, start = trainer_for(config, own_losses(preset))
     mesh = Mesh(np.array(jax.devices()), ("rays",))
     eight = replace(one, mesh=mesh, chunk=one.method.block * (50 if one.method.block == 1 else 1))
     inputs = jax.device_get(jax.jit(start)()), pixels, np.int32(3), np.float32(0.2)
+    if preset == "splats":  # they start as balls, whose rotations have no gradient
+        params = inputs[0].variables["params"]
+        params["scales"] = params["scales"] + np.float32([[0.5], [0], [-0.5]])
     compiled = [jax.jit(trainer.gradient).lower(*inputs).compile() for trainer in (one, eight)]
     (loss, gradient, _), (loss8, gradient8, found) = (step(*inputs) for step in compiled)
     pairs = zip(*map(jax.tree.leaves, jax.device_get((gradient, gradient8))), strict=True)
@@ -62,7 +72,9 @@ def compare_one_device_with_eight(preset, rays):
     }
 
 
-@pytest.mark.parametrize(("preset", "rays"), [("mlp", 1001), ("nerf", 8), ("quick", 4500)])
+@pytest.mark.parametrize(
+    ("preset", "rays"), [("mlp", 1001), ("nerf", 8), ("quick", 4500), ("splats", 140)]
+)
 def test_eight_devices_give_the_gradient_of_one_from_their_own_rays(preset, rays):
     found = tiny.run_script(__file__, preset, str(rays), JAX_NUM_CPU_DEVICES="8")
     assert found["losses"][1] == pytest.approx(found["losses"][0], rel=1e-5)
@@ -86,7 +98,7 @@ def test_a_run_moves_between_one_device_and_eight(tmp_path):
 )
 def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
     config = nu.Config.preset(preset, precision=precision, **tiny.CURES)
-    trainer, pixels, start = trainer_for(config, {"spread": tiny.spread}, "gpu")
+    trainer, pixels, start = trainer_for(config, own_losses(preset), "gpu")
     state, chunk = jax.eval_shape(start), 4 * trainer.method.block
     renderer = Renderer(trainer.method, chunk)
     baked = jax.eval_shape(renderer.bake, state.variables)
@@ -97,7 +109,11 @@ def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
 
     steps = jax.jit(partial(several_steps, replace(trainer, chunk=chunk)))
     training = lowered(steps, state, pixels, *step_arguments(0, []))
-    rendering = lowered(renderer.trace, baked, rays)
+    if trainer.method.takes_patches:
+        patch = window_of(trainer.method.scene.cameras[0], (0, 0), (64, 64))
+        rendering = lowered(renderer.draw, baked, patch)
+    else:
+        rendering = lowered(renderer.trace, baked, rays)
     lowered(renderer.bake, state.variables)
     lowered(renderer.may_hit, baked, rays)
     lowered(jax.jit(trainer.grow), state, np.int32(1))

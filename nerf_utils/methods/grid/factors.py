@@ -15,7 +15,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from ..skipping.packing import BLOCK, UNCHECKED, take
+from ..lookups import UNCHECKED, take
+from ..skipping.packing import BLOCK
 
 Cells = Sequence[Float[Array, "n"]]  # an array for each axis, which vectorises better than (n, 3)
 Table = Float[Array, "*grid channels"]

@@ -3,18 +3,16 @@
 A texel holds four numbers, so channels go in groups of four, and the last is filled with zeros.
 """
 
-import base64
-import zlib
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 
 from ...scenes import space
 from ..base import Variables
 from ..skipping import marching, occupancy
 from ..skipping.lattice import Lattice
 from ..skipping.method import CLEAR
+from ..textures import filled, layered, packed
 from . import factors, field
 
 # A plane is rounded to so many levels on each side of zero: the first at which the page fits.
@@ -23,18 +21,6 @@ LEVELS = (127, 63, 31, 15)
 
 def groups_of(channels: int) -> int:
     return -(-channels // 4)
-
-
-def filled(array: np.ndarray, axis: int) -> np.ndarray:
-    """With zeros added, up to a whole number of groups along `axis`."""
-    widths = np.zeros((array.ndim, 2), int)
-    widths[axis, 1] = -array.shape[axis] % 4
-    return np.pad(array, widths)
-
-
-def layered(table: Float[np.ndarray, "rows columns channels"]) -> np.ndarray:
-    """(groups, rows, columns, 4): a picture for each group of channels."""
-    return np.moveaxis(filled(table, -1).reshape(*table.shape[:2], -1, 4), 2, 0)
 
 
 def grid_textures(grid: dict[str, Any], levels: int) -> dict[str, np.ndarray]:
@@ -63,11 +49,6 @@ def network_texture(params: dict[str, Any], model: field.GridField) -> np.ndarra
         rows = layered(np.vstack([layer["bias"], kernel])[None])[:, 0]
         page[: len(rows), : rows.shape[1]] = rows
     return texture
-
-
-def packed(array: np.ndarray) -> dict[str, Any]:
-    content = base64.b64encode(zlib.compress(array.tobytes())).decode()
-    return {"dtype": array.dtype.name, "shape": array.shape, "content": content}
 
 
 def pack_field(

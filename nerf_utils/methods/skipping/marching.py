@@ -16,9 +16,10 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ...cameras import Rays
 from ...scenes.space import Coordinates
+from ..lookups import take
 from .lattice import Lattice
 from .occupancy import Occupancy, box_of
-from .packing import BLOCK, coarsely, in_front, pack, per_ray, sum_above, take
+from .packing import BLOCK, coarsely, in_front, pack, per_ray, sum_above
 
 SEGMENT = 4  # samples that share one look at the occupancy
 THICKEST = 8.0  # nothing gets through this, and larger numbers would only cost precision

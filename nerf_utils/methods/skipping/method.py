@@ -2,6 +2,7 @@
 
 import math
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 import jax
@@ -11,14 +12,15 @@ from jaxtyping import Array, Bool, Float, PRNGKeyArray
 
 from ...cameras import Rays
 from ...rendering import Field, Rendered, mean_depth
-from ...scenes.scene import SceneRecord
+from ...scenes.scene import Scene, SceneRecord, View
 from ...scenes.space import Coordinates
 from ...settings.config import Config
-from ..base import Method, Trace, Variables
+from ..base import Method, PyTree, Trace, Variables
+from ..lookups import take
 from . import occupancy
 from .lattice import Lattice
 from .marching import SEGMENT, THICKEST, Marcher, Samples, choose
-from .packing import BLOCK, in_front, per_ray, take, unpacked
+from .packing import BLOCK, in_front, per_ray, unpacked
 
 FIRST_RESOLUTION = 32
 GROWN_BY = 0.4  # the share of the budget after which the lattice has its full resolution
@@ -26,6 +28,7 @@ ENDS_HERE = 0.02  # a sample of more importance keeps its part of space occupied
 PICTURE_SAMPLES = 10  # shaded on an average ray. No one ray has enough to fill a block of these.
 CLEAR = 1e-3  # keeps the features of a ray that meets nothing from being 0 / 0
 OCCLUSION = 0.15
+MOST_POINTS = 2**16
 # Round figures, and not measurements, so that the same command always makes the same model.
 RAYS_PER_SECOND = {"cpu": 8e4, "gpu": 3e6, "tpu": 1e6}
 
@@ -90,6 +93,14 @@ class SkippingMethod(Method):
     def init(self, key: PRNGKeyArray) -> Variables:
         start = {"occupancy": occupancy.everywhere(self.lattice.shape), "zoom": self.zoom(0)}
         return self.first_variables(key) | start
+
+    def seeds(self, scene: Scene, views: Sequence[View]) -> Float[np.ndarray, "n 3"] | None:
+        """With a depth prior: those of the scene's points that rays can reach."""
+        if scene.points is None or not self.config.point_depth:
+            return None
+        positions = scene.points.positions
+        points = self.space.points_to_unit(positions[:: 1 + len(positions) // MOST_POINTS])
+        return points[self.space.holds(points)].astype(np.float32)
 
     def start_from(self, variables: Variables, points: Float[Array, "n 3"]) -> Variables:
         cells = self.lattice.cells(self.space.contract(list(points.T)), variables["zoom"])
@@ -163,7 +174,9 @@ class SkippingMethod(Method):
         marcher = Marcher(self.lattice, variables["zoom"], rays)
         return marcher.segments(variables["occupancy"]).any(axis=0)
 
-    def after_step(self, variables: Variables, visits: Any, step: Array) -> Variables:
+    def after_step(
+        self, variables: Variables, visits: Any, step: Array, gradient: PyTree
+    ) -> Variables:
         return variables | {"occupancy": occupancy.observe(variables["occupancy"], visits, step)}
 
     def stage(self, progress: float) -> int:

@@ -7,21 +7,17 @@ A table here is read down each column in turn, and a column lies along one ray. 
 axis last, where a processor can work on many numbers at once.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
+from ..lookups import UNCHECKED, take
+
 BLOCK = 512  # rays that share a budget
 ROW = 32  # samples of a ray, when unpacked
-# Checking for indices that are negative or out of range costs as much as a lookup itself.
-UNCHECKED: dict[str, Any] = {"mode": "promise_in_bounds", "wrap_negative_indices": False}
-
-
-def take(table: Array, index: Any) -> Array:
-    return table.at[index].get(**UNCHECKED)
 
 
 def per_ray(values: Float[Array, "slots ..."], ray: Int[Array, "slots"], rays: int) -> Array:

@@ -1,4 +1,4 @@
-// The grid field along one ray: what nerf_utils/fast does for a picture, in the unit frame.
+// The grid field along one ray: what methods/grid does for a picture, in the unit frame.
 // field.js puts the version and the constants, whose names are in capitals, in front of this.
 
 precision highp sampler2DArray;
@@ -12,13 +12,11 @@ uniform sampler3D occupied;
 uniform mat3 axes; // the camera's right, up and back
 uniform vec3 origin;
 uniform vec2 focal, size; // in pixels
-uniform bool showDepth;
-uniform vec3 palette[DEPTH_COLORS];
 out vec4 pixel;
 
 const float PI = 3.14159265;
 
-// The stretch of the ray that can meet the scene, as in methods/spans.py.
+// The stretch of the ray that can meet the scene, as in scenes/space.py.
 
 struct Span {
   float start, extent, offset, scale;
@@ -131,7 +129,7 @@ vec3 shade(vec3 direction) {
   return 1.0 / (1.0 + exp(-clamp(dense(HIDDEN_LAYERS, 0).rgb, -20.0, 20.0)));
 }
 
-// The march, as in fast/marching.py. It leaves the ray's mean features in `units`.
+// The march, as in methods/skipping/marching.py. It leaves the ray's mean features in `units`.
 void march(vec3 direction, out float opacity, out float depth) {
   Span span = spanOf(direction);
   float stride = STRIDE / ZOOM;
@@ -163,14 +161,6 @@ void march(vec3 direction, out float opacity, out float depth) {
   }
   for (int i = 0; i < 3 * GROUPS; i++) units[i] /= opacity + CLEAR;
   depth /= max(opacity, 1e-8);
-}
-
-// As `color_depth` in results/depth.py.
-vec3 colorOfDepth(float depth) {
-  float nearness = (1.0 / clamp(depth, NEAR, FAR) - 1.0 / FAR) / (1.0 / NEAR - 1.0 / FAR);
-  float place = nearness * float(DEPTH_COLORS - 1);
-  int below = clamp(int(place), 0, DEPTH_COLORS - 2);
-  return mix(palette[below], palette[below + 1], place - float(below));
 }
 
 void main() {

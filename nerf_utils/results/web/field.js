@@ -1,4 +1,4 @@
-// Gives the graphics card the field that results/textures.py packed, and field.frag to draw it with.
+// Gives the graphics card the field that grid/textures.py packed, and field.frag to draw it with.
 
 // One triangle that covers the picture, so that the fragment shader runs once for each pixel.
 const VERTEX_SHADER = `void main() {
@@ -60,9 +60,8 @@ async function upload(gl, unit, { dtype, shape, content }) {
   gl.texParameteri(target, gl.TEXTURE_WRAP_T, gl.CLAMP_TO_EDGE);
 }
 
-/** Returns a function that draws what a camera sees, in a picture of any size. */
-async function loadField(gl, shader, field) {
-  const program = compile(gl, VERTEX_SHADER, declarations(field) + shader);
+/** Starts to use a program and its textures. Returns a function that points it at a camera. */
+async function prepare(gl, program, field) {
   const uniform = (name) => gl.getUniformLocation(program, name);
   gl.useProgram(program);
   gl.uniform3fv(uniform("palette"), field.palette.flat());
@@ -79,6 +78,14 @@ async function loadField(gl, shader, field) {
     gl.uniform2f(uniform("focal"), (focal * width) / camera.width, (focal * height) / camera.height);
     gl.uniform2f(uniform("size"), width, height);
     gl.uniform1i(uniform("showDepth"), depth);
+  };
+}
+
+/** Returns a function that draws what a camera sees, in a picture of any size. */
+async function loadField(gl, shader, field) {
+  const aim = await prepare(gl, compile(gl, VERTEX_SHADER, declarations(field) + shader), field);
+  return (camera, size, depth) => {
+    aim(camera, size, depth);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
   };
 }

@@ -24,14 +24,15 @@ function useTurntable(reason) {
 }
 
 async function start() {
-  if (!data.field) return useTurntable("only the grid presets, quick and quality, render live");
+  if (!data.field) return useTurntable("only the grid presets, quick and quality, and splats render live");
   const canvas = document.createElement("canvas");
   const gl = canvas.getContext("webgl2", { antialias: false, depth: false, preserveDrawingBuffer: true });
   if (!gl) return useTurntable("this browser has no WebGL2");
   canvas.addEventListener("webglcontextlost", () => useTurntable("the browser stopped WebGL2"));
   try {
-    const drawField = await loadField(gl, document.getElementById("shader").textContent, data.field);
-    use(new LiveView(stage, gl, drawField, data.orbit), "The trained field, rendered live.");
+    const [load, what] = "splats" in data.field ? [loadSplats, "splats"] : [loadField, "field"];
+    const draw = await load(gl, document.getElementById("shader").textContent, data.field);
+    use(new LiveView(stage, gl, draw, data.orbit), `The trained ${what}, rendered live.`);
   } catch (error) {
     useTurntable(`this browser can't render the field (${error.message.slice(0, 200)})`);
   }

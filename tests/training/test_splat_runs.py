@@ -1,0 +1,114 @@
+"""Splats through the same trainer as every other method."""
+
+from dataclasses import replace
+
+import jax
+import numpy as np
+import pytest
+import tiny
+from results.balls import Ball
+
+import nerf_utils as nu
+from nerf_utils.methods.splats.seeding import between, find_seeds
+from nerf_utils.scenes.geometry import directions
+from nerf_utils.training.batches import draw_patch, gather_pixels
+from nerf_utils.training.optimizers import grouped_optimizer
+
+
+@pytest.mark.slow
+def test_splats_learn_around_masks_and_exposure_and_resume_exactly(tmp_path):
+    """Under its masks, the scene is painted magenta."""
+    scene, rng = nu.load_scene("toy", 8), np.random.default_rng(0)
+    gains = np.exp(rng.uniform(-0.5, 0, 25))
+
+    def spoiled(view, gain):
+        mask = rng.uniform(size=view.image.shape[:2]) > 0.2
+        image = np.where(mask[..., None], view.image * [gain, gain, gain, 1], [255, 0, 255, 255])
+        return replace(view, image=image.round().astype(np.uint8), mask=mask)
+
+    true = scene.train[::2][:25]
+    scene = replace(scene, train=list(map(spoiled, true, gains)))
+    sizes = {"steps": 400, "splats": 800, "harmonics": 0, "checkpoint_every": 100}
+    config = nu.Config.preset("splats", refine_exposure=True, refine_poses=True, **sizes)
+    run = nu.train(scene, config, tmp_path / "whole")
+    wanted = [
+        replace(view, image=view.image * [*[g] * 3, 1]) for view, g in zip(true, gains, strict=True)
+    ]
+    pairs = zip(scene.train, wanted, strict=True)
+    assert np.mean([nu.psnr(run.render(a).rgb, b.rgb(scene.background)) for a, b in pairs]) > 25
+    lit = [
+        run.render(v).rgb[t.image[..., 3] == 255].mean()
+        / t.rgb((0, 0, 0))[t.image[..., 3] == 255].mean()
+        for v, t in zip(scene.train, true, strict=True)
+    ]
+    assert np.corrcoef(lit, gains)[0, 1] > 0.95
+    assert 0 < np.abs(run.cameras[0].position - true[0].camera.position).max() < 0.05
+    assert (run.params["opacities"] > -5).mean() > 0.7  # it began with 0.4
+
+    with pytest.raises(KeyboardInterrupt):
+        nu.train(scene, config, tmp_path / "parts", callback=tiny.stop_at(100))
+    assert nu.load_run(tmp_path / "parts").step < 400
+    nu.train(scene, config, tmp_path / "parts")
+    tiny.assert_same_state(tmp_path / "whole", tmp_path / "parts")
+
+
+def test_patches_cover_every_pixel_of_every_view_about_equally(tiny_scene):
+    def cropped(view, width, height):
+        camera = replace(view.camera, width=width, height=height)
+        return replace(view, camera=camera, image=view.image[:height, :width])
+
+    views = list(map(cropped, tiny_scene.train, (12, 7, 3), (9, 12, 5)))
+    pixels = jax.device_put(gather_pixels(views, tiny_scene.bounds))
+
+    def draw(step):  # 4 x 3, and a row that only fills a device up
+        return draw_patch(pixels, (4, 3), jax.random.key(step), step, jax.numpy.arange(16))
+
+    drawn = jax.jit(jax.vmap(draw))(np.arange(9000))
+    assert (drawn.usable == (np.arange(16) < 12)).all()
+    places = np.asarray(jax.vmap(lambda patch: patch.pixels())(drawn.rays))[:, :3].reshape(
+        -1, 12, 2
+    )
+    for number, view in enumerate(views):
+        own = np.asarray(drawn.view[:, 0] == number)
+        x, y = places[own].T
+        np.testing.assert_allclose(drawn.rgba[own, :12], view.image[y.T, x.T] / 255, atol=1e-6)
+        counts = np.zeros(view.image.shape[:2])
+        np.add.at(counts, (y, x), 1)
+        np.testing.assert_allclose(counts, 3000 * 12 / counts.size, rtol=0.3)
+
+
+def test_each_group_has_its_own_rate_and_the_user_can_change_one():
+    groups = [{"match": "scales", "beta1": 0.5}, {"match": "colors", "learning_rate": 0}]
+    method = tiny.method(tiny.config("splats", learning_rate=0.1, groups=groups))
+    params = jax.tree.map(np.ones_like, method.init(jax.random.key(0))["params"])
+    optimizer = grouped_optimizer(method.config, params, method.tables, method.rates)
+    for name, update in optimizer.update(params, optimizer.init(params), params)[0].items():
+        np.testing.assert_allclose(update, -0.1 * method.rates[name] * (name != "colors"), 1e-4)
+
+
+def test_what_splats_cannot_use_is_refused_before_a_folder_is_made(tiny_scene, tmp_path):
+    with pytest.raises(nu.NerfError, match="'spread' reads weights or distances"):
+        nu.train(tiny_scene, tiny.config("splats"), tmp_path / "a", losses=tiny.spread)
+    with pytest.raises(nu.NerfError, match="no field for your model"):
+        nu.train(tiny_scene, tiny.config("splats"), tmp_path / "a", Ball())
+    assert not list(tmp_path.iterdir())
+
+
+def test_seeds_between_the_points_of_a_plane_lie_on_it(tiny_scene):
+    view, rng = tiny_scene.train[0], np.random.default_rng(0)
+    camera = view.camera.resized(800, 800)
+    axes, corners = camera.world_from_camera[:3, :3], [[1, 1], [1, 799], [799, 1], [799, 799]]
+    along, normal = directions(camera, np.array(corners)) @ axes.T, axes @ [0.3, 0.8, -1]
+    known = camera.position + along * 2 / (along @ normal)[:, None]
+    found = between(replace(view, camera=camera), known, 200, 1.0, rng)
+    assert np.quantile(np.abs((found - camera.position) @ normal - 2), 0.95) < 0.01
+
+
+@pytest.mark.parametrize("name", ["toy", "room"])
+def test_the_scenes_points_are_seeds_and_are_not_needed(name):
+    scene = replace(nu.load_scene(name, 16), points=None)
+    points, colors = find_seeds(scene, scene.train[:6], 900, 0)
+    assert points.shape == colors.shape == (900, 3) and np.isfinite(points).all()
+    scene = tiny.with_points(scene)
+    points, colors = find_seeds(scene, scene.train[:6], 900, 0)
+    assert {*map(tuple, scene.points.positions)} <= {*map(tuple, points)} and not colors[:500].any()
