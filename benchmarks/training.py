@@ -41,12 +41,14 @@ def report(folder: Path, memory: float) -> float:
         run.render(view.camera)
         frames.append(time.perf_counter() - began)
     config, camera, seconds = run.config, scores.views[0].camera, run.history["seconds"]
+    size = f"resolution {config.resolution}, {config.samples} samples"
+    size = f"{config.splats} splats" if config.field == "splats" else size
     print(
         f"seed {config.seed}: {scores.psnr:.2f} dB, SSIM {scores.ssim:.3f} on {len(scores.views)}"
         f" views of {camera.width} x {camera.height}, {median(frames):.2f} s a frame\n"
         f"  {run.step} steps of {config.rays_per_step} rays in {run.seconds:.1f} s on {run.device}:"
         f" {seconds[0]:.1f} s to the first, then {1e3 * np.median(np.diff(seconds)):.1f} ms each\n"
-        f"  resolution {config.resolution}, {config.samples} samples, peak {memory / 1e9:.2f} GB",
+        f"  {size}, peak {memory / 1e9:.2f} GB",
         flush=True,
     )
     return scores.psnr

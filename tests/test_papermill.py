@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 import tiny
 
+import nerf_utils as nu
 from nerf_utils.cli import main
 from nerf_utils.course.lessons import read_notebook
 
@@ -75,6 +76,13 @@ def test_lesson_7_trains_once_and_lesson_8_scores_that(tmp_path):
     scores = json.loads((run / "eval/metrics.json").read_bytes())
     assert scores["step"] == 20 and f"PSNR {scores['psnr']:.2f} dB" in log
     assert list(run.glob("video*"))
+
+
+def test_lesson_8_scores_splats_too(tiny_scene, tmp_path):
+    run = nu.train(tiny_scene, tiny.config("splats"), tmp_path / "run").path
+    status, log = papermill(EVALUATE, tmp_path, run=run, frames=2, width=32)
+    assert status == 0, log
+    assert "no field and no mesh" in log and (run / "viewer.html").exists()
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
+import jax
 import numpy as np
 from jaxtyping import Float
 
@@ -33,7 +34,8 @@ def directions(camera: Camera, positions: Float[np.ndarray, "*n 2"]) -> Float[np
     seen = (positions - camera.center) / camera.focal
     if camera.lens is None:
         return unit(np.stack([seen[..., 0], -seen[..., 1], -np.ones(seen.shape[:-1])], axis=-1))
-    return unit(np.asarray(direction_from_sensor(camera.lens, seen), np.float64))  # type: ignore[arg-type]
+    # Outside `jit`, the loop that inverts the lens would be compiled anew for every camera.
+    return unit(np.asarray(jax.jit(direction_from_sensor)(camera.lens, seen), np.float64))
 
 
 def spread(poses: Poses) -> float:

@@ -79,7 +79,7 @@ class Config:
     rays_per_step: int | None = setting(None, "The batch size.", at_least=1, at_most=2**24)
     focus: float = setting(0.0, "The share of rays drawn by their error.", at_least=0, below=1)
 
-    # For photographs, which get all three unless they are switched off
+    # For photographs, on which they are on by default
     refine_poses: bool | None = setting(None, "Learn a correction to each photo's pose.")
     refine_exposure: bool | None = setting(None, "Learn each photo's exposure and white balance.")
     point_depth: float | None = setting(None, "Weighs the depth of the scene's points.", at_least=0)

@@ -52,6 +52,7 @@ FIRST: dict[str, dict[str, Any]] = {
         "field": "splats",
         "point_depth": 0,
         "learning_rate": 0.02,
+        "beta1": 0.8,
         "beta2": 0.99,
         "eps": 1e-15,
         "decay": "cosine",

@@ -23,7 +23,7 @@ from .projection import dot, project
 from .seeding import find_seeds
 from .tiles import Tiling
 
-SEEDED = 0.4  # the share of the splats that live at the start
+SEEDED = 0.6  # the share of the splats that live at the start
 FULL_BY, SETTLED_BY = 0.4, 0.8  # the shares of the budget after which all live, and none is moved
 STAGES = 24  # each begins with a round of densification
 FIRST_OPACITY, FIRST_SIZE = 0.2, 0.5  # the size is a share of the gaps between the seeds
@@ -31,8 +31,8 @@ OPACITY = 2e-5  # the weight of the penalty on it
 # Round figures, and not measurements, so that the same command always makes the same model.
 SPLATS_PER_SECOND = {"cpu": 1e6, "gpu": 1e8, "tpu": 1e7}
 # Each group's learning rate, over `learning_rate`.
-RATES = {"centers": 0.03, "scales": 2, "rotations": 1.5, "opacities": 6}
-RATES |= {"colors": 1.5, "harmonics": 0.3}
+RATES = {"centers": 0.025, "scales": 3, "rotations": 2.5, "opacities": 8}
+RATES |= {"colors": 1.5, "harmonics": 0.2}
 
 
 def apart(array: Float[Array, "... n"]) -> Any:
@@ -68,7 +68,9 @@ class SplatMethod(Method):
         most = 2**18 if platform == "cpu" else 2**20
         splats = config.splats or int(np.clip(min(affordable, 2 * pixels), 1000, most))
         rays = min(pixels, int(scene.bounds.batch * splats))
-        return {"splats": splats, "rays_per_step": rays, "harmonics": 2 if platform == "cpu" else 3}
+        # With few photos, harmonics learn a colour for each, and are wrong in between.
+        degree = 1 if len(scene.cameras) < 64 else 2 if platform == "cpu" else 3
+        return {"splats": splats, "rays_per_step": rays, "harmonics": degree}
 
     def init(self, key: PRNGKeyArray) -> Variables:
         """None of the splats lives yet: see `start_from`."""

@@ -20,6 +20,11 @@ from ...scenes.visibility import points_seen
 
 VIEWS = 24  # that are asked. More would add little but time
 TRIES = 20  # random points in an object's box, for each that is wanted
+FURTHER = 1.17 ** np.arange(7)  # the factors on a point's distance that are tried
+CELLS, FEW = 12, 0.2  # along a picture's side; and a share of the cameras that see a point
+
+Places = Float[np.ndarray, "n 2"]  # in a picture
+Sheet = tuple[View, Points]
 
 
 def pixels_at(camera: Camera, points: Points) -> tuple[np.ndarray, tuple[np.ndarray, np.ndarray]]:
@@ -42,25 +47,63 @@ def in_silhouettes(scene: Scene, views: Sequence[View], count: int, rng: Generat
     return points[:count]
 
 
-def between(view: View, seen: Points, count: int, reach: float, rng: Generator) -> Points:
-    """Points behind random pixels, on a sheet stretched over the points that the view sees.
+def between(camera: Camera, seen: Points, places: Places, reach: float) -> Points:
+    """Points behind these pixels, on a sheet stretched over the points that the camera sees.
 
     A blank wall has no points of its own, and a splat can't travel far to get there. Across the
     picture of a plane, 1 / depth changes linearly, so that is what is interpolated.
     """
-    camera = view.camera
-    places = rng.uniform(size=(count, 2)) * (camera.width, camera.height)
     inside, (rows, columns) = pixels_at(camera, seen)
-    nearness = np.full(count, 1 / reach)
+    nearness = np.full(len(places), 1 / reach)
     if len(inside):
         known = 1 / ((camera.position - seen[inside]) @ camera.world_from_camera[:3, 2])
         sheet = partial(griddata, np.column_stack([columns, rows]), known, places)
-        nearness = sheet(method="nearest")
+        # Beyond the outermost points it goes on falling away, as a floor does.
+        plane = np.linalg.lstsq(np.column_stack([columns, rows, 1 + 0 * rows]), known, None)[0]
+        nearest = sheet(method="nearest")
+        nearness = np.clip(places @ plane[:2] + plane[2], nearest / FURTHER[-1], nearest)
         with suppress(QhullError):  # the points are too few, or in a line
             nearness = np.where(np.isnan(linear := sheet(method="linear")), nearness, linear)
     along = directions(camera, places)
     along /= np.maximum(-along[:, 2:], 0.1) * nearness[:, None]
     return camera.position + along @ camera.world_from_camera[:3, :3].T
+
+
+def on_sheets(scene: Scene, views: Sequence[View], count: int, rng: Generator) -> list[Sheet]:
+    """For some of the views, random points of their sheets: at least `count` in all."""
+    reach = guess_distance(poses_of([view.camera for view in views]))
+    seen = [found for found, _ in points_seen(scene, views)] or [np.empty((0, 3))] * len(views)
+    chosen, sheets = at_most(2 * VIEWS, list(zip(views, seen, strict=True))), []
+    for view, known in chosen:
+        size = view.camera.width, view.camera.height
+        places = rng.uniform(size=(-(-count // len(chosen)), 2)) * size
+        sheets.append((view, between(view.camera, known, places, reach)))
+    return sheets
+
+
+def pushed_back(sheets: list[Sheet]) -> Float[np.ndarray, "sheets n 3"]:
+    """Slide each point along its ray, until few cameras find it in front of their own sheet.
+
+    Between a subject's outline and the floor behind it, a sheet hangs in the air. It would be fog.
+    """
+    eyes = np.array([view.camera.position for view, _ in sheets])[:, None]
+    offsets = np.array([points for _, points in sheets]) - eyes
+    tried = eyes + FURTHER[:, None, None, None] * offsets
+    objections = np.zeros(tried.shape[:-1]).ravel()
+    for view, own in at_most(VIEWS, sheets):
+        front = np.full(CELLS * CELLS, np.inf)
+        np.minimum.at(front, *in_cells(view.camera, own)[1:])
+        inside, cell, distance = in_cells(view.camera, tried.reshape(-1, 3))
+        objections[inside] += (distance < 0.9 * np.nan_to_num(front, posinf=0)[cell]) - FEW
+    first = (objections <= 0).reshape(tried.shape[:-1]).argmax(axis=0)
+    return eyes + FURTHER[first][..., None] * offsets
+
+
+def in_cells(camera: Camera, points: Points) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Which points are in the picture, in which cell of it, and how far away."""
+    inside, (rows, columns) = pixels_at(camera, points)
+    cell = rows * CELLS // camera.height * CELLS + columns * CELLS // camera.width
+    return inside, cell, np.linalg.norm(points[inside] - camera.position, axis=-1)
 
 
 def mean_colors(views: Sequence[View], points: Points) -> Float[np.ndarray, "n 3"]:
@@ -83,12 +126,9 @@ def find_seeds(
     kept = rng.permutation(len(given.positions))[: 3 * count // 4]
     points, colors = [given.positions[kept]], [given.colors[kept] / 255]
     if scene.bounds.has_surroundings:
-        reach = guess_distance(poses_of([view.camera for view in views]))
-        seen = [found for found, _ in points_seen(scene, views)] or [points[0]] * len(views)
-        chosen = at_most(2 * VIEWS, list(zip(views, seen, strict=True)))
-        for view, known in chosen:
-            points.append(between(view, known, -(-(count - len(kept)) // len(chosen)), reach, rng))
-            colors.append(mean_colors([view], points[-1]))
+        sheets = on_sheets(scene, views, count - len(kept), rng)
+        points += list(pushed_back(sheets))
+        colors += [mean_colors([view], own) for view, own in sheets]
     else:
         points.append(in_silhouettes(scene, asked, count, rng))
         colors.append(mean_colors(asked, points[-1]))
