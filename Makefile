@@ -11,11 +11,11 @@ PAPERMILL = $(PY) -m papermill --log-output --no-progress-bar
 # The kernel named python3 must be this environment's, and not one installed for the user.
 export JUPYTER_PREFER_ENV_PATH = 1
 
-.PHONY: help setup lab demo check test test-full test-stacks test-installs lint unit lessons
+.PHONY: help setup lab demo check test test-full test-stacks test-installs accelerator-check lint unit lessons
 .NOTPARALLEL:
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-14s %s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-18s %s\n", $$1, $$2}'
 
 setup: $(READY) ## Install everything into .venv. GPU=1 adds CUDA JAX, for an NVIDIA card on Linux
 ifeq ($(GPU),1)
@@ -47,6 +47,9 @@ test-stacks: ## The tests and every lesson, on Colab's versions, on Python 3.11 
 test-installs: $(READY) ## Install from a wheel and from git, outside the checkout, and train there
 	bash .ci/installs.sh $(PY)
 
+accelerator-check: ## Check the presets and lessons on this machine's GPU or TPU, in eight minutes
+	$(if $(wildcard $(READY)),$(PY),$(PYTHON)) tools/accelerator_check.py
+
 lint: $(READY)
 	$(PY) -m ruff check
 	$(PY) -m ruff format --check
@@ -62,7 +65,7 @@ lessons: $(READY)
 	PYTHONSTARTUP="$(CURDIR)/tests/strict_kernel.py" $(PYTEST) --nbval-lax --nbval-current-env \
 		--numprocesses 2 --dist loadscope build/lessons
 	rm -rf build/lessons
-	$(PYTEST) tests/test_papermill.py
+	$(PYTEST) $(IN_PARALLEL) tests/test_papermill.py
 
 .venv/.installed: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \

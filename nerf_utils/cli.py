@@ -40,6 +40,8 @@ def show_warning(message: Warning | str, category: type[Warning], *where: Any, *
 def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a Windows log can't spell every file name
         sys.stdout.reconfigure(errors="backslashreplace")
+    # By default JAX takes three quarters of a GPU at once, and leaves none for an open lesson.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     args = make_parser().parse_args(arguments)
     with warnings.catch_warnings(), handling(stop_now, signal.SIGTERM):
         warnings.showwarning = show_warning

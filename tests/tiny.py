@@ -46,8 +46,8 @@ def with_points(scene):
     return replace(scene, points=Points(positions, np.zeros((500, 3), np.uint8)))
 
 
-def method(config, model=None, platform="cpu", **of_scene):
-    return make_method(config, replace(SceneRecord.of(scene()), **of_scene), model, platform)
+def method(config, model=None, speed=1.0, **of_scene):
+    return make_method(config, replace(SceneRecord.of(scene()), **of_scene), model, speed)
 
 
 def settings(preset="mlp-small", **changes):

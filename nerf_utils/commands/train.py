@@ -74,6 +74,16 @@ def has_tpu() -> bool:
     return find_spec("libtpu") is not None and any(map(os.path.exists, TPU_FILES))
 
 
+def check_slurm_gpus() -> None:
+    """JAX gives a node's third task the third GPU, so each task must be able to see them all."""
+    tasks, nodes = (int(os.environ.get(f"SLURM_STEP_NUM_{x}", 1)) for x in ("TASKS", "NODES"))
+    if "SLURM_GPUS_PER_TASK" in os.environ and tasks > nodes:
+        raise NerfError(
+            "Slurm's --gpus-per-task hides the GPUs that JAX would choose from. "
+            "Give --gpus-per-node and --ntasks-per-node the same number instead"
+        )
+
+
 def join_hosts(args: argparse.Namespace) -> None:
     import jax
 
@@ -92,6 +102,8 @@ def join_hosts(args: argparse.Namespace) -> None:
         options |= {"cluster_detection_method": "deactivate"}
     elif not (is_one_of_several() if args.distributed is None else args.distributed):
         return
+    else:
+        check_slurm_gpus()
     # JAX would keep SIGTERM to itself. Training needs it, in order to save.
     if "jax_enable_preemption_service" in jax.config.values:  # jax 0.7 has no such switch
         jax.config.update("jax_enable_preemption_service", False)
@@ -99,9 +111,6 @@ def join_hosts(args: argparse.Namespace) -> None:
         jax.distributed.initialize(args.coordinator, args.processes, args.process_id, **options)
     except (ValueError, RuntimeError) as error:
         raise NerfError(f"Can't join the other hosts: {error}") from error
-    # On jax 0.12, CPU hosts wait for ever if one loads its step from the cache and one compiles it.
-    if jax.default_backend() == "cpu":
-        jax.config.update("jax_enable_compilation_cache", False)
 
 
 def run(args: argparse.Namespace) -> None:

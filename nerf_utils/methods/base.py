@@ -19,6 +19,9 @@ from ..settings.values import check_names
 Variables = dict[str, PyTree]  # Flax's collections by name: "params", and any others
 Noise = Float[Array, "rays draws"]
 ACCELERATOR_SAMPLES = 2**20
+# On a CPU, XLA shares even a small operation among the cores. In a loop of thousands of those,
+# handing them over takes longer than doing them. This tells it not to. Other devices ignore it.
+ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 class Trace(NamedTuple):
@@ -41,6 +44,7 @@ class Method(ABC):
     tables: tuple[str, ...] = ("grid",)  # parameters that get `grid_learning_rate`
     rates: Mapping[str, float] = {}  # parameters that get a multiple of `learning_rate`
     takes_patches = False  # in place of scattered rays. Its block is then a row of the patch
+    compiler_options: dict[str, Any] | None = None  # for its step
     keeps_optimizer = False  # from one stage to the next
     block: int = 1  # rays that share one pool of samples, so no chunk or device may split them
     draws: int  # random numbers that a ray needs in training
@@ -54,7 +58,7 @@ class Method(ABC):
         self.loss_weights = {"color": 1.0, "point_depth": config.point_depth or 0.0}  # and its own
 
     @classmethod
-    def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
+    def sizes(cls, config: Config, scene: SceneRecord, speed: float) -> dict[str, Any]:
         """Values for the settings that are left at None."""
         return {"rays_per_step": 1024, "samples": EVEN_SAMPLES}
 
@@ -132,3 +136,12 @@ class Method(ABC):
         """A CPU is fastest while a chunk stays in its cache, and an accelerator when it is full."""
         samples = self.cpu_samples if platform == "cpu" else ACCELERATOR_SAMPLES
         return max(samples // self.samples // self.block, 1) * self.block
+
+    def bytes_per_ray(self) -> int:
+        """A first guess, before anything is compiled: two floats for each unit at each sample."""
+        return 8 * self.config.width * self.config.depth * self.samples
+
+    def chunk_within(self, memory: float, platform: str) -> int:
+        """The fast chunk, or a smaller one if that is unlikely to fit in so many bytes."""
+        blocks = max(min(self.fast_chunk(platform), memory / self.bytes_per_ray()) // self.block, 1)
+        return int(blocks) * self.block

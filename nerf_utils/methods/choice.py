@@ -23,10 +23,10 @@ METHODS: dict[str, type[Method]] = {
 
 
 def make_method(
-    config: Config, scene: SceneRecord, module: nn.Module | None = None, platform: str = "cpu"
+    config: Config, scene: SceneRecord, module: nn.Module | None = None, speed: float = 1.0
 ) -> Method:
     """A user's `module` takes the place of the preset's field. `method.config` has no sizes left
-    to choose."""
+    to choose. `speed` is the device's, as a multiple of a laptop's."""
     kind = METHODS[config.field]
     if module is not None:
         if kind.takes_patches:
@@ -34,6 +34,7 @@ def make_method(
         skips = config.field == "grid" if config.skip_empty is None else config.skip_empty
         kind = OwnSkippingMethod if skips else OwnEvenMethod
         config = replace(config, skip_empty=skips)
-    sizes = kind.sizes(config, scene, platform)
+    # With a budget in steps, every device trains the same model.
+    sizes = kind.sizes(config, scene, 1.0 if config.steps else speed)
     chosen = {name: value for name, value in sizes.items() if getattr(config, name) is None}
     return kind(replace(config, **chosen), scene, module)

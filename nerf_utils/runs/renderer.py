@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
-from itertools import product
+from itertools import pairwise, product
+from math import isqrt
 from typing import Any
 
 import jax
@@ -15,13 +16,14 @@ from jaxtyping import Array, ArrayLike, Bool, Float, PyTree
 from ..cameras import Camera, Rays
 from ..chunking import map_chunks
 from ..errors import NerfError
-from ..methods.base import Method, Variables
+from ..methods.base import ONE_CORE, Method, Variables
 from ..methods.patches import window_of
 from ..rendering import Rendered
 from ..scenes.scene import View
+from ..settings.values import as_bytes
 
 WINDOW = 1024  # the fewest rows in a call, so that the cost of calling doesn't count
-CPU_CHUNK = 2048  # at most, because tracing even a few rays a second time costs a whole chunk
+SMALL_CHUNK = 2048  # at most, because tracing even a few rays a second time costs a whole chunk
 BAND = 2**20  # pixels that are worked on together, so that a huge picture needs little memory
 PATCH, PATCH_STEP = 512, 32  # a patch's longest side. Each shape is compiled, so sides are rounded
 Parts = Iterator[tuple[Any, list[np.ndarray]]]  # a place in a picture, and what is seen there
@@ -42,25 +44,38 @@ def bands(camera: Camera) -> Iterator[tuple[slice, Camera]]:
         yield slice(top, top + height), replace(camera, height=height, center=(x, y - top))
 
 
-def in_windows(fn: Callable[[PyTree], PyTree], rows: PyTree, window: int) -> PyTree:
-    """`fn(rows)` for NumPy arrays on the host. Every call has one shape, so `fn` compiles once."""
-    count = len(jax.tree.leaves(rows)[0])
+def in_windows(fn: Callable[[PyTree], PyTree], rows: PyTree, *sizes: int) -> PyTree:
+    """`fn(rows)` for NumPy arrays on the host. Each call has one of `sizes` rows, so `fn` compiles
+    once for each. The largest go first, and only a call of the smallest is ever padded."""
+    count, ends = len(jax.tree.leaves(rows)[0]), [0]
+    while (left := count - ends[-1]) > 0:
+        ends.append(ends[-1] + max((size for size in sizes if size <= left), default=min(sizes)))
 
-    def call(start: int) -> PyTree:
-        index = np.arange(start, start + window)
-        result = fn(jax.tree.map(lambda a: a.take(index, axis=0, mode="clip"), rows))
+    def call(window: tuple[int, int]) -> PyTree:
+        result = fn(jax.tree.map(lambda a: a.take(np.arange(*window), axis=0, mode="clip"), rows))
         return jax.tree.map(np.array, result)
 
     # Two at a time: an accelerator works on one while the other is copied, and a CPU on both.
+    first, *others = pairwise(ends)
     with ThreadPoolExecutor(2) as pool:
-        results = [call(0), *pool.map(call, range(window, count, window))]
+        results = [call(first), *pool.map(call, others)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
 
 class Renderer:
-    def __init__(self, method: Method, chunk: int) -> None:
-        if jax.default_backend() == "cpu":
-            chunk = min(chunk, CPU_CHUNK)
+    def __init__(self, method: Method, chunk: int | None = None) -> None:
+        """Without a `chunk`, it goes by the method's settings and the device."""
+        config, platform = method.config, jax.default_backend()
+        self.memory = as_bytes("memory", config.memory) if config.memory else np.inf
+        fitting = method.chunk_within(self.memory / 4, platform)  # two calls, and what is baked
+        chunk = min(chunk or config.chunk or fitting, fitting)
+        chunk = max(chunk // method.block, 1) * method.block
+        # Few rays may be left to trace, so there is always a small window. An accelerator is idle
+        # with just that, so it gets larger ones too.
+        small = min(chunk, SMALL_CHUNK)
+        self.window, chunk = -(-WINDOW // small) * small, small if platform == "cpu" else chunk
+        self.windows = [self.window, *(n * small for n in (8, 64) if n * small <= chunk)]
+        self.side = int(np.clip(isqrt(fitting) // PATCH_STEP * PATCH_STEP, PATCH_STEP, PATCH))
 
         def trace(baked: Variables, rays: Rays) -> tuple[Rendered, Bool[Array, "rays"]]:
             def trace_chunk(rays: Rays) -> tuple[Rendered, Bool[Array, "rays"]]:
@@ -69,9 +84,10 @@ class Renderer:
 
             return map_chunks(trace_chunk, rays, chunk)
 
-        self.method, self.scene, self.window = method, method.scene, -(-WINDOW // chunk) * chunk
-        self.trace, self.may_hit = jax.jit(trace), jax.jit(method.may_hit)
-        self.draw = jax.jit(lambda baked, patch: method.trace(baked, patch, None).rendered)
+        self.method, self.scene = method, method.scene
+        jit = partial(jax.jit, compiler_options=ONE_CORE)  # two calls at a time keep two cores busy
+        self.trace, self.may_hit = jit(trace), jit(method.may_hit)
+        self.draw = jit(lambda baked, patch: method.trace(baked, patch, None).rendered)
         self.bake = jax.jit(method.bake)
         self.query = jax.jit(lambda variables, rows: method.field(variables)(*rows))
 
@@ -98,7 +114,7 @@ class Renderer:
     def patches(self, baked: Variables, camera: Camera) -> Parts:
         """Of one shape, and two at a time, as in `in_windows`."""
         size = np.array([camera.width, camera.height])
-        columns, rows = (-(-size // (-(-size // PATCH) * PATCH_STEP)) * PATCH_STEP).tolist()
+        columns, rows = (-(-size // (-(-size // self.side) * PATCH_STEP)) * PATCH_STEP).tolist()
 
         def draw(corner: tuple[int, int]) -> tuple[Any, list[np.ndarray]]:
             (x, y), (width, height) = corner, size - corner
@@ -117,12 +133,12 @@ class Renderer:
         count = len(rays.origins)
         image = [np.zeros((count, *shape), np.float32) for shape in ((3,), (), ())]
 
-        hits = in_windows(lambda rays: self.may_hit(baked, rays), rays, self.window)
+        hits = in_windows(lambda rays: self.may_hit(baked, rays), rays, *self.windows)
         pending = np.flatnonzero(hits)
         # A ray whose samples didn't fit in its block is traced again. The first always fits.
         while len(pending):
             waiting = Rays(*(part[pending] for part in rays))
-            found, complete = in_windows(lambda rays: self.trace(baked, rays), waiting, self.window)
+            found, complete = in_windows(partial(self.trace, baked), waiting, *self.windows)
             for whole, part in zip(image, found, strict=True):
                 whole[pending[complete]] = part[complete]
             pending = pending[~complete]

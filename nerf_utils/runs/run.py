@@ -63,8 +63,7 @@ class Run:
         like = {"corrections": jax.eval_shape(self._calibration.start)}
         self._corrections = unflatten(checkpoint.arrays, like)["corrections"]
         self._method, self._variables = method, jax.device_put(variables, jax.local_devices()[0])
-        chunk = min(self.config.chunk or 2**31, method.fast_chunk(jax.default_backend()))
-        self._renderer = Renderer(method, max(chunk // method.block, 1) * method.block)
+        self._renderer = Renderer(method)
 
     @property
     def params(self) -> dict[str, Any]:
@@ -96,7 +95,10 @@ class Run:
     @cached_property
     def _baked(self) -> Variables:
         # Made from parameters that can't change, and never stored, so it can't go stale.
-        return self._renderer.bake(self._variables)
+        bake, memory = self._renderer.bake, self._renderer.memory
+        baked = jax.tree.leaves(jax.eval_shape(bake, self._variables))
+        fits = sum(array.size * array.dtype.itemsize for array in baked) <= memory / 2
+        return bake(self._variables) if fits else self._variables
 
     def render(self, camera: Camera | View, *, baked: bool = True) -> Rendered:
         """What a camera sees, as NumPy arrays: over the scene's background, in the file's units.

@@ -50,3 +50,12 @@ def is_finished(position: Position, config: Config) -> bool:
         return position.step >= config.steps
     # However short the time, one step is taken, so that there is a run to open.
     return position.step > 0 and position.seconds >= (config.seconds or 0)
+
+
+def next_save(seconds: float, took: float, size: int) -> float:
+    """When the next checkpoint is due, after one of `size` bytes that `took` so long to save.
+
+    A slow disk gets a twentieth of the time at most. Google Drive keeps deleted checkpoints in its
+    Trash, where they count against the quota, so large ones and long runs are saved less often.
+    """
+    return seconds + max(30, 20 * took, size / 1e6, seconds / 10)

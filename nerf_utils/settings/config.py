@@ -88,7 +88,7 @@ class Config:
     chunk: int | None = setting(None, "Rays that a device works on at a time.", at_least=1)
     memory: str | None = setting(None, "Choose a chunk that fits this much memory, such as 2GB.")
     device: Literal["cpu", "gpu", "tpu"] | None = setting(None, "Fail without this kind of device.")
-    checkpoint_every: int | None = setting(None, "In steps. Otherwise, twice a minute.", at_least=1)
+    checkpoint_every: int | None = setting(None, "In steps. Otherwise, by the clock.", at_least=1)
 
     # The field
     field: Literal["grid", "mlp", "nerf", "splats"] = setting("mlp", "The kind of model.")

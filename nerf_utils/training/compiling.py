@@ -3,11 +3,12 @@
 The compiler says how much memory a step needs, before anything runs.
 """
 
+import math
 import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import jax
@@ -69,7 +70,7 @@ def compile_program(
     def compiled(function: Any, *others: Any) -> Compiled:
         # Donation lets each call write the new state over the old one.
         jitted = jax.jit(function, donate_argnums=0, out_shardings=everywhere)
-        return jitted.lower(like, *others).compile()
+        return jitted.lower(like, *others).compile(trainer.method.compiler_options)
 
     def with_chunk(chunk: int) -> Compiled:
         steps = partial(several_steps, replace(trainer, chunk=chunk))
@@ -121,27 +122,32 @@ def compile_to_fit(
     """The step and its chunk, for a device that has `rays` rays in each step."""
     config, block = method.config, method.block
     limit = as_bytes("memory", config.memory) if config.memory else bytes_available(device)
-    chunk = even_chunk(rays, config.chunk or method.fast_chunk(device.platform), block)
-    step = compile_step(chunk)
-    needed = bytes_needed(step)
-    if needed <= limit:
-        return step, chunk
-
-    least = needed if chunk == block else bytes_needed(compile_step(block))
     allowed = f"memory is {config.memory}" if config.memory else f"{limit / 1e6:,.0f} MB are there"
-    if least > limit:
-        sizes = [name for name in ("resolution", "splats") if name in method.reads]
-        size = sizes[0] if sizes else "width, depth or samples"
-        raise NerfError(
-            f"Even the smallest chunk needs {least / 1e6:,.1f} MB, and {allowed}. "
-            f"Lower {size}, or raise downscale to shrink the images"
-        )
-    if config.chunk:
-        problem = f"A chunk of {chunk} needs {needed / 1e6:,.1f} MB, and {allowed}"
-        raise NerfError(f"{problem}. Lower chunk")
-    while needed > limit:  # memory is close to a straight line in the chunk, so once is usual
-        guess = block + (chunk - block) * (limit - least) / (needed - least)
-        chunk = even_chunk(rays, int(guess), block)
-        step = compile_step(chunk)
-        needed = bytes_needed(step)
-    return step, chunk
+
+    @cache
+    def attempt(chunk: int) -> tuple[Any, float]:
+        try:
+            return (step := compile_step(chunk)), bytes_needed(step)
+        except jax.errors.JaxRuntimeError as error:  # a TPU refuses to compile what can't fit
+            if "RESOURCE_EXHAUSTED" not in str(error):
+                raise
+            return None, math.inf
+
+    def too_much(needed: float) -> str:
+        if math.isinf(needed):
+            return "needs more memory than the device has"
+        return f"needs {needed / 1e6:,.1f} MB, and {allowed}"
+
+    chunk = even_chunk(rays, config.chunk or method.chunk_within(limit, device.platform), block)
+    while (needed := attempt(chunk)[1]) > limit or math.isinf(needed):
+        if (least := attempt(block)[1]) > limit or math.isinf(least):
+            sizes = [name for name in ("resolution", "splats") if name in method.reads]
+            size = sizes[0] if sizes else "width, depth or samples"
+            advice = f"Lower {size}, or raise downscale to shrink the images"
+            raise NerfError(f"Even the smallest chunk {too_much(least)}. {advice}")
+        if config.chunk:
+            raise NerfError(f"A chunk of {chunk} {too_much(needed)}. Lower chunk")
+        # Memory is close to a straight line in the chunk, so one more try is usual.
+        share = 1 / 4 if math.isinf(needed) else (limit - least) / (needed - least)
+        chunk = even_chunk(rays, int(block + (chunk - block) * share), block)
+    return attempt(chunk)[0], chunk

@@ -1,8 +1,12 @@
 """The devices that a run uses, on one host or on several."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import jax
 import numpy as np
 from jax.experimental import multihost_utils
+from jax.experimental.compilation_cache.compilation_cache import reset_cache
 from jax.sharding import Mesh
 from jaxtyping import Float
 
@@ -40,3 +44,21 @@ def from_every_host(*numbers: float) -> Float[np.ndarray, "hosts numbers"]:
         return mine[None]
     # As pairs of words, because JAX would round float64 to float32.
     return np.array(multihost_utils.process_allgather(mine.view(np.uint32))).view(np.float64)
+
+
+@contextmanager
+def uncached_on_cpu_hosts() -> Iterator[None]:
+    """On jax 0.12, CPU hosts hang if one loads its step from a cache and one compiles it."""
+
+    def use_cache(is_used: bool) -> None:
+        jax.config.update("jax_enable_compilation_cache", is_used)
+        reset_cache()  # JAX reads that setting only once
+
+    could_hang = jax.process_count() > 1 and jax.default_backend() == "cpu"
+    if could_hang := could_hang and jax.config.values["jax_enable_compilation_cache"]:
+        use_cache(False)
+    try:
+        yield
+    finally:
+        if could_hang:
+            use_cache(True)

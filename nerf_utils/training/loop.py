@@ -23,7 +23,7 @@ from ..runs.checkpoints import Checkpoint, clear_after, flatten, save_checkpoint
 from ..runs.history import History
 from ..runs.record import Record, write_record
 from ..runs.renderer import Renderer
-from ..runs.schedule import Position, anchored, is_finished, progress_at
+from ..runs.schedule import Position, anchored, is_finished, next_save, progress_at
 from ..scenes.scene import split_views
 from .batches import background_of, gather_pixels, tile_shape
 from .compiling import MOST_STEPS, compile_program, step_arguments
@@ -37,7 +37,6 @@ CALL_SECONDS = 0.25  # the host queues steps for about so long before it looks a
 # But each call asks the system for fresh memory, which can take as long as a step. So slow steps
 # go so many to a call, while that keeps a user waiting no longer than this.
 CALL_STEPS, LONGEST_CALL = 16, 1.5
-CHECKPOINT_SECONDS = 30.0
 BLANK = 1e-3  # with less contrast than this, all rays have one colour
 FEWEST_STEPS = 10  # from which to tell that a run has diverged
 
@@ -90,6 +89,8 @@ class Loop:
             seconds = min(seconds, np.nextafter(self.config.seconds, 0).item())
         at = anchored(replace(at, seconds=seconds, device=describe(mesh)), self.config)
         self.position = self.saved = self.first = at
+        self.size = sum(array.nbytes for array in jax.tree.leaves(self.state))
+        self.save_at = next_save(at.seconds, 0.0, self.size)
         self.own_losses, self.contrast, self.warned = list(job.losses), 1.0, False
         self.columns = self.method.columns(job.losses)
         self.rows = history.read_rows(folder, self.columns, at.step)
@@ -118,8 +119,8 @@ class Loop:
                 message = f"Stopped at step {self.position.step}. {self.what_is_kept()}"
                 raise stop_for(number, message)
             self.take_some_steps()
-            every, waited = self.config.checkpoint_every, self.position.seconds - self.saved.seconds
-            if self.position.step % every == 0 if every else waited >= CHECKPOINT_SECONDS:
+            at, every = self.position, self.config.checkpoint_every
+            if at.step % every == 0 if every else at.seconds >= self.save_at:
                 self.save()
         self.save()
         self.warn_if_blank()
@@ -178,7 +179,7 @@ class Loop:
         at, failure = self.position, ""
         if at.step == self.saved.step:
             return
-        checkpoint = self.checkpoint()
+        started, checkpoint = time.monotonic(), self.checkpoint()
         if not all(np.isfinite(array).all() for array in checkpoint.arrays.values()):
             raise self.diverged(at.step, "Some parameters are")
         if self.method.module is not None and is_leader():
@@ -193,7 +194,9 @@ class Loop:
         if from_every_host(bool(failure)).any():
             problem = f"Can't save step {at.step}: {failure or 'see the first host'}"
             raise NerfError(f"{problem}. Is the disk full? {self.what_is_kept()}")
-        self.saved = at
+        now = time.monotonic()
+        seconds, took = from_every_host(now - self.began, now - started)[0]
+        self.saved, self.save_at = at, next_save(seconds, took, self.size)
 
     def render(self, camera: Camera) -> Rendered:
         return self.renderer.render(self.variables(), camera)

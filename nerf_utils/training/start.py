@@ -25,7 +25,8 @@ from ..scenes.scene import Scene
 from ..settings.config import Config
 from ..storage import full_path
 from .batches import background_of
-from .devices import describe, from_every_host, is_leader, make_mesh
+from .devices import describe, from_every_host, is_leader, make_mesh, uncached_on_cpu_hosts
+from .hardware import relative_speed
 from .interrupts import deferred_signals
 from .job import Job
 from .loop import Callback, Loop
@@ -51,6 +52,8 @@ def train(
     """
     if callback is not None and not callable(callback):
         raise NerfError(f"callback must be a function, not {callback!r:.80}")
+    # Unless JAX has started, or it is told otherwise, it now takes a GPU's memory only as needed.
+    os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     folder, job = full_path("out", out), Job(scene, config, model, losses)
     if config.steps is None and config.seconds is None:
         raise NerfError("Give steps or seconds")
@@ -60,7 +63,8 @@ def train(
 
     began = time.monotonic()
     job.warn_of_idle_settings(record_for(folder, job).config)  # refuse before there is a lock file
-    with claimed(folder) if is_leader() else nullcontext(), deferred_signals() as signals:
+    lock = claimed(folder) if is_leader() else nullcontext()
+    with lock, deferred_signals() as signals, uncached_on_cpu_hosts():
         record, checkpoint = record_for(folder, job), latest_checkpoint(folder)
         position = checkpoint.position if checkpoint else Position()
         check_hosts_agree(folder, record, position)
@@ -84,8 +88,8 @@ def record_for(folder: Path, job: Job) -> Record:
         return resumed_record(folder, read_record(folder), job.record)
     if others := foreign_files(folder):
         raise NerfError(f"{folder} is not a run, and holds {others[0]}. Choose another folder")
-    platform = make_mesh(job.config.device).devices.flat[0].platform
-    method = make_method(job.suited_to_scene(), job.record.scene, job.module, platform)
+    speed = relative_speed(make_mesh(job.config.device).devices.flat[0])
+    method = make_method(job.suited_to_scene(), job.record.scene, job.module, speed)
     scene = job.record.scene
     if scene.background == WHITE and not job.scene.has_alpha:
         # Among photos, the few rays that meet nothing would show as white specks.

@@ -9,7 +9,6 @@ from obvious_splats import draw_file, read_splats
 import nerf_utils as nu
 from nerf_utils.cli import main
 from nerf_utils.results.misfits import thinned
-from nerf_utils.runs import renderer
 
 
 def test_the_file_alone_gives_the_runs_picture(splat_run, tmp_path):
@@ -40,7 +39,7 @@ def test_a_picture_is_the_same_in_parts_and_thinned(splat_run, odd_scene, monkey
     whole = splat_run.render(camera)
     view = replace(odd_scene.train[0], camera=camera, image=whole.rgb)
     np.testing.assert_allclose(splat_run.render(thinned(view)).rgb, thinned(view).image, atol=5e-3)
-    monkeypatch.setattr(renderer, "PATCH", 32)
+    monkeypatch.setattr(splat_run._renderer, "side", 32)
     for found, wanted in zip(splat_run.render(camera), whole, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-4)
     distance = np.linalg.norm(camera.position - splat_run.scene.bounds.center)

@@ -22,7 +22,7 @@ def test_a_chunk_is_whole_blocks_and_leaves_little_padding(blocks, most, block):
 def chunk_for(monkeypatch, bytes_for, **settings):
     monkeypatch.setattr(compiling, "bytes_needed", bytes_for)
     config = nu.Config(**settings)
-    method = SimpleNamespace(config=config, block=1, reads=(), fast_chunk=lambda _: 512)
+    method = SimpleNamespace(config=config, block=1, reads=(), chunk_within=lambda *_: 512)
     return compiling.compile_to_fit(int, method, 1024, jax.devices()[0])[1]
 
 

@@ -27,10 +27,10 @@ from nerf_utils.training.step import Trainer
 pytestmark = pytest.mark.slow
 
 
-def trainer_for(config, losses, platform="cpu"):
+def trainer_for(config, losses, speed=1.0):
     """On one device, with its training pixels and a function that gives its first state."""
     scene = tiny.scene()
-    method = tiny.method(config, platform=platform)
+    method = tiny.method(config, speed=speed)
     mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
     photos = Calibration(method.config, scene.bounds, method.scene.cameras)
     trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses), photos)
@@ -98,7 +98,7 @@ def test_a_run_moves_between_one_device_and_eight(tmp_path):
 )
 def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
     config = nu.Config.preset(preset, precision=precision, **tiny.CURES)
-    trainer, pixels, start = trainer_for(config, own_losses(preset), "gpu")
+    trainer, pixels, start = trainer_for(config, own_losses(preset), 40.0)
     state, chunk = jax.eval_shape(start), 4 * trainer.method.block
     renderer = Renderer(trainer.method, chunk)
     baked = jax.eval_shape(renderer.bake, state.variables)

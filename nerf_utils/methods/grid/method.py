@@ -32,10 +32,10 @@ class GridMethod(SkippingMethod):
         self.loss_weights["total_variation"] = c.smoothness or 0.0
 
     @classmethod
-    def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
+    def sizes(cls, config: Config, scene: SceneRecord, speed: float) -> dict[str, Any]:
         space = scene.bounds
         own = FOR_CAPTURES if space.has_surroundings else FOR_OBJECTS
-        return super().sizes(config, scene, platform) | own | {"smoothness": space.smoothness}
+        return super().sizes(config, scene, speed) | own | {"smoothness": space.smoothness}
 
     def first_variables(self, key: PRNGKeyArray) -> Variables:
         return {"params": first_params(self.model, key)}

@@ -29,8 +29,8 @@ PICTURE_SAMPLES = 10  # shaded on an average ray. No one ray has enough to fill 
 CLEAR = 1e-3  # keeps the features of a ray that meets nothing from being 0 / 0
 OCCLUSION = 0.15
 MOST_POINTS = 2**16
-# Round figures, and not measurements, so that the same command always makes the same model.
-RAYS_PER_SECOND = {"cpu": 8e4, "gpu": 3e6, "tpu": 1e6}
+# On a laptop. A round figure, and not a timing, so that the same command makes the same model.
+RAYS_PER_SECOND = 8e4
 
 
 class SkippingMethod(Method):
@@ -52,12 +52,12 @@ class SkippingMethod(Method):
         self.loss_weights["occlusion"] = OCCLUSION * self.space.is_encircled(self.scene.cameras)
 
     @classmethod
-    def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
+    def sizes(cls, config: Config, scene: SceneRecord, speed: float) -> dict[str, Any]:
         space = scene.bounds
-        in_time = min((config.seconds or 0) * RAYS_PER_SECOND.get(platform, 1e6) / cls.cost, 1e18)
+        in_time = min((config.seconds or 0) * RAYS_PER_SECOND * speed / cls.cost, 1e18)
         # About as many rays in a step as there are steps. Larger steps share out Adam's cost.
         batch = 2 ** round(math.log2(config.steps or max(space.batch * math.sqrt(in_time), 1)))
-        least, most = (2048, 8192) if platform == "cpu" else (8192, 32768)
+        least, most = (2048, 8192) if speed == 1 else (8192, 32768)
         batch = config.rays_per_step or max(min(max(batch, least), most) // cls.cost, BLOCK)
 
         # Cells much finer than a pixel can't be seen, and each cell needs its rays.

@@ -14,12 +14,12 @@ from ...errors import NerfError
 from ...rendering import Field, Rendered, mean_depth
 from ...scenes.scene import Scene, SceneRecord, View
 from ...settings.config import Config
-from ..base import Method, Noise, PyTree, Trace, Variables
+from ..base import ONE_CORE, Method, Noise, PyTree, Trace, Variables
 from ..patches import Patch, patch_columns
 from . import densification, files
 from .blending import rasterize
 from .harmonics import CONSTANT, shade
-from .projection import dot, project
+from .projection import apart, dot, project
 from .seeding import find_seeds
 from .tiles import Tiling
 
@@ -28,16 +28,10 @@ FULL_BY, SETTLED_BY = 0.4, 0.8  # the shares of the budget after which all live,
 STAGES = 24  # each begins with a round of densification
 FIRST_OPACITY, FIRST_SIZE = 0.2, 0.5  # the size is a share of the gaps between the seeds
 OPACITY = 2e-5  # the weight of the penalty on it
-# Round figures, and not measurements, so that the same command always makes the same model.
-SPLATS_PER_SECOND = {"cpu": 1e6, "gpu": 1e8, "tpu": 1e7}
+SPLATS_PER_SECOND = 1e6  # on a laptop. A round figure: see RAYS_PER_SECOND of the grid
 # Each group's learning rate, over `learning_rate`.
 RATES = {"centers": 0.025, "scales": 3, "rotations": 2.5, "opacities": 8}
 RATES |= {"colors": 1.5, "harmonics": 0.2}
-
-
-def apart(array: Float[Array, "... n"]) -> Any:
-    """As nested lists of rows. The gradient of indexing would be far slower than that of this."""
-    return array if array.ndim == 1 else [apart(part) for part in jnp.unstack(array)]
 
 
 class SplatMethod(Method):
@@ -50,7 +44,7 @@ class SplatMethod(Method):
 
     reads = ("field", "splats", "harmonics")
     ignores = ("samples", "focus", "point_depth")
-    tables, rates = (), RATES
+    tables, rates, compiler_options = (), RATES, ONE_CORE
     takes_patches, keeps_optimizer, draws, samples = True, True, 0, 1
 
     def __init__(self, *given: Any) -> None:
@@ -60,16 +54,16 @@ class SplatMethod(Method):
         self.loss_weights = {"color": 1.0, "splat_opacity": OPACITY}
 
     @classmethod
-    def sizes(cls, config: Config, scene: SceneRecord, platform: str) -> dict[str, Any]:
+    def sizes(cls, config: Config, scene: SceneRecord, speed: float) -> dict[str, Any]:
         pixels = int(np.median([camera.width * camera.height for camera in scene.cameras]))
         # A step's cost follows the number of splats. Share the budget between those and steps.
-        work = min((config.seconds or 0) * SPLATS_PER_SECOND.get(platform, 1e7), 1e18)
+        work = min((config.seconds or 0) * SPLATS_PER_SECOND * speed, 1e18)
         affordable = 2.4 * math.sqrt(work) if work else 8 * (config.steps or 0)
-        most = 2**18 if platform == "cpu" else 2**20
+        most = 2**18 if speed == 1 else 2**20
         splats = config.splats or int(np.clip(min(affordable, 2 * pixels), 1000, most))
         rays = min(pixels, int(scene.bounds.batch * splats))
         # With few photos, harmonics learn a colour for each, and are wrong in between.
-        degree = 1 if len(scene.cameras) < 64 else 2 if platform == "cpu" else 3
+        degree = 1 if len(scene.cameras) < 64 else 2 if speed == 1 else 3
         return {"splats": splats, "rays_per_step": rays, "harmonics": degree}
 
     def init(self, key: PRNGKeyArray) -> Variables:
@@ -145,6 +139,9 @@ class SplatMethod(Method):
     def fast_chunk(self, platform: str) -> int:
         """The whole patch, because each chunk projects and sorts all the splats again."""
         return 2**24
+
+    def bytes_per_ray(self) -> int:
+        return 200
 
     def splat_table(self, variables: Variables) -> np.ndarray:
         return files.splat_table(self.space, jax.device_get(variables))

@@ -36,6 +36,27 @@ class Footprints(NamedTuple):
     depth: Float[Array, "n"]
 
 
+@jax.custom_vjp
+def rows_of(array: Float[Array, "rows n"]) -> list[Float[Array, "n"]]:
+    return list(jnp.unstack(array))
+
+
+def stack_gradients(_: None, rows: list[Array]) -> tuple[Array]:
+    """On a CPU, XLA would fuse the rows' arithmetic into their stacking, and then fail to vectorise
+    it. It fuses nothing across a branch, so here is one whose sides agree."""
+    return (jax.lax.cond(rows[0][0] == 0, jnp.stack, lambda r: jnp.stack(r[::-1])[::-1], rows),)
+
+
+rows_of.defvjp(lambda array: (rows_of(array), None), stack_gradients)
+
+
+def apart(array: Float[Array, "... n"]) -> Any:
+    """As nested lists of rows. The gradient of indexing would be far slower than that of this."""
+    if array.ndim > 2:
+        return [list(jnp.unstack(part)) for part in jnp.unstack(array)]
+    return rows_of(array) if array.ndim == 2 else array
+
+
 def dot(a: Vector, b: Vector) -> Any:
     return sum(x * y for x, y in zip(a, b, strict=True))
 
