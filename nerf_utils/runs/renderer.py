@@ -1,5 +1,6 @@
 """Whole images from a method, with the memory of one chunk however large they are."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -24,6 +25,7 @@ from ..settings.values import as_bytes
 
 WINDOW = 1024  # the fewest rows in a call, so that the cost of calling doesn't count
 SMALL_CHUNK = 2048  # at most, because tracing even a few rays a second time costs a whole chunk
+CPU_CHUNK = 512  # so that it stays in the cache, and its memory is used again
 BAND = 2**20  # pixels that are worked on together, so that a huge picture needs little memory
 PATCH, PATCH_STEP = 512, 32  # a patch's longest side. Each shape is compiled, so sides are rounded
 Parts = Iterator[tuple[Any, list[np.ndarray]]]  # a place in a picture, and what is seen there
@@ -44,6 +46,11 @@ def bands(camera: Camera) -> Iterator[tuple[slice, Camera]]:
         yield slice(top, top + height), replace(camera, height=height, center=(x, y - top))
 
 
+def calls_at_once() -> int:
+    """One for each of a CPU's cores. An accelerator works on one while another is copied."""
+    return min(os.cpu_count() or 2, 8) if jax.default_backend() == "cpu" else 2
+
+
 def in_windows(fn: Callable[[PyTree], PyTree], rows: PyTree, *sizes: int) -> PyTree:
     """`fn(rows)` for NumPy arrays on the host. Each call has one of `sizes` rows, so `fn` compiles
     once for each. The largest go first, and only a call of the smallest is ever padded."""
@@ -55,9 +62,8 @@ def in_windows(fn: Callable[[PyTree], PyTree], rows: PyTree, *sizes: int) -> PyT
         result = fn(jax.tree.map(lambda a: a.take(np.arange(*window), axis=0, mode="clip"), rows))
         return jax.tree.map(np.array, result)
 
-    # Two at a time: an accelerator works on one while the other is copied, and a CPU on both.
     first, *others = pairwise(ends)
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(calls_at_once()) as pool:
         results = [call(first), *pool.map(call, others)]
     return jax.tree.map(lambda *parts: np.concatenate(parts)[:count], *results)
 
@@ -67,13 +73,14 @@ class Renderer:
         """Without a `chunk`, it goes by the method's settings and the device."""
         config, platform = method.config, jax.default_backend()
         self.memory = as_bytes("memory", config.memory) if config.memory else np.inf
-        fitting = method.chunk_within(self.memory / 4, platform)  # two calls, and what is baked
+        fitting = method.chunk_within(self.memory / 2 / calls_at_once(), platform)  # half is baked
         chunk = min(chunk or config.chunk or fitting, fitting)
         chunk = max(chunk // method.block, 1) * method.block
         # Few rays may be left to trace, so there is always a small window. An accelerator is idle
         # with just that, so it gets larger ones too.
         small = min(chunk, SMALL_CHUNK)
-        self.window, chunk = -(-WINDOW // small) * small, small if platform == "cpu" else chunk
+        self.window = -(-WINDOW // small) * small
+        chunk = min(chunk, CPU_CHUNK) if platform == "cpu" else chunk
         self.windows = [self.window, *(n * small for n in (8, 64) if n * small <= chunk)]
         self.side = int(np.clip(isqrt(fitting) // PATCH_STEP * PATCH_STEP, PATCH_STEP, PATCH))
 
@@ -85,8 +92,12 @@ class Renderer:
             return map_chunks(trace_chunk, rays, chunk)
 
         self.method, self.scene = method, method.scene
-        jit = partial(jax.jit, compiler_options=ONE_CORE)  # two calls at a time keep two cores busy
-        self.trace, self.may_hit = jit(trace), jit(method.may_hit)
+
+        def may_hit(baked: Variables, rays: Rays) -> Bool[Array, "rays"]:
+            return map_chunks(partial(method.may_hit, baked), rays, max(chunk, CPU_CHUNK))
+
+        jit = partial(jax.jit, compiler_options=ONE_CORE)  # each core has a call of its own
+        self.trace, self.may_hit = jit(trace), jit(may_hit)
         self.draw = jit(lambda baked, patch: method.trace(baked, patch, None).rendered)
         self.bake = jax.jit(method.bake)
         self.query = jax.jit(lambda variables, rows: method.field(variables)(*rows))
@@ -112,7 +123,7 @@ class Renderer:
         return [rgb.clip(0, 1), depth * np.float32(self.scene.bounds.radius), opacity]
 
     def patches(self, baked: Variables, camera: Camera) -> Parts:
-        """Of one shape, and two at a time, as in `in_windows`."""
+        """Of one shape, and several at a time, as in `in_windows`."""
         size = np.array([camera.width, camera.height])
         columns, rows = (-(-size // (-(-size // self.side) * PATCH_STEP)) * PATCH_STEP).tolist()
 
@@ -122,7 +133,7 @@ class Renderer:
             shaped = [np.asarray(a).reshape(rows, columns, *a.shape[1:]) for a in found]
             return np.s_[y : y + rows, x : x + columns], [a[:height, :width] for a in shaped]
 
-        with ThreadPoolExecutor(2) as pool:
+        with ThreadPoolExecutor(calls_at_once()) as pool:
             yield from pool.map(draw, product(range(0, size[0], columns), range(0, size[1], rows)))
 
     def bands(self, baked: Variables, camera: Camera) -> Parts:
@@ -133,8 +144,9 @@ class Renderer:
         count = len(rays.origins)
         image = [np.zeros((count, *shape), np.float32) for shape in ((3,), (), ())]
 
-        hits = in_windows(lambda rays: self.may_hit(baked, rays), rays, *self.windows)
-        pending = np.flatnonzero(hits)
+        pending = np.arange(count)
+        if not self.scene.bounds.has_surroundings:  # most rays miss an object, and that is quick
+            pending = pending[in_windows(partial(self.may_hit, baked), rays, 8 * self.window)]
         # A ray whose samples didn't fit in its block is traced again. The first always fits.
         while len(pending):
             waiting = Rays(*(part[pending] for part in rays))

@@ -15,6 +15,7 @@ from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray
 
 from ...model import positional_encoding
+from ..lookups import unfused
 from .factors import DEVIATION, Cells, Factors, Features, interpolate
 
 FOG = 0.75  # the density where the sum is zero, as it is at the start
@@ -46,7 +47,9 @@ class GridField(nn.Module):
     def density_of(self, features: list[Features]) -> Float[Array, "n"]:
         counted = np.arange(features[0].shape[-1]) < self.density_rank
         x, y, z = features
-        return self.activate(jnp.matmul(x + y + z, counted.astype("float32"), precision="highest"))
+        return self.activate(
+            unfused(jnp.matmul(x + y + z, counted.astype("f"), precision="highest"))
+        )
 
     def activate(self, total: Float[Array, "n"]) -> Float[Array, "n"]:
         knee = KNEE / self.cell
@@ -60,7 +63,7 @@ class GridField(nn.Module):
         # A plane's blend times a line's is the blend of their products: both ways give the same.
         if self.has_variable("constants", "volume"):
             volume: Array = self.get_variable("constants", "volume")
-            return self.activate(interpolate(volume[..., None], cells)[:, 0])
+            return self.activate(unfused(interpolate(volume[..., None], unfused(cells))[:, 0]))
         return self.density_of(self.grid(cells, self.density_rank))
 
     def shade(

@@ -16,7 +16,7 @@ from jaxtyping import Array, Bool, Float, Int
 
 from ...cameras import Rays
 from ...scenes.space import Coordinates
-from ..lookups import take
+from ..lookups import take, unfused
 from .lattice import Lattice
 from .occupancy import Occupancy, box_of
 from .packing import BLOCK, coarsely, in_front, pack, per_ray, sum_above
@@ -40,16 +40,18 @@ class Marcher:
 
     def __init__(self, lattice: Lattice, zoom: Array, rays: Rays) -> None:
         self.lattice, self.zoom, self.stride = lattice, zoom, lattice.stride / zoom
-        self.space, self.span = lattice.space, lattice.space.span(jax.lax.stop_gradient(rays))
-        self.origin, self.direction = (list(part.T) for part in rays)
-        self.rays = len(rays.origins)
+        self.space, self.rays = lattice.space, len(rays.origins)
+        lines = self.space.span(jax.lax.stop_gradient(rays)), *(list(part.T) for part in rays)
+        self.span, self.origin, self.direction = unfused(lines)
 
     def locate(
         self, along: Float[Array, "*n slots"], ray: Int[Array, "slots"] | None = None
     ) -> tuple[Float[Array, "*n slots"], Coordinates]:
         """The distance from the camera, and the contracted point. No `ray` means each in turn."""
         lines = self.span, self.origin, self.direction
-        span, origin, direction = jax.tree.map(lambda a: a if ray is None else take(a, ray), lines)
+        if ray is not None:
+            lines = unfused(jax.tree.map(lambda a: take(a, ray), lines))
+        span, origin, direction = lines
         distance = self.space.distance(span, span.start + along)
         point = [o + distance * d for o, d in zip(origin, direction, strict=True)]
         return distance, self.space.contract(point)
@@ -59,15 +61,16 @@ class Marcher:
         length = SEGMENT * self.stride
         start = length * jnp.arange(math.ceil(self.lattice.most_samples / SEGMENT))[:, None]
         box = box_of(occupancy, self.lattice.cells(self.locate(start + length / 2)[1], self.zoom))
-        return take(occupancy["occupied"].ravel(), box) & (start < self.span.length)
+        return take(occupancy["occupied"].ravel(), unfused(box)) & (start < self.span.length)
 
     def march(self, occupancy: Occupancy, offset: Float[Array, "rays"], budget: int) -> Samples:
         """The occupied samples, `budget` to a ray on average. Each is `offset` into its stride."""
         slots = BLOCK * math.ceil(budget / SEGMENT)
         packed = pack(self.segments(occupancy).astype(float), self.rays // BLOCK, slots)
         ray, count = packed.column, SEGMENT * packed.row + jnp.arange(SEGMENT)[:, None]
-        along = self.stride * (count + take(offset, ray))
-        filled = packed.filled & (along < take(self.span.length, ray))
+        offset, length = unfused((take(offset, ray), take(self.span.length, ray)))
+        along = self.stride * (count + offset)
+        filled = packed.filled & (along < length)
         return Samples(ray, along, filled, packed.whole)
 
     def importance(
@@ -118,4 +121,4 @@ def choose(
     complete = samples.complete & (per_ray(1.0 * ~packed.whole, samples.ray, rays) == 0)
     ray, along = take(samples.ray, packed.column), take(samples.along, entry)
     chance = jnp.where(packed.filled, take(chances, entry), 1)
-    return Samples(ray, along, packed.filled, complete), take(importance, entry), chance
+    return unfused((Samples(ray, along, packed.filled, complete), take(importance, entry), chance))

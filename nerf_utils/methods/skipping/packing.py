@@ -7,6 +7,7 @@ A table here is read down each column in turn, and a column lies along one ray. 
 axis last, where a processor can work on many numbers at once.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -14,7 +15,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int
 
-from ..lookups import UNCHECKED, take
+from ..lookups import UNCHECKED, take, unfused
 
 BLOCK = 512  # rays that share a budget
 ROW = 32  # samples of a ray, when unpacked
@@ -31,8 +32,13 @@ def coarsely(values: Float[Array, "*n"]) -> Float[Array, "*n"]:
 
 
 def sum_above(table: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:
-    """For each entry, the sum of those above it. On a CPU this is faster than `cumsum`."""
-    return jnp.matmul(np.tri(len(table), k=-1, dtype=np.float32), table, precision="highest")
+    """For each entry, the sum of those above it. Both ways are faster than `cumsum`."""
+
+    def by_rows(table: Array) -> Array:
+        return jax.lax.scan(lambda total, row: (total + row, total), 0 * table[0], table)[1]
+
+    product = partial(jnp.matmul, np.tri(len(table), k=-1, dtype=np.float32), precision="highest")
+    return jax.lax.platform_dependent(table, cpu=by_rows, default=product)
 
 
 def sum_before(values: Float[Array, "n"], blocks: int) -> Float[Array, "n"]:
@@ -72,13 +78,16 @@ def pack(
     above = sum_above(chances)
     totals = above[-1] + chances[-1]
     start = sum_before(totals, blocks) + jnp.broadcast_to(offset, blocks)[block]
+    start, block = unfused((start, block))
     slot = (start + above).astype(int)
     kept = ((start + above + chances).astype(int) > slot) & (slot < budget)
 
     entry = jnp.arange(columns) * rows + jnp.arange(rows)[:, None]
     spare = jnp.repeat(jnp.arange(1, blocks + 1) * (chances.size // blocks) - 1, budget)
     target = jnp.where(kept, block * budget + slot, -1)
-    chosen = spare.at[target.ravel()].set(entry.ravel(), mode="drop", wrap_negative_indices=False)
+    chosen = spare.at[unfused(target).ravel()].set(
+        entry.ravel(), mode="drop", wrap_negative_indices=False
+    )
     needed = (start + totals).astype(int)  # by each column, and those before it in its block
     filled = jnp.arange(budget) < needed.reshape(blocks, -1)[:, -1:]
     column = jax.lax.div(chosen, rows)

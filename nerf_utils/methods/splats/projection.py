@@ -15,6 +15,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Float
 
 from ...lenses import direction_from_sensor, sensor_from_direction
+from ..lookups import unfused
 from ..patches import Patch
 
 Vector = Sequence[Any] | Array
@@ -41,13 +42,7 @@ def rows_of(array: Float[Array, "rows n"]) -> list[Float[Array, "n"]]:
     return list(jnp.unstack(array))
 
 
-def stack_gradients(_: None, rows: list[Array]) -> tuple[Array]:
-    """On a CPU, XLA would fuse the rows' arithmetic into their stacking, and then fail to vectorise
-    it. It fuses nothing across a branch, so here is one whose sides agree."""
-    return (jax.lax.cond(rows[0][0] == 0, jnp.stack, lambda r: jnp.stack(r[::-1])[::-1], rows),)
-
-
-rows_of.defvjp(lambda array: (rows_of(array), None), stack_gradients)
+rows_of.defvjp(lambda array: (rows_of(array), None), lambda _, rows: (jnp.stack(unfused(rows)),))
 
 
 def apart(array: Float[Array, "... n"]) -> Any:
