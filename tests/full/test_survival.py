@@ -13,7 +13,7 @@ import nerf_utils as nu
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="CPU hosts are supported on Linux")
 
 
-@pytest.mark.parametrize("preset", ["mlp-small", "quick"])
+@pytest.mark.parametrize("preset", ["mlp-small", "quick", "splats"])
 def test_twenty_kills_end_in_the_bits_of_an_uninterrupted_run(preset, tmp_path):
     crashing.assert_kills_change_nothing(tmp_path, preset, kills=20)
 

@@ -9,7 +9,7 @@ import tiny
 from results.balls import Ball
 
 import nerf_utils as nu
-from nerf_utils.methods.splats.seeding import between, find_seeds
+from nerf_utils.methods.splats.seeding import between, find_seeds, pushed_back
 from nerf_utils.scenes.geometry import directions
 from nerf_utils.training.batches import draw_patch, gather_pixels
 from nerf_utils.training.optimizers import grouped_optimizer
@@ -100,8 +100,21 @@ def test_seeds_between_the_points_of_a_plane_lie_on_it(tiny_scene):
     axes, corners = camera.world_from_camera[:3, :3], [[1, 1], [1, 799], [799, 1], [799, 799]]
     along, normal = directions(camera, np.array(corners)) @ axes.T, axes @ [0.3, 0.8, -1]
     known = camera.position + along * 2 / (along @ normal)[:, None]
-    found = between(replace(view, camera=camera), known, 200, 1.0, rng)
+    found = between(camera, known, rng.uniform(0, 800, (200, 2)), 1.0)
     assert np.quantile(np.abs((found - camera.position) @ normal - 2), 0.95) < 0.01
+
+
+def test_a_sheet_that_hangs_in_the_air_is_pushed_back_to_what_the_others_see(tiny_scene):
+    """Eight cameras look down at a floor, 4 below them. One has its sheet only 2.5 below."""
+    rng, sheets = np.random.default_rng(0), []
+    for index, depth in enumerate([2.5, *[4] * 7]):
+        pose = np.eye(4)
+        pose[:3, 3] = 0.03 * index, 0, 4
+        camera = nu.Camera(pose, 60, 60, (150, 150), (30, 30))
+        points = between(camera, np.empty((0, 3)), rng.uniform(0, 60, (3000, 2)), depth)
+        sheets.append((replace(tiny_scene.train[0], camera=camera), points))
+    heights = pushed_back(sheets)[..., 2]
+    assert abs(np.median(heights[0])) < 0.4 and np.abs(heights[1:]).max() < 1e-6
 
 
 @pytest.mark.parametrize("name", ["toy", "room"])

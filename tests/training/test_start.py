@@ -48,7 +48,7 @@ def test_every_preset_resumes_to_the_same_bits(preset, tiny_scene, tmp_path):
         with pytest.raises(KeyboardInterrupt):
             nu.train(tiny_scene, config, tmp_path / "parts", callback=tiny.stop_at(step))
         stages.append(latest_checkpoint(tmp_path / "parts").position.stage)
-    assert stages == [0, config.field == "grid"]
+    assert stages == [0, {"grid": 1, "splats": 24}.get(config.field, 0)]
     nu.train(tiny_scene, config, tmp_path / "parts")
     tiny.assert_same_state(tmp_path / "parts", tmp_path / "whole")
 

@@ -25,7 +25,8 @@ def said(config, own_model=False):
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_a_preset_alone_has_no_idle_setting(preset):
-    assert said(nu.Config.preset(preset)) == said(nu.Config.preset(preset), True) == []
+    assert said(nu.Config.preset(preset)) == []
+    assert preset == "splats" or said(nu.Config.preset(preset), True) == []  # they take no model
 
 
 @pytest.mark.parametrize(

@@ -49,18 +49,20 @@ def projection(
     columns: tuple[int, int, int] = (1, 1, 1),
     turns_shape: bool = True,
     blur: float = 0.0,
+    ahead: int = -1,
 ) -> Any:
     def project(
         mean: Array, covariance: Array, pose: Array, focal: float, center: Array
     ) -> tuple[Array, Array, Array]:
         def to_pixel(point: Array) -> Array:
-            return center + focal * jnp.array(signs) * point[:2] / -point[2]
+            return center + focal * jnp.array(signs) * point[:2] / (ahead * point[2])
 
         rotation = turn(pose[:3, :3])
         point = rotation @ (mean - pose[:3, 3])
         linear = jax.jacfwd(to_pixel)(point) * jnp.array(columns)
         linear = linear @ rotation if turns_shape else linear
-        return to_pixel(point), linear @ covariance @ linear.T + blur * jnp.eye(2), -point[2]
+        flat = linear @ covariance @ linear.T + blur * jnp.eye(2)
+        return to_pixel(point), flat, ahead * point[2]
 
     return project
 
@@ -106,6 +108,7 @@ EXERCISES = {
             "The covariance must be turned into the camera's frame too: use J W.": projection(
                 turns_shape=False
             ),
+            "The camera looks along -z, so the depth is d = -z.": projection(ahead=1),
             "Leave the blur out. It is added afterwards.": projection(blur=0.3),
         },
         rtol=2e-4,
