@@ -43,12 +43,14 @@ def assert_kills_change_nothing(folder, preset, kills):
     import nerf_utils as nu
 
     steps, dice = CHECKPOINT_EVERY * (2 * kills + 10), random.Random(0)
-    whole = tiny.config(preset, steps=steps, checkpoint_every=None)
-    losses = f"{tiny.__file__}:spread"
-    spread = nu.train(tiny.scene(), whole, folder / "whole", losses=losses).history["spread"]
+    name, weight = ("depth", 0.01) if preset == "splats" else ("spread", 1)
+    given = {"steps": steps, "loss_weights": f"{name}={weight}"}
+    whole = tiny.config(preset, **given, checkpoint_every=None)
+    losses = f"{tiny.__file__}:{name}"
+    spread = nu.train(tiny.scene(), whole, folder / "whole", losses=losses).history[name]
 
     out = folder / "killed"
-    command = tiny.arguments(out, preset, steps=steps, checkpoint_every=CHECKPOINT_EVERY)
+    command = tiny.arguments(out, preset, **given, checkpoint_every=CHECKPOINT_EVERY)
     command += ["--losses", losses]
     in_a_save, reached = 0, []
     for kill in range(kills):
@@ -69,7 +71,7 @@ def assert_kills_change_nothing(folder, preset, kills):
     assert f"Resuming from step {reached[-1]} " in output
     assert not list(out.rglob("*.unfinished"))
     tiny.assert_same_state(out, folder / "whole")
-    assert nu.load_run(out).history["spread"].tolist() == spread.tolist()
+    assert nu.load_run(out).history[name].tolist() == spread.tolist()
 
 
 if __name__ == "__main__":

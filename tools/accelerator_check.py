@@ -106,10 +106,7 @@ def check_preset(preset: str) -> tuple[str, str]:
 
 def check_lesson(path: Path) -> tuple[str, str]:
     """Run its cells as plain Python. One that needs an extra that isn't installed is left out."""
-    for name in ("IPython", "IPython.display", "lesson"):
-        sys.modules[name] = types.ModuleType(name)
-    vars(sys.modules["IPython"]).update(get_ipython=lambda: None, version_info=(9, 0))
-    vars(sys.modules["IPython.display"]).update(display=lambda *_, **__: None)
+    sys.modules["lesson"] = types.ModuleType("lesson")
     cells = [source(cell) for cell in read_notebook(path)["cells"] if cell["cell_type"] == "code"]
     left_out, reason = 0, ""
     for number, code in enumerate(cells, start=1):

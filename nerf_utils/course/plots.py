@@ -1,6 +1,7 @@
 """The look of the lessons, and the displays that all of them use."""
 
 import html
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
 
@@ -124,7 +125,9 @@ def plot_lines(
 
 
 def show_html(page: str, text: str) -> None:
-    """`text` stands in where HTML can't be shown. IPython is needed only from here on."""
+    """`text` stands in where HTML can't be shown."""
+    if "IPython" not in sys.modules:  # so this is no notebook
+        return print(text)
     from IPython.display import display
 
     display({"text/html": page, "text/plain": text}, raw=True)

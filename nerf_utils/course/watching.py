@@ -2,6 +2,7 @@
 
 import base64
 import io
+import sys
 import time
 from typing import Any
 
@@ -40,12 +41,13 @@ class Watcher:
     def __call__(self, progress: Progress) -> None:
         now, is_last = progress.seconds, progress.fraction >= 1 and progress.step > 0
         if not self.started:
-            from IPython.display import display
-
             self.started, self.next_preview = True, now + SHORTEST_WAIT
             print(greeting(progress), flush=True)
             # Take a place in the cell's output, so that the preview doesn't cut the bar in two.
-            self.output = display({"text/plain": ""}, raw=True, display_id=True)
+            if "IPython" in sys.modules:
+                from IPython.display import display
+
+                self.output = display({"text/plain": ""}, raw=True, display_id=True)
         if now >= self.next_bar or is_last:
             self.next_bar = now + np.clip(now / 20, SHORTEST_WAIT, LONGEST_WAIT)
             done = int(BAR * progress.fraction)

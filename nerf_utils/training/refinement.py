@@ -23,19 +23,22 @@ def refine(
     gradient: Corrections,
     rate: Float[Array, ""],
     progress: Float[Array, ""],
+    in_turn: bool = False,
 ) -> tuple[Corrections, optax.OptState]:
-    """One step. `rate` is the schedule's factor."""
+    """One step. `rate` is the schedule's factor. `in_turn` says that a step sees only one photo."""
     if not corrections:
         return corrections, state
     changes, state = ADAM.update(gradient, state)
     if "poses" in corrections:
-        pull = pull_to_file(corrections["poses"], calibration.neighbours())
+        # Adam moves a photo that is seldom seen so much less, so its moves understate its error.
+        boost = len(calibration.cameras) ** 0.5 if in_turn else 1.0
+        pull = pull_to_file(corrections["poses"], calibration.neighbours(), boost)
         changes["poses"] = (changes["poses"] + pull) * (progress > POSES_FROM)
     return {k: value - rate * RATES[k] * changes[k] for k, value in corrections.items()}, state
 
 
 def pull_to_file(
-    moves: Float[Array, "views 6"], neighbours: Int[np.ndarray, "views k"]
+    moves: Float[Array, "views 6"], neighbours: Int[np.ndarray, "views k"], boost: float = 1.0
 ) -> Float[Array, "views 6"]:
     """The gradient of a Gaussian prior on the corrections, whose variance they estimate themselves.
 
@@ -43,7 +46,8 @@ def pull_to_file(
     each photo to the next. So the more that neighbours disagree, the further all may move, and
     what they do together counts for more.
     """
-    variance = jnp.mean((moves - moves[neighbours[:, :2][:, -1]]) ** 2) / 2 + SMALL_ERROR**2
+    variance = jnp.mean((moves - moves[neighbours[:, :2][:, -1]]) ** 2) / 2
+    variance = boost * variance + SMALL_ERROR**2
     return PRIOR * (moves + TOGETHER * moves[neighbours].mean(axis=1)) / variance
 
 

@@ -59,7 +59,9 @@ class Trainer:
         params = optax.apply_updates(params, optax.tree.scale(rate, updates))
         variables = state.variables | {"params": params}
         so_far = self.calibration, state.corrections, state.calibrator
-        corrections, calibrator = refinement.refine(*so_far, for_corrections, rate, progress)
+        corrections, calibrator = refinement.refine(
+            *so_far, for_corrections, rate, progress, self.method.takes_patches
+        )
 
         # Blocks that only fill a device up must leave no mark, or devices would change the result.
         found = jax.tree.map(lambda rows: rows[: self.rays(self.method.block)], found)

@@ -13,6 +13,7 @@ from nerf_utils.methods.splats.seeding import between, find_seeds, pushed_back
 from nerf_utils.scenes.geometry import directions
 from nerf_utils.training.batches import draw_patch, gather_pixels
 from nerf_utils.training.optimizers import grouped_optimizer
+from nerf_utils.training.refinement import pull_to_file
 
 
 @pytest.mark.slow
@@ -125,3 +126,11 @@ def test_the_scenes_points_are_seeds_and_are_not_needed(name):
     scene = tiny.with_points(scene)
     points, colors = find_seeds(scene, scene.train[:6], 900, 0)
     assert {*map(tuple, scene.points.positions)} <= {*map(tuple, points)} and not colors[:500].any()
+
+
+def test_photos_that_take_turns_are_held_less_once_they_disagree():
+    moves = np.random.default_rng(0).normal(size=(100, 6)).astype(np.float32)
+    neighbours = (np.arange(100)[:, None] + np.arange(4)) % 100
+    for size, share in [(1e-2, 0.1), (1e-5, 1.0)]:
+        usual, in_turn = (pull_to_file(size * moves, neighbours, boost) for boost in (1, 10))
+        np.testing.assert_allclose(in_turn, share * usual, rtol=0.01)
