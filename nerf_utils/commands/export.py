@@ -13,12 +13,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, options in KINDS.items():
         about = options.__doc__
         kind = kinds.add_parser(name, help=about, description=about, allow_abbrev=False)
-        endings = " or ".join(options.suffixes)
+        endings = " or ".join(options.suffixes) + ", or a folder for frames" * (name == "video")
         kind.add_argument("--out", metavar="FILE", help=f"{endings}; by default it goes into RUN")
         kind.add_argument("--model", metavar="FILE.py:NAME", help="your own module, if it had one")
         for spec in fields(options):
             # Values stay text here. The options convert them.
             form: dict[str, Any] = {"metavar": "X", "nargs": 6 if spec.name == "box" else None}
+            form |= {"metavar": "FILE"} if spec.name == "cameras" else {}
             form = {"action": "store_true"} if spec.type is bool else form
             default = f" The default is {spec.default:g}." if spec.default else ""
             kind.add_argument(f"--{spec.name}", help=spec.metadata["meaning"] + default, **form)

@@ -24,7 +24,7 @@ from PIL import Image
 from ..results.exporting import export
 from ..runs.run import Run
 from .naming import own_file
-from .plots import draw_images, show_html
+from .plots import draw_images, legible, show_html
 
 STRIP = "this.parentNode.nextElementSibling"
 ON_INPUT = f"const s = {STRIP}; s.scrollLeft = this.value * s.scrollWidth / s.children.length"
@@ -48,7 +48,8 @@ def show_slider(name: str, values: Iterable[Any], draw: Callable[[Any], Any]) ->
             draw_images(drawn)
         figure = plt.gcf()
         labels.append(f"{value:,.6g}" if isinstance(value, float) else str(value))
-        figure.suptitle(f"{name}: {labels[-1]}", parse_math=False, fontweight="bold", fontsize=11)
+        [title] = legible([f"{name}: {labels[-1]}"], explain=False)  # the slider shows it in full
+        figure.suptitle(title, parse_math=False, fontweight="bold", fontsize=11)
         file = io.BytesIO()
         figure.savefig(file, format="webp", dpi=100, facecolor="white", pil_kwargs={"quality": 80})
         plt.close(figure)

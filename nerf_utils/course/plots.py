@@ -1,6 +1,7 @@
 """The look of the lessons, and the displays that all of them use."""
 
 import html
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle
@@ -9,6 +10,7 @@ import jax
 import matplotlib.pyplot as plt
 import numpy as np
 from cycler import cycler
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
@@ -41,6 +43,22 @@ STYLE: dict = {
 def use_style() -> None:
     """Give all later Matplotlib figures the course's colours and sizes."""
     plt.rcParams.update(STYLE)
+
+
+def legible(labels: Iterable[str], explain: bool = True) -> list[str]:
+    """Labels for a figure. What its font can't draw becomes a number, and is printed as a note."""
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    known, labels = font.get_charmap(), list(labels)
+    missing = {letter for letter in "".join(labels) if ord(letter) not in known} - {"\n"}
+    if not missing:
+        return labels
+    run = re.compile(f"[{re.escape(''.join(missing))}]+")
+    parts = dict.fromkeys(part for label in labels for part in run.findall(label))
+    marks = {part: f"[{number}]" for number, part in enumerate(parts, start=1)}
+    if explain:
+        notes = ", ".join(f"{mark} is {part}" for part, mark in marks.items())
+        print(f"In the figure, {notes}".encode(errors="replace").decode())
+    return [run.sub(lambda found: marks[found[0]], label) for label in labels]
 
 
 def show_images(
@@ -78,8 +96,8 @@ def draw_images(
     _, axes = plt.subplots(rows, columns, figsize=inches, squeeze=False, layout="constrained")
     for ax in axes.flat:
         ax.set_axis_off()
-    for ax, (title, image) in zip(axes.flat, arrays.items(), strict=False):
-        ax.set_title(title, parse_math=False)
+    for ax, (title, image), shown in zip(axes.flat, arrays.items(), legible(arrays), strict=False):
+        ax.set_title(shown, parse_math=False)
         if image.ndim == 2:
             low, high = limits or (None, None)
             unit = label.get(title) if isinstance(label, Mapping) else label

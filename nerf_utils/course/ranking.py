@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ..storage import write_table
-from .plots import BLACK, BLUE, GREY, as_text, show_table, use_style
+from .plots import BLACK, BLUE, GREY, as_text, legible, show_table, use_style
 
 # For each choice of settings, a PSNR for each seed. NaN stands for a run that didn't finish.
 Scores = Mapping[str, Sequence[float]]
@@ -56,7 +56,7 @@ def plot_ranking(scores: Scores, new_figure: Callable[..., Figure]) -> Figure:
         if lost := len(scores[label]) - len(good):
             note = f"{lost} of {len(scores[label])} did not finish"
             ax.text(0.01, row - 0.18, note, color=GREY, transform=ax.get_yaxis_transform())
-    ax.set_yticks(range(len(labels)), [label[:60] for label in labels], parse_math=False)
+    ax.set_yticks(range(len(labels)), legible(label[:60] for label in labels), parse_math=False)
     ax.set(xlabel="PSNR on the validation views (dB)", ylim=(len(labels) - 0.4, -0.6))
     ax.grid(True, axis="x")
     return figure

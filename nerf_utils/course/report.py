@@ -1,7 +1,9 @@
-"""The pictures of lesson 8: views beside their truth, and a mesh."""
+"""The report of lesson 8: the settings, views beside their truth, and a mesh."""
 
 import os
 from collections.abc import Mapping
+from dataclasses import asdict, fields
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -13,10 +15,38 @@ from ..results.paths import camera_path
 from ..runs.run import Run
 from ..scenes.geometry import Points
 from ..scenes.scene import View
-from .plots import PAGE_WIDTH, color_bar, show_images
+from ..training.job import idle_settings
+from .plots import PAGE_WIDTH, color_bar, legible, show_images, show_table
 
 WORST_ERROR = 0.25  # the top of the error's colour bar, the same in every report
 LIGHT = np.array([-0.4, 0.5, 0.77])  # in the camera's frame: from over the left shoulder
+
+
+def in_words(value: object) -> str:
+    if isinstance(value, Mapping):
+        return ", ".join(
+            f"{key} {in_words(item)}" for key, item in value.items() if item is not None
+        )
+    if isinstance(value, list | tuple):
+        return ("; " if any(isinstance(v, Mapping) for v in value) else ", ").join(
+            map(in_words, value)
+        )
+    if isinstance(value, bool) or value is None:
+        return {True: "yes", False: "no", None: "none"}[value]
+    return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def show_settings(settings: Run | Mapping[str, Any]) -> None:
+    """A table of the settings that a run used, or of any others, such as a score's protocol."""
+    if not isinstance(run := settings, Run):
+        rows = [(name.replace("_", " "), in_words(value)) for name, value in run.items()]
+        return show_table(["choice", "here"], rows)
+    values, idle = asdict(run.config), idle_settings(run.config, run._method, "")
+    used = [
+        f for f in fields(run.config) if f.name not in idle and values[f.name] not in (None, (), {})
+    ]
+    table = [(spec.name, in_words(values[spec.name]), spec.metadata["meaning"]) for spec in used]
+    show_table(["setting", "value", "meaning"], table)
 
 
 def show_report(run: Run, views: Mapping[str, View]) -> None:
@@ -28,7 +58,7 @@ def show_report(run: Run, views: Mapping[str, View]) -> None:
     depths = np.concatenate([seen.depth[seen.opacity > 0.5] for seen in renders])
     near, far = np.quantile(depths, [0.01, 0.99]) if depths.size else (0, 1)
 
-    for row, (label, view), seen in zip(axes, views.items(), renders, strict=True):
+    for row, label, view, seen in zip(axes, legible(views), views.values(), renders, strict=True):
         truth = view.rgb(run.scene.background)
         error = np.abs(seen.rgb - truth).mean(axis=-1)
         error = error if view.mask is None else np.where(view.mask, error, np.nan)
@@ -61,7 +91,10 @@ def draw_points(camera: Camera, points: Points, colors: Points) -> Float[np.ndar
 
 def show_mesh(run: Run, path: str | os.PathLike[str], side: int = 280) -> None:
     """Draw a run's exported mesh from two sides, in its colours and as bare shape."""
-    mesh = import_extra("trimesh", "trimesh", "A mesh").load(path, force="mesh", process=False)
+    scene = import_extra("trimesh", "trimesh", "A mesh").load(path, force="scene", process=False)
+    pose, name = scene.graph[scene.graph.nodes_geometry[0]]
+    # A GLB's node turns the mesh upright. We want it as it lies in the scene.
+    mesh = scene.geometry[name].apply_translation(pose[:3, 3] @ pose[:3, :3])
     cameras = camera_path(run.scene.cameras, run.scene.bounds, 3, longest=side)
     cameras = [c.resized(side, round(side * c.height / c.width)) for c in cameras[:2]]
     # Triangles are about as small as pixels, so a few points of each are enough to draw it.
@@ -74,7 +107,9 @@ def show_mesh(run: Run, path: str | os.PathLike[str], side: int = 280) -> None:
         return (np.array(shares) / steps @ np.asarray(values)[mesh.faces]).reshape(-1, 3)
 
     points, normals = spread(mesh.vertices), spread(mesh.vertex_normals)
-    colors = spread(mesh.visual.vertex_colors[:, :3] / 255)
+    has_material = hasattr(mesh.visual, "material")
+    stored = mesh.visual.vertex_attributes["color"] if has_material else mesh.visual.vertex_colors
+    colors = spread(stored[:, :3] / np.iinfo(stored.dtype).max)
     colors = colors ** (1 / 2.2) if os.fspath(path).lower().endswith(".glb") else colors
     images = {}
     for number, camera in enumerate(cameras, start=1):

@@ -9,7 +9,7 @@ from matplotlib import colormaps
 from ..cameras import Camera
 from ..rendering import Rendered
 from ..runs.run import Run
-from ..scenes.geometry import at_most
+from ..scenes.geometry import Points, at_most, unit
 
 # From far to near. Viridis gets steadily lighter, so it also reads without colour vision.
 DEPTH_COLORS = colormaps["viridis"](np.linspace(0, 1, 16))[:, :3]
@@ -18,6 +18,11 @@ DEPTH_COLORS = colormaps["viridis"](np.linspace(0, 1, 16))[:, :3]
 class DepthMap(NamedTuple):
     camera: Camera
     depth: Float[np.ndarray, "height width"]  # infinite where the ray is more clear than not
+
+    def points(self) -> Float[np.ndarray, "height width 3"]:
+        """Where each ray ends, in the file's frame. NaN for one that doesn't."""
+        depth = np.where(np.isfinite(self.depth), self.depth, np.nan)[..., None]
+        return self.camera.position + depth * np.asarray(self.camera.rays().directions, float)
 
 
 def survey(run: Run, cameras: list[Camera], side: int) -> list[DepthMap]:
@@ -29,6 +34,27 @@ def survey(run: Run, cameras: list[Camera], side: int) -> list[DepthMap]:
         seen = run.render(small)
         maps.append(DepthMap(small, np.where(seen.opacity > 0.5, seen.depth, np.inf)))
     return maps
+
+
+def surface_points(maps: list[DepthMap]) -> Points:
+    return np.concatenate([seen.points()[np.isfinite(seen.depth)] for seen in maps])
+
+
+def depth_normals(camera: Camera, seen: Rendered) -> Float[np.ndarray, "height width 3"]:
+    """Which way the rendered depth faces, in the file's frame. Zero where a ray is mostly clear.
+
+    Each pixel goes by its neighbour of more similar depth, so that outlines stay sharp.
+    """
+    offsets = seen.depth[..., None] * np.asarray(camera.rays().directions)
+
+    def step(axis: int) -> Float[np.ndarray, "height width 3"]:
+        before = np.diff(offsets, axis=axis, prepend=np.inf)
+        after = np.diff(offsets, axis=axis, append=np.inf)
+        is_shorter = np.linalg.norm(before, axis=-1) < np.linalg.norm(after, axis=-1)
+        return np.nan_to_num(np.where(is_shorter[..., None], before, after), posinf=0)
+
+    normals = unit(np.cross(step(0), step(1)).astype(float))
+    return np.where(seen.opacity[..., None] > 0.5, normals, 0).astype(np.float32)
 
 
 def depth_range(run: Run, path: list[Camera]) -> tuple[float, float]:

@@ -9,10 +9,12 @@ from ..errors import NerfError
 from ..runs.run import Run, as_run
 from ..settings.values import check_names
 from ..storage import full_path, scratch_beside
+from .frames import write_frames
 from .mesh import write_mesh
-from .options import KINDS, Mesh, OnFrame, Splats, Video
+from .options import KINDS, Html, Mesh, OnFrame, Splats, Video
 from .page import make_page
 from .splats import write_splats
+from .subject import survey_photos, warn_of_cuts
 from .video import write_video
 
 
@@ -29,19 +31,42 @@ def export(
     It needs the run alone, not its scene. Without `out`, the file goes into the run's folder.
     It returns the file's path.
 
-    - video: `frames`, `fps`, `width`, `height`, and `depth=True` for depth in place of colour.
-    - mesh: `resolution`, `threshold`, and `box=(x0, y0, z0, x1, y1, z1)`.
+    - Every kind: `box=(x0, y0, z0, x1, y1, z1)` crops to that part of the scene's frame.
+    - video: `frames`, `fps`, `width`, `height`, `depth=True` for depth in place of colour, and a
+      file of `cameras` to follow. A folder as `out` gets numbered frames, and with `arrays=True`
+      their depth and normals.
+    - mesh: `resolution` and `threshold`.
     - html: `frames`, `width` and `height` of the turntable.
-    - splats: `box`.
     """
     check_names([kind], KINDS, "kind of export")
     check_names(options, [spec.name for spec in fields(KINDS[kind])], f"{kind} option")
     asked, run = KINDS[kind](**options), as_run(run)
+    if "frames" in options and getattr(asked, "cameras", None):
+        raise NerfError("Give frames or cameras, and not both: each camera makes one frame")
     name = {"html": "viewer"}.get(kind, "depth" if getattr(asked, "depth", False) else kind)
-    out = run.path / (name + asked.suffixes[0]) if out is None else full_path("out", out)
-    if out.suffix.lower() not in asked.suffixes or os.path.isdir(out):
-        raise NerfError(f"{out} must be a file whose name ends in {' or '.join(asked.suffixes)}")
+    path = run.path / (name + asked.suffixes[0]) if out is None else full_path("out", out)
+    is_named_as_file = path.suffix.lower() in asked.suffixes
+    is_folder = os.path.isdir(path) or not path.suffix or str(out).endswith(("/", os.sep))
 
+    if isinstance(asked, Video) and is_folder and not is_named_as_file:
+        write_frames(run, asked, path, callback)
+    elif is_folder or not is_named_as_file:
+        wanted = " or ".join(asked.suffixes) + ", or a folder for frames" * (kind == "video")
+        raise NerfError(f"{path} must be a file whose name ends in {wanted}")
+    elif getattr(asked, "arrays", False):
+        raise NerfError(
+            f"Arrays are saved beside numbered frames. Give a folder as out, not {path}"
+        )
+    else:
+        path = write_file(run, asked, path, callback)
+    if asked.box:
+        warn_of_cuts(survey_photos(run), asked.box)
+    return path
+
+
+def write_file(
+    run: Run, asked: Video | Mesh | Splats | Html, out: Path, callback: OnFrame | None
+) -> Path:
     with scratch_beside(out) as scratch:
         draft = scratch / f"draft{out.suffix.lower()}"
         if isinstance(asked, Video):

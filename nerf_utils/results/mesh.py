@@ -17,11 +17,11 @@ from scipy.spatial import KDTree
 from ..errors import NerfError, import_extra
 from ..runs.renderer import in_windows
 from ..runs.run import Run
-from ..scenes.geometry import Points, at_most, unit
-from .depth import DepthMap, survey
-from .metrics import to_8_bit
+from ..scenes.geometry import Points, unit
+from .depth import DepthMap, surface_points
 from .options import Mesh
 from .saving import save_mesh
+from .subject import find_subject, survey_photos, warn_of_cuts
 
 Volume = Float[np.ndarray, "x y z"]
 Solid = Bool[np.ndarray, "x y z"]
@@ -109,14 +109,6 @@ def choose_level(volume: Volume, lattice: Lattice, maps: list[DepthMap]) -> floa
     return float(np.median(levels[errors <= 1.01 * errors.min()]))
 
 
-def surface_points(maps: list[DepthMap]) -> Points:
-    points = []
-    for camera, depth in maps:
-        hit, directions = np.isfinite(depth), np.asarray(camera.rays().directions)
-        points.append(camera.position + depth[hit, None] * directions[hit])
-    return np.concatenate(points)
-
-
 def clean(solid: Solid, lattice: Lattice, maps: list[DepthMap]) -> Solid:
     """Remove floaters and hidden parts, which few rays end on, and fill sealed cavities."""
     parts, count = ndimage.label(solid, np.ones((3, 3, 3)))
@@ -157,15 +149,25 @@ def vertex_colors(run: Run, vertices: Points, normals: Points, cell: float) -> P
     return np.sum(weights[..., None] * rgb, axis=1) / weights.sum(axis=1, keepdims=True)
 
 
+def choose_box(run: Run, maps: list[DepthMap]) -> tuple[Points, Float[np.ndarray, "3 3"], Points]:
+    """The middle, the axes and the half sides of a box around the subject."""
+    bounds = run.scene.bounds
+    if not bounds.has_surroundings:
+        return bounds.center, bounds.axes, bounds.radius * np.array(bounds.extent)
+    axes = bounds.axes @ bounds.upright.T
+    low, high = box = find_subject(run, maps).box(axes)
+    warn_of_cuts(maps, box, axes, ("left", "front", "bottom", "right", "back", "top"))
+    return axes @ (low + high) / 2, axes, (high - low) / 2
+
+
 def write_mesh(run: Run, options: Mesh, path: Path) -> None:
     run._method.field(run._variables)  # a method with no density refuses, before any work
     measure = import_extra("skimage.measure", "scikit-image", "A mesh")
     trimesh = import_extra("trimesh", "trimesh", "A mesh")
     bounds, box, threshold = run.scene.bounds, options.box, options.threshold
-    maps = survey(run, at_most(24, run.scene.cameras), run._method.survey_side)
+    maps = survey_photos(run, run._method.survey_side)
     if box is None:
-        middle, half = bounds.subject_box(bounds.points_to_unit(surface_points(maps)))
-        frame = bounds.from_unit(middle), bounds.axes, half * bounds.radius
+        frame = choose_box(run, maps)
     else:
         low, high = np.reshape(box, (2, 3))
         frame = (low + high) / 2, np.eye(3), (high - low) / 2
@@ -174,9 +176,10 @@ def write_mesh(run: Run, options: Mesh, path: Path) -> None:
     volume = log_density(run, lattice)
     level = np.log(threshold * bounds.radius) if threshold else choose_level(volume, lattice, maps)
     solid = clean(volume > level, lattice, maps)
+    advice = "Check the box and the threshold" if box or threshold else "Train it for longer"
+    nothing = NerfError(f"{run.path} has no surface to make a mesh of. {advice}")
     if not solid.any():
-        advice = "Check the box and the threshold" if box or threshold else "Train it for longer"
-        raise NerfError(f"{run.path} has no surface to make a mesh of. {advice}")
+        raise nothing
     # Positive inside, and never zero. A layer of air closes the surface where the box cuts it.
     height = np.clip(np.abs(volume - level), 0.01, CONTRAST)
     height = np.where(solid == (volume > level), height, CONTRAST) * np.where(solid, 1, -1)
@@ -188,9 +191,7 @@ def write_mesh(run: Run, options: Mesh, path: Path) -> None:
         visible = is_visible(mesh.vertices, maps, MISS * lattice.cell)
         mesh.update_faces(visible[mesh.faces].any(axis=1))
         mesh.remove_unreferenced_vertices()
-    colors = to_8_bit(vertex_colors(run, mesh.vertices, mesh.vertex_normals, lattice.cell))
-    if path.suffix == ".glb":  # glTF's vertex colours are linear, where photos and PLY are sRGB
-        srgb = colors / 255
-        colors = to_8_bit(np.where(srgb < 0.04045, srgb / 12.92, ((srgb + 0.055) / 1.055) ** 2.4))
-    mesh.visual.vertex_colors = colors
-    save_mesh(mesh, path)
+    if not len(mesh.faces):
+        raise nothing
+    colors = vertex_colors(run, mesh.vertices, mesh.vertex_normals, lattice.cell)
+    save_mesh(mesh, colors, bounds.axes @ bounds.upright.T, path)

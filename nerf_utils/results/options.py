@@ -12,6 +12,7 @@ from ..settings.config import convert_and_check, setting
 
 OnFrame = Callable[[int, int], None]  # is told how many pictures are done, and of how many
 Box = tuple[float, ...] | None
+LARGEST = 8192  # pixels, along a frame's side
 CROP = "Crop to the lowest x y z and the highest x y z."
 
 
@@ -22,21 +23,25 @@ def check_box(box: Box) -> None:
 
 @dataclass(frozen=True)
 class Frames:
-    width: int | None = setting(None, "In pixels.", at_least=1, at_most=8192)
-    height: int | None = setting(None, "Given one, the other follows.", at_least=1, at_most=8192)
-
-    def __post_init__(self) -> None:
-        convert_and_check(self)
+    width: int | None = setting(None, "In pixels.", at_least=1, at_most=LARGEST)
+    height: int | None = setting(None, "Given one, the other follows.", at_least=1, at_most=LARGEST)
 
 
 @dataclass(frozen=True)
 class Video(Frames):
-    """A loop along a path that suits the capture."""
+    """A loop that suits the capture, or your own path."""
 
     suffixes: ClassVar = (".mp4", ".gif")
     frames: int = setting(100, "How many to render.", at_least=1, at_most=99_999)
     fps: float = setting(25.0, "Frames a second.", at_least=0.1, at_most=240)
     depth: bool = setting(False, "Show depth in place of colour.")
+    box: Box = setting(None, CROP)
+    cameras: str | None = setting(None, "A file of cameras, such as transforms.json: a frame each.")
+    arrays: bool = setting(False, "With a folder as --out, also save raw depth and normals.")
+
+    def __post_init__(self) -> None:
+        convert_and_check(self)
+        check_box(self.box)
 
 
 @dataclass(frozen=True)
@@ -67,10 +72,15 @@ class Splats:
 
 @dataclass(frozen=True)
 class Html(Frames):
-    """A viewer in one file. The options are for its turntable of rendered frames."""
+    """A viewer in one file. Frames, width and height are those of its fallback, a turntable."""
 
     suffixes: ClassVar = (".html", ".htm")
     frames: int = setting(24, "How many to render.", at_least=1, at_most=360)
+    box: Box = setting(None, CROP)
+
+    def __post_init__(self) -> None:
+        convert_and_check(self)
+        check_box(self.box)
 
 
 KINDS: dict[str, type[Video | Mesh | Html | Splats]] = {

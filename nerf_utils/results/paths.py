@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -45,3 +46,16 @@ def camera_path(
     height = height or max(round(width / aspect), 1)
     f = bounds.focal_for(np.array([width, height]) / slopes)
     return [Camera(pose, width, height, (f, f), (width / 2, height / 2)) for pose in poses]
+
+
+def sized(camera: Camera, width: int | None, height: int | None) -> Camera:
+    """With another number of pixels, of the same shape. A picture of another shape is a crop."""
+    if width is None and height is None:
+        return camera
+    scale = max((width or 0) / camera.width, (height or 0) / camera.height)
+    width = width or max(round(scale * camera.width), 1)
+    height = height or max(round(scale * camera.height), 1)
+    off_middle = np.array(camera.center) - (camera.width / 2, camera.height / 2)
+    x, y = scale * off_middle + (width / 2, height / 2)
+    focal = scale * camera.focal[0], scale * camera.focal[1]
+    return replace(camera, width=width, height=height, focal=focal, center=(x, y))

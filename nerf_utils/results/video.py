@@ -3,24 +3,18 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 
-from jaxtyping import ArrayLike
 from PIL import GifImagePlugin, Image
 
-from ..cameras import Camera
 from ..errors import NerfError, warn
-from ..rendering import Rendered
-from ..runs.renderer import bands
 from ..runs.run import Run
+from ..scenes.files import some
 from ..storage import unused_name
-from .depth import color_depth, depth_range
-from .metrics import to_8_bit
+from .frames import render_frames, video_look, video_path
 from .options import OnFrame, Video
-from .paths import camera_path
 
-Look = Callable[[Rendered], ArrayLike]  # what to show of a render: its colour, or its depth
 # Players want H.264 with colour at half resolution, which needs even sizes. So repeat the last row
 # or column, where scaling would stretch the picture.
 TO_EVEN = "pad=ceil(iw/2)*2:ceil(ih/2)*2,fillborders=right={}:bottom={}:mode=smear,"
@@ -30,21 +24,6 @@ ENCODING = ("-c:v", "libx264", "-crf", "22", "-colorspace", "bt709")
 # three, and past HUGE it is given one at a time.
 LARGE, HUGE = 1920 * 1200, 20_000_000
 FRUGAL = ("-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency")
-
-
-def render_frames(
-    run: Run, path: list[Camera], looks: Sequence[Look], callback: OnFrame | None
-) -> Iterator[Image.Image]:
-    """What each camera sees, in each of the looks in turn, in 8 bits."""
-    for done, camera in enumerate(path, start=1):
-        images = [Image.new("RGB", (camera.width, camera.height)) for _ in looks]
-        for rows, band in bands(camera):  # a huge picture's floats would fill RAM
-            seen = run.render(band)
-            for image, look in zip(images, looks, strict=True):
-                image.paste(Image.fromarray(to_8_bit(look(seen))), (0, rows.start))
-        yield from images
-        if callback:
-            callback(done, len(path))
 
 
 def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
@@ -61,11 +40,14 @@ def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
 
 def write_video(run: Run, options: Video, draft: Path, out: Path, callback: OnFrame | None) -> Path:
     """Returns `out`, or a new folder of PNG frames beside it if there is no ffmpeg."""
-    scene, fps = run.scene, options.fps
-    path = camera_path(scene.cameras, scene.bounds, options.frames, options.width, options.height)
-    limits = depth_range(run, path) if options.depth else None
-    looks = [lambda seen: color_depth(seen, *limits) if limits else seen.rgb]
-    frames = render_frames(run, path, looks, callback)
+    run, fps = run._cropped(options.box), options.fps
+    path = video_path(run, options)
+    if len(sizes := {f"{camera.width} x {camera.height}" for camera in path}) > 1:
+        raise NerfError(
+            f"The cameras in {options.cameras} have different sizes: {some(sorted(sizes))}. "
+            "Give a width and a height, or a folder as out"
+        )
+    frames = render_frames(run, path, [video_look(run, options, path)], callback)
     if draft.suffix == ".gif":
         write_gif(frames, draft, fps)
         return draft.replace(out)
@@ -84,7 +66,7 @@ def write_video(run: Run, options: Video, draft: Path, out: Path, callback: OnFr
     if ffmpeg:
         raise NerfError(message)
     advice = "Run python -m pip install imageio-ffmpeg, or ask for a .gif, which needs nothing"
-    warn(f"{message}. {advice}", stacklevel=4)
+    warn(f"{message}. {advice}", stacklevel=5)
     return kept
 
 

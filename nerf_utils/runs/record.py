@@ -35,6 +35,7 @@ class Record:
 def write_record(folder: Path, record: Record) -> None:
     content = {"format": FORMAT, **asdict(record)}
     content["scene"]["bounds"]["kind"] = record.scene.bounds.kind
+    del content["scene"]["bounds"]["crop"]
     text = json.dumps(content, indent=1, default=lambda array: np.asarray(array).tolist())
     write_atomically(folder / FILE, text + "\n")
 

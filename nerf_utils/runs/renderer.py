@@ -144,8 +144,8 @@ class Renderer:
         count = len(rays.origins)
         image = [np.zeros((count, *shape), np.float32) for shape in ((3,), (), ())]
 
-        pending = np.arange(count)
-        if not self.scene.bounds.has_surroundings:  # most rays miss an object, and that is quick
+        pending, space = np.arange(count), self.scene.bounds
+        if space.crop or not space.has_surroundings:  # most rays miss an object, and that is quick
             pending = pending[in_windows(partial(self.may_hit, baked), rays, 8 * self.window)]
         # A ray whose samples didn't fit in its block is traced again. The first always fits.
         while len(pending):

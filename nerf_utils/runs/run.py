@@ -1,6 +1,8 @@
 """A trained NeRF, opened from its folder."""
 
+import copy
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -99,6 +101,18 @@ class Run:
         baked = jax.tree.leaves(jax.eval_shape(bake, self._variables))
         fits = sum(array.size * array.dtype.itemsize for array in baked) <= memory / 2
         return bake(self._variables) if fits else self._variables
+
+    def _cropped(self, box: Sequence[float] | None) -> "Run":
+        """The same run, in whose pictures all is empty outside a box of the file's frame."""
+        if box is None:
+            return self
+        run = copy.copy(self)
+        run._baked, run.scene = (
+            self._baked,
+            replace(self.scene, bounds=self.scene.bounds.cropped(box)),
+        )
+        run._renderer = Renderer(make_method(self.config, run.scene, self._method.module))
+        return run
 
     def render(self, camera: Camera | View, *, baked: bool = True) -> Rendered:
         """What a camera sees, as NumPy arrays: over the scene's background, in the file's units.

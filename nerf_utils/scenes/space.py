@@ -18,9 +18,9 @@ from jaxtyping import Array, Bool, Float
 
 from ..cameras import Camera, Rays
 from . import tracks
+from .boxes import Coordinates, Crop, through_box
 from .geometry import Points, Poses, subject
 
-Coordinates = Sequence[Float[Array, "*n"]]  # x, y and z apart, which vectorises better than (n, 3)
 FARTHEST = 1e3  # stands for infinity, in the unit frame
 NEAREST = 0.25  # around a subject, nothing is closer to a camera than this share of the way to it
 RIM = 0.5  # contraction fits the rest of the world into a shell this thick around the unit cube
@@ -45,6 +45,7 @@ class Space(ABC):
     axes: Float[np.ndarray, "3 3"]  # a rotation, whose columns are the unit frame's axes
     radius: float
     extent: tuple[float, float, float] = (1.0, 1.0, 1.0)
+    crop: Crop | None = None  # only an export sets it
 
     kind: ClassVar[str]  # its name, for people and for run.json
     half_box: ClassVar[Any]  # the half sides of the box that `contract` fills
@@ -76,12 +77,31 @@ class Space(ABC):
         """The cameras' poses in the unit frame. The methods below all work in that frame."""
         return np.stack([self.to_unit(camera).world_from_camera for camera in cameras])
 
+    def cropped(self, box: Sequence[float]) -> "Space":
+        """With nothing outside a box of the file's frame: its lowest x y z, and its highest."""
+        low, high = np.reshape(box, (2, 3)) - self.center
+        low, high = np.clip(np.array([low, high]) / self.radius, -2 * FARTHEST, 2 * FARTHEST)
+        return replace(self, crop=Crop(self.axes, low, high))
+
     @abstractmethod
-    def span(self, rays: Rays) -> Span: ...
+    def whole_span(self, rays: Rays) -> Span: ...
+
+    def span(self, rays: Rays) -> Span:
+        span = self.whole_span(rays)
+        if self.crop is None:
+            return span
+        enter, leave = (self.place(span, distance) for distance in self.crop.stretch(rays))
+        start, end = jnp.maximum(span.start, enter), jnp.minimum(span.start + span.length, leave)
+        start = jnp.where(end > start, start, span.start)
+        return span._replace(start=start, length=jnp.where(end > enter, end - start, 0).clip(0))
 
     def distance(self, span: Span, place: Float[Array, "..."]) -> Float[Array, "..."]:
         """From the camera to a place between `span.start` and `span.start + span.length`."""
         return place
+
+    def place(self, span: Span, distance: Float[Array, "..."]) -> Float[Array, "..."]:
+        """The inverse of `distance`."""
+        return distance
 
     def contract(self, point: Coordinates) -> Coordinates:
         """Bring all that rays can reach into the box from -half_box to half_box."""
@@ -114,9 +134,9 @@ class Space(ABC):
         """Of the focal lengths that fit the photos' width and height, the one that crops."""
         return float(fits.max())
 
-    def subject_box(self, surface: Points) -> tuple[Points, Points]:
-        """The middle and the half sides of what to make a mesh of, given points on the surface."""
-        return np.zeros(3), np.array(self.extent)
+    def may_be_subject(self, surface: Points) -> Bool[np.ndarray, "n"]:
+        """Which of some points on the scene's surfaces are near enough to belong to its subject."""
+        return np.linalg.norm(surface, axis=-1) < 1.5
 
     def corners(self) -> Float[np.ndarray, "8 3"]:
         return np.array(list(product([-1, 1], repeat=3))) * self.extent
@@ -143,14 +163,8 @@ class Box(Space):
     kind, has_surroundings, detail, leeway = "object", False, 0.75, np.pi
     smoothness = 0.001
 
-    def span(self, rays: Rays) -> Span:
-        start = jnp.zeros_like(rays.origins[..., 0])
-        end = start + jnp.inf
-        for axis, half in enumerate(self.extent):  # the last entry into a slab, and the first exit
-            o, d = rays.origins[..., axis], rays.directions[..., axis]
-            d = jnp.where(jnp.abs(d) < 1e-9, 1e-9, d)
-            middle, reach = -o / d, half / jnp.abs(d)
-            start, end = jnp.maximum(start, middle - reach), jnp.minimum(end, middle + reach)
+    def whole_span(self, rays: Rays) -> Span:
+        start, end = through_box(rays, self.extent)
         return Span(jnp.where(end > start, start, 0), jnp.maximum(end - start, 0))
 
     half_box = property(lambda self: self.extent)
@@ -181,7 +195,7 @@ class Surround(Space):
     batch, smoothness = 0.5, 0.02  # its poses and its empty space are found in steps, not in rays
     half_box, longest_span = (1 + RIM, 1 + RIM, 1 + RIM), 4.0
 
-    def span(self, rays: Rays) -> Span:
+    def whole_span(self, rays: Rays) -> Span:
         """Measured from where a ray comes closest to the subject, and squashed on both sides."""
         origin, direction = ([part[..., axis] for axis in range(3)] for part in rays)
         away = jnp.sqrt(sum(o * o for o in origin))
@@ -193,6 +207,9 @@ class Surround(Space):
     def distance(self, span: Span, place: Array) -> Array:
         beyond = jnp.sign(place) / jnp.maximum(2 - jnp.abs(place), 1 / FARTHEST)
         return span.offset + span.scale * jnp.where(jnp.abs(place) < 1, place, beyond)
+
+    def place(self, span: Span, distance: Array) -> Array:
+        return squash((distance - span.offset) / span.scale)
 
     def contract(self, point: Coordinates) -> Coordinates:
         """The contraction of Mip-NeRF 360 (Barron et al., 2022), with a cube for its ball."""
@@ -218,13 +235,16 @@ class Forward(Space):
     upright = np.array([[1, 0, 0], [0, 0, -1], [0, 1, 0]])
     half_box, longest_span = property(lambda self: (*self.extent[:2], 0.5)), 1.0
 
-    def span(self, rays: Rays) -> Span:
+    def whole_span(self, rays: Rays) -> Span:
         o, d = rays.origins[..., 2], rays.directions[..., 2]
         scale = 1 / jnp.maximum(-d, 1e-3)
         return Span(jnp.zeros_like(o), 1.0 * (d < -1e-3), o * scale, scale)
 
     def distance(self, span: Span, place: Array) -> Array:
         return span.offset + span.scale / jnp.maximum(1 - place, 1 / FARTHEST)
+
+    def place(self, span: Span, distance: Array) -> Array:
+        return 1 - span.scale / jnp.maximum(distance - span.offset, 1e-6)
 
     def contract(self, point: Coordinates) -> Coordinates:
         """The normalised device coordinates (NDC) of the NeRF paper."""
@@ -250,13 +270,9 @@ class Forward(Space):
     def focal_for(self, fits: Float[np.ndarray, "2"]) -> float:
         return 1.1 * float(fits.max())  # the spiral would show what lies beyond the photos
 
-    def subject_box(self, surface: Points) -> tuple[Points, Points]:
+    def may_be_subject(self, surface: Points) -> Bool[np.ndarray, "n"]:
         """The nearest 60 % of what is seen."""
-        if not len(surface):
-            return super().subject_box(surface)
-        near = surface[surface[:, 2] >= np.quantile(surface[:, 2], 0.4)]
-        low, high = np.quantile(near, [0.005, 0.995], axis=0)
-        return (low + high) / 2, (high - low) / 2 + 0.03 * np.max(high - low)
+        return surface[:, 2] >= np.quantile(surface[:, 2], 0.4)
 
     def corners(self) -> Float[np.ndarray, "8 3"]:
         """Of the near part of its pyramid."""

@@ -10,6 +10,7 @@ from typing import Any
 import jax
 
 from ..errors import NerfError, warn
+from ..methods.base import Method
 from ..methods.choice import METHODS, make_method
 from ..methods.custom.checking import Model, checked_model, describe_model
 from ..runs.record import FILE, Record, read_record
@@ -92,18 +93,24 @@ class Job:
         if method.takes_patches:
             refuse_samples(self.losses)
         field = "your own model" if self.module else f"the {config.field} field"
-        optional = {"skip_empty", *(name for kind in METHODS.values() for name in kind.reads)}
-        idle = dict.fromkeys([*(optional - set(method.reads)), *method.ignores], f"on {field}")
+        idle = idle_settings(config, method, field)
         if "grid_learning_rate" in self.given:
             params = jax.eval_shape(method.init, jax.random.key(0))["params"]
             if not any(matches_any(method.tables, name) for name in names_in(params)):
                 idle["grid_learning_rate"] = f"on {field}, which has no tables"
-        optimizers = {config.optimizer, *(group.optimizer for group in config.groups)}
-        idle |= {k: f"on {config.optimizer}" for k in READ_BY if not optimizers & READ_BY[k]}
-        decays = config.weight_decay or any(group.weight_decay for group in config.groups)
-        if not decays and "adamw" not in optimizers:
-            idle["no_decay"] = "without weight_decay"
-        if config.final_rate == 1:
-            idle["decay"] = "while final_rate is 1"
         for name in sorted(self.given & idle.keys()):
             warn(f"{name} has no effect {idle[name]}", stacklevel=3)
+
+
+def idle_settings(config: Config, method: Method, field: str) -> dict[str, str]:
+    """The settings that nothing reads in such a run, each with the reason."""
+    optional = {"skip_empty", *(name for kind in METHODS.values() for name in kind.reads)}
+    idle = dict.fromkeys([*(optional - set(method.reads)), *method.ignores], f"on {field}")
+    optimizers = {config.optimizer, *(group.optimizer for group in config.groups)}
+    idle |= {k: f"on {config.optimizer}" for k in READ_BY if not optimizers & READ_BY[k]}
+    decays = config.weight_decay or any(group.weight_decay for group in config.groups)
+    if not decays and "adamw" not in optimizers:
+        idle["no_decay"] = "without weight_decay"
+    if config.final_rate == 1:
+        idle["decay"] = "while final_rate is 1"
+    return idle

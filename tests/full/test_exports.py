@@ -1,6 +1,8 @@
 """The exports of a run that was really trained, against the truth and against `run.render`."""
 
+import os
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,6 +12,7 @@ from results.rasterizing import depth_errors
 
 import nerf_utils as nu
 from nerf_utils.bundled import bundled
+from nerf_utils.results.subject import find_subject, in_frame, survey_photos
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +27,7 @@ def run(tmp_path_factory):
 
 
 def test_the_mesh_agrees_with_the_true_depth(run):
-    mesh = trimesh.load(nu.export(run, "mesh"), force="mesh", process=False)
+    mesh = trimesh.load(nu.export(run, "mesh", run.path / "a.ply"), force="mesh", process=False)
     errors, overlap = depth_errors(mesh, nu.load_scene("toy").test)
     assert np.median(np.abs(errors)) < 0.03  # the toy is 2.4 long, and a pixel covers 0.014
     assert overlap > 0.9
@@ -34,3 +37,19 @@ def test_the_page_agrees_with_the_render(run):
     with chromium() as browser, opened(browser, nu.export(run, "html"), (200, 200)) as viewer:
         viewer.drag(60, 15)
         assert viewer.agreement(run) > 35
+
+
+@pytest.mark.parametrize(("name", "downscale"), [("fox", 8), ("plush", 6)])
+def test_a_real_captures_subject_stays_in_the_frame_through_any_drag(name, downscale, tmp_path):
+    if "NERF_SCENES" not in os.environ:
+        pytest.skip("NERF_SCENES names no folder of real scenes")
+    config = nu.Config.preset("quick", steps=600, downscale=downscale)
+    run = nu.train(Path(os.environ["NERF_SCENES"], name), config, tmp_path / "run")
+    points, rng = find_subject(run, survey_photos(run)).points, np.random.default_rng(0)
+    page = nu.export(run, "html", frames=1)
+    with chromium() as browser, opened(browser, page, (39, 66)) as viewer:  # a phone's shape
+        for right, down in rng.uniform(-0.6, 0.6, (12, 2)) * 66:
+            viewer.frame.keyboard.press("r")
+            for _ in range(rng.integers(1, 6)):
+                viewer.drag(right, down, start=(39 * (right < 0) * 0.97, 66 * (down < 0) * 0.97))
+            assert in_frame(viewer.camera(), points, 1).mean() > 0.85

@@ -4,7 +4,9 @@ import base64
 import io
 import os
 import shutil
+import time
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
@@ -62,29 +64,56 @@ class Viewer:
         return np.asarray(Image.open(file).convert("RGB"))
 
     def camera(self):
+        self.frame.wait_for_selector("#stage:not([aria-busy=true])")
         given = self.frame.evaluate("currentCamera()")
         return nu.Camera(**given | {"world_from_camera": np.array(given["world_from_camera"])})
 
     def agreement(self, run, draw=lambda seen: seen.rgb):
         """The PSNR of the screen against `run.render`, from the page's own camera."""
-        picture, camera = self.picture(), self.camera()
-        top, left = (np.array(picture.shape[:2]) - (camera.height, camera.width)) // 2
-        picture = picture[top : top + camera.height, left : left + camera.width]
-        return nu.psnr(picture, draw(run.render(camera)))
+        return nu.psnr(self.picture(), draw(run.render(self.camera())))
 
-    def drag(self, right, down):
-        box, mouse = self.stage.bounding_box(), self.stage.page.mouse
-        x, y = box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
+    def at(self, x=None, y=None):
+        """A pixel of the stage, or its middle, in the window."""
+        box = self.stage.bounding_box()
+        x, y = (box["width"] / 2, box["height"] / 2) if x is None else (x, y)
+        return np.array([box["x"] + x, box["y"] + y], float)
+
+    def drag(self, right, down, start=(), button="left"):
+        mouse, (x, y) = self.stage.page.mouse, self.at(*start)
         mouse.move(x, y)
-        mouse.down()
+        mouse.down(button=button)
         mouse.move(x + right, y + down, steps=2)
-        mouse.up()
+        mouse.up(button=button)
+
+    def scroll(self, place, pixels):
+        focal = self.camera().focal[0]
+        self.stage.page.mouse.move(*self.at(*place))
+        self.stage.page.mouse.wheel(0, pixels)
+        self.frame.wait_for_function(f"() => currentCamera().focal[0] != {focal}")
+
+    def touch(self, *moments):
+        """Fingers land on the first list of the stage's pixels, go through the others, and lift."""
+        page = self.stage.page
+        send = partial(page.context.new_cdp_session(page).send, "Input.dispatchTouchEvent")
+        for index, fingers in enumerate(moments):
+            points = [dict(zip("xy", self.at(*finger), strict=True)) for finger in fingers]
+            send({"type": "touchMove" if index else "touchStart", "touchPoints": points})
+        time.sleep(0.1)  # or it is a fling, and the browser spends the next tap on stopping that
+        send({"type": "touchEnd", "touchPoints": []})
+
+    def double_tap(self, place):
+        page, point = self.stage.page, dict(zip("xy", self.at(*place), strict=True))
+        send = partial(page.context.new_cdp_session(page).send, "Input.dispatchTouchEvent")
+        now = time.time()  # the taps carry their own times, however busy the machine is
+        for delay, points in ((0, [point]), (0.05, []), (0.15, [point]), (0.2, [])):
+            kind = "touchStart" if points else "touchEnd"
+            send({"type": kind, "touchPoints": points, "timestamp": now + delay})
 
 
 @contextmanager
 def opened(browser, path, size=(96, 72), before="", **options):
     """The page, on a stage of `size`. It must ask for nothing but itself, and log no error."""
-    viewport = {"width": max(size[0], 480), "height": size[1] + 200}
+    viewport = {"width": max(size[0], 480), "height": size[1] + 300}
     with browser.new_context(viewport=viewport, offline=True, **options) as context:
         context.set_default_timeout(PATIENCE)
         page, requests, errors = context.new_page(), [], []
@@ -94,7 +123,7 @@ def opened(browser, path, size=(96, 72), before="", **options):
         page.add_init_script(before)
         page.add_init_script(
             "const sheet = new CSSStyleSheet();"
-            f"sheet.replaceSync('#stage {{flex: none; width: {size[0]}px; height: {size[1]}px}}');"
+            f"sheet.replaceSync('#stage, #overlay {{width: {size[0]}px; height: {size[1]}px}}');"
             "document.adoptedStyleSheets = [sheet];"
         )
         page.goto(path.as_uri())

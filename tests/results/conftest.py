@@ -7,6 +7,7 @@ import jax
 import numpy as np
 import pytest
 from results.balls import Ball
+from results.browsing import chromium
 from scipy.ndimage import gaussian_filter
 from scipy.spatial.transform import Rotation
 
@@ -108,13 +109,31 @@ def grid_run(odd_scene, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def splat_run(odd_scene, tmp_path_factory):
+def splats_in(odd_scene, tmp_path_factory):
     """Random needles and discs, whose colour depends on the view as much as on the place."""
-    scene, rng, count = scene_of_kind(odd_scene, "object"), np.random.default_rng(0), 300
-    config = nu.Config.preset("splats", splats=count, harmonics=3, rays_per_step=64, downscale=8)
-    shapes = {"centers": (0, 0.25, 3), "scales": (-2.7, 0.6, 3), "rotations": (0, 2, 4)}
-    shapes |= {"colors": (0, 0.6, 3), "harmonics": (0, 0.15, 15, 3), "opacities": (0, 3)}
-    params = {k: rng.normal(*v[:2], (*v[2:], count)) for k, v in shapes.items()}
-    variables = {"params": params, "reach": rng.uniform(1, 2, count), "pull": np.zeros(count)}
-    variables = jax.tree.map(np.float32, variables)
-    return saved(tmp_path_factory.mktemp("splats"), scene, config, variables)
+
+    @cache
+    def make(kind):
+        scene, rng, count = scene_of_kind(odd_scene, kind), np.random.default_rng(0), 300
+        config = nu.Config.preset(
+            "splats", splats=count, harmonics=3, rays_per_step=64, downscale=8
+        )
+        shapes = {"centers": (0, 0.25, 3), "scales": (-2.7, 0.6, 3), "rotations": (0, 2, 4)}
+        shapes |= {"colors": (0, 0.6, 3), "harmonics": (0, 0.15, 15, 3), "opacities": (0, 3)}
+        params = {k: rng.normal(*v[:2], (*v[2:], count)) for k, v in shapes.items()}
+        variables = {"params": params, "reach": rng.uniform(1, 2, count), "pull": np.zeros(count)}
+        variables = jax.tree.map(np.float32, variables)
+        return saved(tmp_path_factory.mktemp("splats"), scene, config, variables)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def splat_run(splats_in):
+    return splats_in("object")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser

@@ -1,11 +1,13 @@
 """The exported page in headless Chromium. It is skipped without one, unless it is required."""
 
 import copy
+import io
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pytest
+from PIL import Image, ImageOps
 from results.browsing import chromium, opened
 
 import nerf_utils as nu
@@ -13,12 +15,6 @@ from nerf_utils.results.depth import color_depth, depth_range
 from nerf_utils.results.paths import camera_path
 
 SMALL = {"frames": 4, "width": 96, "height": 72}
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -65,66 +61,95 @@ def test_the_page_draws_the_splats_that_python_renders(browser, splat_run, tmp_p
         assert viewer.agreement(splat_run, right) > max(21, viewer.agreement(splat_run, shifted))
 
 
+SPY = """
+    const gl = WebGL2RenderingContext.prototype, { viewport, scissor, drawArrays } = gl;
+    window.widths = [];
+    let pixels = 0, doneAt = 0;
+    gl.viewport = function (...box) {
+      widths.push(box[2]);
+      pixels = box[2] * box[3];
+      viewport.apply(this, box);
+    };
+    gl.scissor = function (...box) {
+      pixels = box[2] * box[3];
+      scissor.apply(this, box);
+    };
+    // Time is made up, so that the result is the same on any machine.
+    let now = 0;
+    const [tick, later] = [TICK, setTimeout];
+    performance.now = () => now;
+    gl.drawArrays = function (...all) {
+      doneAt = now + pixels * COST;
+      drawArrays.apply(this, all);
+    };
+    gl.clientWaitSync = function () {
+      return now < doneAt ? this.TIMEOUT_EXPIRED : this.ALREADY_SIGNALED;
+    };
+    const queue = [];
+    const after = (wait, call) => {
+      queue.push([now + wait, call]);
+      later(() => {
+        const [due, first] = queue.sort((a, b) => a[0] - b[0]).shift();
+        first((now = due));
+      });
+    };
+    window.setTimeout = (call, wait = 0) => after(Math.max(wait, tick), call);
+    window.requestAnimationFrame = (call) => after(1000 / 30, call);
+"""
+
+
+def widths_while_turning(browser, page, cost, tick):
+    """On a screen of 30 Hz, whose timers take `tick` ms and whose card takes `cost` ms a pixel."""
+    spy = SPY.replace("COST", str(cost)).replace("TICK", str(tick))
+    with opened(browser, page, size=(200, 150), before=spy) as viewer:
+        for _ in range(6):
+            viewer.frame.evaluate("widths.length = 0")
+            viewer.frame.keyboard.press("ArrowLeft")
+            viewer.canvas()
+        return viewer.frame.evaluate("widths")
+
+
 @pytest.mark.slow
-def test_keys_wheel_pinch_and_reset(browser, grid_run, live_page):
-    with opened(browser, live_page, has_touch=True) as viewer:
-        page, first, start = viewer.frame, viewer.picture(), viewer.camera()
-
-        def after(action):
-            page.keyboard.press("r")
-            action()
-            viewer.picture()
-            return viewer.camera()
-
-        def moved_by(key):
-            camera = after(lambda: page.keyboard.press(key))
-            return (camera.position - start.position) @ start.world_from_camera[:3, :3]
-
-        def scroll():
-            viewer.stage.hover()
-            page.mouse.wheel(0, -200)
-            page.wait_for_function(f"() => currentCamera().focal[0] > {1.01 * start.focal[0]}")
-
-        def pinch():
-            send = partial(page.context.new_cdp_session(page).send, "Input.dispatchTouchEvent")
-            for kind, apart in (("touchStart", 15), ("touchMove", 40)):
-                fingers = [{"x": 48 + side * apart, "y": 36} for side in (-1, 1)]
-                send({"type": kind, "touchPoints": fingers})
-            send({"type": "touchEnd", "touchPoints": []})
-
-        # The scene follows the key, so the camera goes the other way.
-        assert moved_by("ArrowRight")[0] < 0 < moved_by("ArrowLeft")[0]
-        assert moved_by("ArrowUp")[1] < 0 < moved_by("ArrowDown")[1]
-        assert after(lambda: page.keyboard.press("-")).focal < start.focal
-        assert after(lambda: page.keyboard.press("+")).focal > start.focal
-        assert after(scroll).focal > start.focal
-        assert after(pinch).focal[0] == pytest.approx(start.focal[0] * 40 / 15)
-        assert viewer.agreement(grid_run("object")) > 35
-
-        viewer.drag(20, 0)
-        page.get_by_role("button", name="Reset").click()
-        np.testing.assert_array_equal(viewer.picture(), first)
+def test_a_slow_card_draws_fewer_pixels_while_moving_and_all_at_rest(browser, live_page):
+    widths = widths_while_turning(browser, live_page, cost=0.004, tick=4)
+    assert 80 < widths[0] < 130 and widths[-1] == 200  # 30 ms buy 100 x 75 pixels
 
 
 @pytest.mark.slow
-def test_it_draws_fewer_pixels_while_moving_and_all_of_them_at_rest(browser, grid_run, live_page):
-    spy = """
-        const { viewport } = WebGL2RenderingContext.prototype;
-        window.widths = [];
-        WebGL2RenderingContext.prototype.viewport = function (...box) {
-          widths.push(box[2]);
-          viewport.apply(this, box);
-        };
-        let now = 0;
-        performance.now = () => (now += 50);  // a slow graphics card, on any machine
-    """
-    with opened(browser, live_page, size=(240, 180), before=spy) as viewer:
-        viewer.picture()
-        viewer.frame.evaluate("widths.length = 0")
-        viewer.drag(30, 0)
-        assert viewer.agreement(grid_run("object")) > 35
-        widths = viewer.frame.evaluate("widths")
-        assert widths[0] < 180 and widths[-1] == 240
+@pytest.mark.parametrize("tick", [4, 1000 / 30])
+def test_at_30_hz_a_light_scene_keeps_its_full_size(browser, live_page, tick):
+    assert widths_while_turning(browser, live_page, cost=0.0003, tick=tick) == [200]
+
+
+@pytest.mark.parametrize(
+    ("share", "reason"), [(0.5, "cut short"), (0.999, "cut short"), (1, "JavaScript is off")]
+)
+def test_a_page_that_cannot_start_shows_a_still_and_says_why(
+    browser, grid_run, live_page, tmp_path, share, reason
+):
+    run, content = grid_run("object"), live_page.read_bytes()
+    (tmp_path / "a.html").write_bytes(content[: int(share * len(content))])
+    with browser.new_context(java_script_enabled=share < 1, offline=True) as context:
+        page = context.new_page()
+        page.goto((tmp_path / "a.html").as_uri())
+        assert reason in page.locator("#status").inner_text()
+        assert not page.locator("button:visible").count()
+        shot = Image.open(io.BytesIO(page.locator("#still").screenshot())).convert("RGB")
+    [first] = camera_path(run.scene.cameras, run.scene.bounds, 1, 96, 72)
+    assert nu.psnr(np.asarray(ImageOps.fit(shot, (96, 72))), run.render(first).rgb) > 22
+
+
+def test_on_a_phone_each_button_fits_a_finger_and_nothing_overflows(browser, live_page):
+    phone = {"viewport": {"width": 360, "height": 640}, "is_mobile": True, "has_touch": True}
+    with browser.new_context(**phone) as context:
+        page = context.new_page()
+        page.goto(live_page.as_uri())
+        for name in ("Crop", "Keyframe"):
+            page.get_by_role("button", name=name).dispatch_event("click")
+        boxes = [each.bounding_box() for each in page.locator("button, [role=slider]").all()]
+        assert len(boxes) == 15 and min(min(box["width"], box["height"]) for box in boxes) >= 44
+        assert max(box["x"] + box["width"] for box in boxes) <= 360
+        assert max(box["y"] + box["height"] for box in boxes) <= 640
 
 
 def test_without_webgl2_it_says_so_and_turns_through_frames(browser, grid_run, live_page):
@@ -142,7 +167,14 @@ def test_without_webgl2_it_says_so_and_turns_through_frames(browser, grid_run, l
         viewer.drag(-18, 0)
         assert frame_shown() == 1
         viewer.drag(36, 0)
+        viewer.drag(0, 30)
         assert frame_shown() == 3
+        np.testing.assert_allclose(viewer.camera().world_from_camera, path[3].world_from_camera)
+        assert viewer.frame.locator("button:visible").all_inner_texts() == ["Depth D", "Reset R"]
+
+        viewer.scroll((70, 20), -400)
+        viewer.drag(10, 6, button="right")
+        assert viewer.camera().focal[0] > 1.5 * path[3].focal[0] and viewer.agreement(run) > 22
 
 
 @pytest.mark.slow

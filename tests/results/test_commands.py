@@ -36,6 +36,7 @@ def test_all_three_are_exported_without_the_scene(copied, capsys):
     assert "toy, after 150 steps" in (copied / "viewer.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.filterwarnings("ignore:The box cuts")
 def test_flags_reach_the_export(copied, tmp_path):
     gif, ply = tmp_path / "a.gif", tmp_path / "a.ply"
     flags = ["--depth", "--frames", "1", "--width", "21", "--height", "34"]

@@ -17,12 +17,14 @@ def truth(run):
     return center, balls.RADIUS * bounds.radius, 2 * bounds.radius / RESOLUTION
 
 
-@pytest.mark.parametrize(("suffix", "red"), [(".ply", [230, 51, 26]), (".glb", [202, 8, 3])])
+@pytest.mark.parametrize(("suffix", "red"), [(".ply", [229.5, 51, 25.5]), (".glb", [201, 8.4, 2.6])])
 def test_a_sphere_keeps_its_place_size_and_colour_and_loses_its_floater(
     ball, tmp_path, suffix, red
 ):
     path = nu.export(ball, "mesh", tmp_path / f"ball{suffix}", resolution=RESOLUTION)
-    mesh = trimesh.load(path, force="mesh", process=False)
+    scene = trimesh.load(path, force="scene", process=False)
+    pose, name = scene.graph[scene.graph.nodes_geometry[0]]
+    mesh = scene.geometry[name].apply_translation(pose[:3, 3] @ pose[:3, :3])
     center, radius, cell = truth(ball)
     assert np.linalg.norm(mesh.vertices.mean(axis=0) - center) < cell / 4
     assert np.abs(np.linalg.norm(mesh.vertices - center, axis=-1) - radius).max() < cell
@@ -30,11 +32,24 @@ def test_a_sphere_keeps_its_place_size_and_colour_and_loses_its_floater(
     assert np.sum(mesh.face_normals * (mesh.triangles_center - center), axis=-1).min() > 0
 
     height = (mesh.vertices - center) @ ball.scene.bounds.axes[:, 2]
-    colors = mesh.visual.vertex_colors[:, :3].astype(int)
-    assert np.abs(colors[height > 2 * cell] - red).max() <= 2
-    assert np.abs(colors[height < -2 * cell] - red[::-1]).max() <= 2
+    is_glb = suffix == ".glb"
+    colors = mesh.visual.vertex_attributes["color"] / 257 if is_glb else mesh.visual.vertex_colors
+    colors = colors[:, :3].astype(float)
+    assert np.abs(colors[height > 2 * cell] - red).max() <= 0.6
+    assert np.abs(colors[height < -2 * cell] - red[::-1]).max() <= 0.6
 
 
+def test_a_glb_is_upright_and_matte_and_has_fine_colours(ball, tmp_path):
+    scene = trimesh.load(nu.export(ball, "mesh", tmp_path / "a.glb", resolution=24), process=False)
+    [mesh] = scene.geometry.values()
+    colors, heights = mesh.visual.vertex_attributes["color"], scene.dump()[0].vertices[:, 1]
+    is_red = colors[:, 0] > colors[:, 2]
+    assert heights[is_red].min() > heights[~is_red].max() - 0.2 * np.ptp(heights)
+    assert (mesh.visual.material.metallicFactor, mesh.visual.material.roughnessFactor) == (0, 1)
+    assert colors.dtype == np.uint16 and (colors % 257).any()
+
+
+@pytest.mark.filterwarnings("ignore:The box cuts")
 def test_a_box_crops_in_the_files_frame_and_the_cut_is_closed(ball, tmp_path):
     center, radius, _ = truth(ball)
     box = [*(center - 4), *(center + np.array([4, 4, 0]))]

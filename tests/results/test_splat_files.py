@@ -22,6 +22,7 @@ def test_the_file_alone_gives_the_runs_picture(splat_run, tmp_path):
         assert np.std(wanted) > 0.1 and nu.psnr(splat_run.render(camera).rgb, wanted) > 55
 
 
+@pytest.mark.filterwarnings("ignore:The box cuts")
 def test_a_box_keeps_the_splats_whose_centres_are_in_it(splat_run, tmp_path):
     whole = read_splats(nu.export(splat_run, "splats", tmp_path / "a.ply"))
     box = (1000, -30, -100, 1100, -19, 100)

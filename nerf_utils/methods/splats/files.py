@@ -61,7 +61,6 @@ def pack_splats(space: Space, variables: Variables) -> dict[str, Any]:
     colors = splats["colors"], *splats["harmonics"].swapaxes(0, 1)
     return {
         "splats": count,
-        "fileFromUnit": space.axes.T,  # by columns
         "textures": {
             "centers": texture(np.float32, splats["centers"], expit(splats["opacities"])),
             "shapes": texture(np.float16, turns, splats["scales"]),

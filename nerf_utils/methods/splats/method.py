@@ -108,6 +108,8 @@ class SplatMethod(Method):
         position, rows = patch.world_from_camera[:3, 3], jax.tree.map(apart, variables["params"])
         offset = [rows["centers"][i] * variables["reach"] - position[i] for i in range(3)]
         scales, opacity = list(map(jnp.exp, rows["scales"])), jax.nn.sigmoid(rows["opacities"])
+        if self.space.crop is not None:
+            opacity *= self.space.crop.holds([offset[i] + position[i] for i in range(3)])
         splats = project(patch, offset, rows["rotations"], scales, opacity)
 
         # The harmonics take directions in the file's frame, so an export need not turn them.

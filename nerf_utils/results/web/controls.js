@@ -1,60 +1,76 @@
-// Turns the mouse, fingers and keys into four actions: turn(right, down), zoom(factor),
-// toggleDepth() and reset(). A turn is in heights of the stage.
+// Turns the mouse, fingers and keys into actions: turn(right, down), pan(right, down),
+// zoom(factor, x, y) and focus(x, y). All are in heights of the stage, from its middle.
 
-const KEY_TURN = 1 / 24;
+const KEY_STEP = 1 / 24;
 const KEY_ZOOM = 1.15;
+const TAP = { slip: 10, apart: 30, within: 500 }; // in pixels, pixels and milliseconds
 
-function listen(stage, actions) {
-  const pointers = new Map();
+const element = (id) => document.getElementById(id);
 
-  function spread() {
-    const [a, b] = pointers.values();
-    return Math.max(Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY), 1);
+function listenToPointers(stage, actions) {
+  const pointers = new Map(); // for each, the event that began it and the latest
+  const gap = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
+  let lastTap, isMouse;
+
+  function place(...events) {
+    const { x, y, width, height } = stage.getBoundingClientRect();
+    const mean = (key) => events.reduce((sum, event) => sum + event[key], 0) / events.length;
+    return [(mean("clientX") - x - width / 2) / height, (mean("clientY") - y - height / 2) / height];
   }
+  const latest = () => [...pointers.values()].slice(0, 2).map((pointer) => pointer.latest);
 
   stage.addEventListener("pointerdown", (event) => {
-    if (event.button !== 0) return;
+    isMouse = event.pointerType === "mouse";
     stage.setPointerCapture(event.pointerId);
-    pointers.set(event.pointerId, event);
+    pointers.set(event.pointerId, { first: event, latest: event, isTap: !isMouse });
+    if (pointers.size > 1) pointers.forEach((pointer) => (pointer.isTap = false));
   });
   stage.addEventListener("pointermove", (event) => {
-    const last = pointers.get(event.pointerId);
-    if (!last) return;
-    const before = pointers.size > 1 && spread();
-    pointers.set(event.pointerId, event);
-    const size = stage.clientHeight;
-    if (before) actions.zoom(spread() / before);
-    else actions.turn((event.clientX - last.clientX) / size, (event.clientY - last.clientY) / size);
+    const pointer = pointers.get(event.pointerId);
+    if (!pointer) return;
+    const before = latest();
+    pointer.latest = event;
+    pointer.isTap &&= gap(event, pointer.first) < TAP.slip;
+    const [from, to] = [place(...before), place(...latest())];
+    const moved = [to[0] - from[0], to[1] - from[1]];
+    if (pointers.size > 1) actions.zoom(Math.max(gap(...latest()), 1) / Math.max(gap(...before), 1), ...from);
+    const pans = pointers.size > 1 || pointer.first.button !== 0 || event.shiftKey;
+    (pans ? actions.pan : actions.turn)(...moved);
   });
-  for (const name of ["pointerup", "pointercancel"]) {
-    stage.addEventListener(name, (event) => pointers.delete(event.pointerId));
-  }
+  stage.addEventListener("pointerup", (event) => {
+    const isTap = pointers.get(event.pointerId)?.isTap;
+    pointers.delete(event.pointerId);
+    const isSecond = lastTap && event.timeStamp - lastTap.timeStamp < TAP.within && gap(event, lastTap) < TAP.apart;
+    if (isTap && isSecond) actions.focus(...place(event));
+    lastTap = isTap && !isSecond && event;
+  });
+  stage.addEventListener("pointercancel", (event) => pointers.delete(event.pointerId));
+  stage.addEventListener("dblclick", (event) => isMouse && actions.focus(...place(event)));
+  stage.addEventListener("contextmenu", (event) => event.preventDefault());
 
   function scroll(event) {
     event.preventDefault();
     const pixels = event.deltaY * [1, 20, 400][event.deltaMode];
     // A pinch on a touchpad arrives as small scrolls with the control key.
-    actions.zoom(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.0015)));
+    actions.zoom(Math.exp(-pixels * (event.ctrlKey ? 0.01 : 0.0015)), ...place(event));
   }
   stage.addEventListener("wheel", scroll, { passive: false });
+}
 
-  const keys = new Map([
-    ["arrowleft", () => actions.turn(-KEY_TURN, 0)],
-    ["arrowright", () => actions.turn(KEY_TURN, 0)],
-    ["arrowup", () => actions.turn(0, -KEY_TURN)],
-    ["arrowdown", () => actions.turn(0, KEY_TURN)],
-    ["+", () => actions.zoom(KEY_ZOOM)],
-    ["=", () => actions.zoom(KEY_ZOOM)],
-    ["-", () => actions.zoom(1 / KEY_ZOOM)],
-    ["d", actions.toggleDepth],
-    ["r", actions.reset],
-  ]);
+const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
+const ZOOM_KEYS = { "+": KEY_ZOOM, "=": KEY_ZOOM, "-": 1 / KEY_ZOOM };
+
+/** A letter presses the button that has it as its shortcut. */
+function listenToKeys(actions) {
   document.addEventListener("keydown", (event) => {
-    const action = keys.get(event.key.toLowerCase());
-    if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
+    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
+    const buttons = [...document.querySelectorAll("button[aria-keyshortcuts]")];
+    const button = buttons.find((each) => each.getAttribute("aria-keyshortcuts") === event.key.toUpperCase());
+    if (event.key in ARROWS) {
+      (event.shiftKey ? actions.pan : actions.turn)(...ARROWS[event.key].map((sign) => sign * KEY_STEP));
+    } else if (event.key in ZOOM_KEYS) actions.zoom(ZOOM_KEYS[event.key], 0, 0);
+    else if (button?.offsetParent) button.click();
+    else return;
     event.preventDefault();
-    action();
   });
-  document.getElementById("depth").addEventListener("click", actions.toggleDepth);
-  document.getElementById("reset").addEventListener("click", actions.reset);
 }

@@ -31,12 +31,17 @@ float squash(float x, float rim) {
   return x / outside * (1.0 + rim * (1.0 - 1.0 / outside));
 }
 
-Span spanOf(vec3 direction) {
+// Where a ray enters a box and leaves it, as in scenes/boxes.py.
+vec2 throughBox(vec3 from, vec3 direction, vec3 low, vec3 high) {
+  vec3 d = mix(direction, vec3(1e-9), lessThan(abs(direction), vec3(1e-9)));
+  vec3 a = (low - from) / d, b = (high - from) / d;
+  return vec2(max(largest(min(a, b)), 0.0), -largest(-max(a, b)));
+}
+
+Span wholeSpan(vec3 direction) {
   if (IS_OBJECT) {
-    vec3 d = mix(direction, vec3(1e-9), lessThan(abs(direction), vec3(1e-9)));
-    vec3 middle = -origin / d, reach = HALF_BOX / abs(d);
-    float start = max(largest(middle - reach), 0.0), end = -largest(-middle - reach);
-    return Span(start, end - start, 0.0, 1.0);
+    vec2 ends = throughBox(origin, direction, -HALF_BOX, HALF_BOX);
+    return Span(ends.x, ends.y - ends.x, 0.0, 1.0);
   }
   if (IS_FORWARD) {
     float scale = 1.0 / max(-direction.z, 1e-3);
@@ -48,6 +53,19 @@ Span spanOf(vec3 direction) {
   return Span(start, 2.0 - start, closest, scale);
 }
 
+float placeOf(Span span, float t) {
+  float place = (t - span.offset) / span.scale;
+  return IS_OBJECT ? place : IS_FORWARD ? 1.0 - 1.0 / max(place, 1e-6) : squash(place, 1.0);
+}
+
+Span spanOf(vec3 direction) {
+  Span span = wholeSpan(direction);
+  vec2 ends = throughBox(fileFromUnit * origin, fileFromUnit * direction, cropLow, cropHigh);
+  float start = max(span.start, placeOf(span, ends.x));
+  float end = min(span.start + span.extent, placeOf(span, ends.y));
+  return Span(start, end - start, span.offset, span.scale);
+}
+
 float distanceAlong(Span span, float along) {
   float place = span.start + along;
   if (IS_FORWARD) place = 1.0 / max(1.0 - place, 1.0 / FARTHEST);
@@ -55,7 +73,7 @@ float distanceAlong(Span span, float along) {
   return span.offset + span.scale * place;
 }
 
-// The grid, as in fast/lattice.py, fast/factors.py and fast/field.py.
+// The grid, as in methods/skipping/lattice.py, and factors.py and field.py of methods/grid.
 
 vec3 toBox(vec3 point) {
   if (IS_OBJECT) return point;
@@ -169,5 +187,5 @@ void main() {
   march(direction, opacity, depth);
   vec3 color = showDepth ? vec3(0.0) : BACKGROUND;
   if (opacity > 0.0) color = mix(color, showDepth ? colorOfDepth(depth) : shade(direction), opacity);
-  pixel = vec4(color, 1.0);
+  pixel = probes ? opacity * vec4(codeOfDepth(depth), 1.0) : vec4(color, 1.0);
 }

@@ -71,21 +71,25 @@ async function prepare(gl, program, field) {
   }
   if (gl.getError() !== gl.NO_ERROR) throw Error("it is too large for the graphics card");
 
-  return (camera, [width, height], depth) => {
+  return (camera, [width, height], { depth, probes, crop }) => {
     const { focal } = camera;
     gl.uniformMatrix3fv(uniform("axes"), false, camera.axes.flat());
     gl.uniform3fv(uniform("origin"), camera.position);
     gl.uniform2f(uniform("focal"), (focal * width) / camera.width, (focal * height) / camera.height);
     gl.uniform2f(uniform("size"), width, height);
     gl.uniform1i(uniform("showDepth"), depth);
+    gl.uniform1i(uniform("probes"), probes);
+    gl.uniformMatrix3fv(uniform("fileFromUnit"), false, crop.axes.flat());
+    gl.uniform3fv(uniform("cropLow"), crop.low);
+    gl.uniform3fv(uniform("cropHigh"), crop.high);
   };
 }
 
 /** Returns a function that draws what a camera sees, in a picture of any size. */
 async function loadField(gl, shader, field) {
   const aim = await prepare(gl, compile(gl, VERTEX_SHADER, declarations(field) + shader), field);
-  return (camera, size, depth) => {
-    aim(camera, size, depth);
+  return (camera, size, look) => {
+    aim(camera, size, look);
     gl.drawArrays(gl.TRIANGLES, 0, 3);
   };
 }

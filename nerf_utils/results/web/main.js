@@ -1,21 +1,34 @@
 // Chooses between the live field and the turntable, and connects the controls to it.
 
-const data = JSON.parse(document.getElementById("data").textContent);
-const stage = document.getElementById("stage");
-const MOST_ZOOM = 12;
+window.hasStarted = true;
+const data = JSON.parse(element("data").textContent);
+const stage = element("stage");
+const crop = new Crop(data, refresh);
+const keyframes = [];
 let view;
-let zoom = 1;
 let depth = false;
+let photo = null; // the one that was last stepped to
 
 function refresh() {
-  document.getElementById("depth").setAttribute("aria-pressed", depth);
-  stage.style.background = data.orbit.fills && !depth ? data.background : "black";
-  view.show(zoom, depth);
+  const isLive = view instanceof LiveView;
+  crop.isOn &&= isLive;
+  document.body.className = isLive ? "live" : "turntable";
+  element("depth").setAttribute("aria-pressed", depth);
+  element("crop").setAttribute("aria-pressed", crop.isOn);
+  element("cropping").hidden = element("overlay").hidden = !crop.isOn;
+  element("path").hidden = !isLive || !keyframes.length;
+  element("save").disabled = keyframes.length < 2;
+  element("count").textContent = `${keyframes.length} keyframe${keyframes.length > 1 ? "s" : ". Move, and add another"}.`;
+  element("photo").textContent = photo === null ? "Photos" : `${photo + 1} of ${data.orbit.photos.length}`;
+  stage.style.background = depth || data.orbit.limits ? "black" : data.background;
+  if (crop.isOn) crop.draw(view.camera(stage.clientWidth, stage.clientHeight));
+  view.show({ depth, probes: false, crop: crop.uniforms() });
 }
 
 function use(chosen, status) {
   view = chosen;
-  document.getElementById("status").textContent = status;
+  element("still")?.remove();
+  element("status").textContent = status;
   refresh();
 }
 
@@ -31,43 +44,52 @@ async function start() {
   canvas.addEventListener("webglcontextlost", () => useTurntable("the browser stopped WebGL2"));
   try {
     const [load, what] = "splats" in data.field ? [loadSplats, "splats"] : [loadField, "field"];
-    const draw = await load(gl, document.getElementById("shader").textContent, data.field);
-    use(new LiveView(stage, gl, draw, data.orbit), `The trained ${what}, rendered live.`);
+    const draw = await load(gl, element("shader").textContent, data.field);
+    use(new LiveView(stage, gl, draw, data, refresh), `The trained ${what}, rendered live.`);
   } catch (error) {
     useTurntable(`this browser can't render the field (${error.message.slice(0, 200)})`);
   }
 }
 
-document.title = document.getElementById("name").textContent = data.title;
+function stepPhoto(by) {
+  const { photos } = data.orbit;
+  photo = ((photo ?? (by > 0 ? -1 : 0)) + by + photos.length) % photos.length;
+  view.go(photos[photo]);
+}
+
 await start();
 
 const andRefresh = (action) => (...values) => {
   action(...values);
   refresh();
 };
-listen(stage, {
+const actions = {
   turn: andRefresh((right, down) => view.turn(right, down)),
-  zoom: andRefresh((factor) => (zoom = clamp(zoom * factor, data.orbit.fills ? 0.5 : 1, MOST_ZOOM))),
-  toggleDepth: andRefresh(() => (depth = !depth)),
-  reset: andRefresh(() => {
-    zoom = 1;
+  pan: andRefresh((right, down) => view.pan(right, down)),
+  zoom: andRefresh((factor, x, y) => view.zoomBy(factor, x, y)),
+  focus: andRefresh((x, y) => view.focus?.(x, y)),
+};
+listenToPointers(stage, actions);
+listenToKeys(actions);
+const buttons = {
+  previous: () => stepPhoto(-1),
+  next: () => stepPhoto(1),
+  depth: () => (depth = !depth),
+  crop: () => (crop.isOn = !crop.isOn),
+  keyframe: () => keyframes.push({ position: view.orbit.position, pivot: view.orbit.pivot, zoom: view.orbit.zoom }),
+  save: () => download("cameras.json", pathThrough(keyframes, data, view.orbit.aspect())),
+  clear: () => (keyframes.length = 0),
+  reset() {
+    photo = null;
     view.reset();
-  }),
-});
+  },
+};
+for (const [id, action] of Object.entries(buttons)) element(id).addEventListener("click", andRefresh(action));
 new ResizeObserver(refresh).observe(stage);
 
-/** The live view's camera, as the arguments of `nerf_utils.Camera`, in the scene file's frame. */
+/** The camera on the screen, as the arguments of `nerf_utils.Camera`, in the scene file's frame. */
 window.currentCamera = () => {
-  const { axes, position, focal, width, height } = view.camera();
-  const { center, columns, radius } = data.frame;
-  const turned = axes.map((axis) => combine(columns, axis));
-  const origin = combine([center, combine(columns, position)], [1, radius]);
-  const rows = [0, 1, 2].map((i) => [...turned.map((axis) => axis[i]), origin[i]]);
-  return {
-    world_from_camera: [...rows, [0, 0, 0, 1]],
-    width,
-    height,
-    focal: [focal, focal],
-    center: [width / 2, height / 2],
-  };
+  const camera = view.camera();
+  const { focal, width, height, center = [width / 2, height / 2] } = camera;
+  return { world_from_camera: poseInFile(data.frame, camera), width, height, focal: [focal, focal], center };
 };

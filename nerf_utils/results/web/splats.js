@@ -30,7 +30,6 @@ async function loadSplats(gl, shader, field) {
   const program = compile(gl, constants + shader, constants + SPLAT_PIXELS);
   const aim = await prepare(gl, program, field);
   const centers = new Float32Array(await unpack(field.textures.centers.content));
-  gl.uniformMatrix3fv(gl.getUniformLocation(program, "fileFromUnit"), false, field.fileFromUnit.flat());
   gl.bindBuffer(gl.ARRAY_BUFFER, gl.createBuffer());
   gl.enableVertexAttribArray(0);
   gl.vertexAttribIPointer(0, 1, gl.UNSIGNED_INT, 0, 0);
@@ -39,15 +38,15 @@ async function loadSplats(gl, shader, field) {
   gl.blendFunc(gl.ONE, gl.ONE_MINUS_SRC_ALPHA);
 
   let sortedFor;
-  return (camera, size, depth) => {
+  return (camera, size, look) => {
     const back = camera.axes[2];
     if (String(back) !== sortedFor) {
       gl.bufferData(gl.ARRAY_BUFFER, farToNear(centers, field.splats, back), gl.DYNAMIC_DRAW);
       sortedFor = String(back);
     }
-    aim(camera, size, depth);
+    aim(camera, size, look);
     gl.uniform1f(gl.getUniformLocation(program, "pixelArea"), (size[0] / camera.width) ** 2);
-    gl.clearColor(...(depth ? [0, 0, 0] : field.vectors.BACKGROUND), 1);
+    gl.clearColor(...(look.depth || look.probes ? [0, 0, 0] : field.vectors.BACKGROUND), look.probes ? 0 : 1);
     gl.clear(gl.COLOR_BUFFER_BIT);
     gl.drawArraysInstanced(gl.TRIANGLE_STRIP, 0, 4, field.splats);
   };

@@ -6,7 +6,6 @@ uniform mat3 axes; // the camera's right, up and back
 uniform vec3 origin;
 uniform vec2 focal, size; // in pixels
 uniform float pixelArea; // of a pixel of the sharp picture, when a smaller one is being drawn
-uniform mat3 fileFromUnit;
 
 layout(location = 0) in uint splat;
 out vec2 offset; // from the centre, in standard deviations
@@ -42,7 +41,8 @@ void main() {
   vec4 center = read(centers, 0);
   vec3 away = center.xyz - origin, inCamera = away * axes;
   float depth = -inCamera.z;
-  if (depth <= NEAREST) {
+  vec3 turned = fileFromUnit * center.xyz;
+  if (depth <= NEAREST || clamp(turned, cropLow, cropHigh) != turned) {
     gl_Position = vec4(0.0, 0.0, 2.0, 1.0); // outside the picture
     return;
   }
@@ -67,5 +67,6 @@ void main() {
   offset = corner * sqrt(2.0 * log(max(center.w / FAINTEST, 1.0)));
   gl_Position = vec4(2.0 * (focal * slope + ellipse * offset) / size, 0.0, 1.0);
   color.rgb = showDepth ? colorOfDepth(length(away)) : shade(fileFromUnit * normalize(away));
+  if (probes) color.rgb = codeOfDepth(length(away));
   color.a = center.w;
 }

@@ -49,7 +49,7 @@ def blank_out(pattern: str, text: str) -> str:
     )
 
 
-def read_json(path: Path) -> Json:
+def read_json(path: Path, needs: str = "file_path") -> Json:
     """JSON with comments and trailing commas, which instant-ngp and hand editing leave in it."""
     limits.check(path, path.stat().st_size, limits.JSON_BYTES, "bytes")
     data = path.read_bytes()
@@ -70,8 +70,9 @@ def read_json(path: Path) -> Json:
         raise NerfError(f'{path} has no list named "frames".')
     limits.check(path, len(frames), limits.VIEWS, "views")
     for i, frame in enumerate(frames):
-        if not isinstance(frame, dict) or not isinstance(frame.get("file_path"), str):
-            raise NerfError(f'{path}: frame {i} has no "file_path".')
+        kind = str if needs == "file_path" else list
+        if not isinstance(frame, dict) or not isinstance(frame.get(needs), kind):
+            raise NerfError(f'{path}: frame {i} has no "{needs}".')
     contents["frames"] = [without_blanks(frame) for frame in frames]
     return without_blanks(contents)
 

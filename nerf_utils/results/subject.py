@@ -1,0 +1,113 @@
+"""What a scene's photos are of: the point to turn about, and the box to crop to."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool, Float
+from numpy.typing import ArrayLike
+from scipy import ndimage
+
+from ..cameras import Camera
+from ..errors import warn
+from ..runs.run import Run
+from ..scenes.geometry import Points, Vector, at_most, unit
+from .depth import DepthMap, surface_points, survey
+
+MIDDLE = 0.8  # of a picture, as a share of each side
+CENTRAL_IN = 0.3  # the share of the photos that have a point of the subject in their middle
+FLAT = 0.07  # in the unit frame: how far from its plane a floor's points may be found
+CELLS = 40  # along a side of the lattice in which points hang together
+ENOUGH = 50  # points
+MARGIN = 0.1  # around the subject, as a share of its longest side
+JOINED = 4.0  # in pixels' widths: neighbouring points that are nearer lie on one surface
+ALL, FILE_AXES = slice(None), np.eye(3)
+SIDES = tuple(f"{end} {axis}" for end in ("lowest", "highest") for axis in "xyz")
+
+
+class Subject(NamedTuple):
+    """In the file's frame."""
+
+    center: Vector
+    points: Points  # on its surface
+    maps: list[DepthMap]  # from which it was found
+
+    def box(self, axes: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "2 3"]:
+        """Its lowest and highest coordinates along the columns of `axes`, with a margin."""
+        low, high = np.quantile(self.points @ axes, [0.002, 0.998], axis=0)
+        return np.array([low, high]) + MARGIN * np.max(high - low) * np.array([[-1], [1]])
+
+
+def survey_photos(run: Run, side: int = 32) -> list[DepthMap]:
+    return survey(run, at_most(24, run.cameras), side)
+
+
+def in_frame(camera: Camera, points: Points, share: float) -> Bool[np.ndarray, "n"]:
+    """Whether points fall in the middle of a picture, which spans this share of each side."""
+    place = camera.project(points) / (camera.width, camera.height)
+    return np.abs(place - 0.5).max(axis=-1) <= share / 2
+
+
+def off_backing(points: Points, slack: float) -> Bool[np.ndarray, "n"]:
+    """Which points are off the floor or wall: the plane that most lie on, found by RANSAC."""
+    a, b, c = np.random.default_rng(0).choice(points, (3, 200))
+    normals = unit(np.cross(b - a, c - a))
+    is_on = np.abs(points @ normals.T - np.sum(a * normals, axis=-1)) < slack
+    best = is_on[:, np.argmax(is_on.sum(axis=0) * normals.any(axis=-1))]
+    # With few points on it, it is no backing. With nearly all, it is the subject.
+    return ~best if 0.25 < best.mean() < 0.95 else np.ones(len(points), bool)
+
+
+def main_parts(points: Points, weights: Float[np.ndarray, "n"]) -> Bool[np.ndarray, "n"]:
+    """Which points hang together with those of most weight."""
+    cells = tuple(
+        ((points - points.min(axis=0)) * CELLS / np.ptp(points, axis=0).max()).astype(int).T
+    )
+    filled = np.zeros([CELLS + 1] * 3, bool)
+    filled[cells] = True
+    part = ndimage.label(filled, np.ones((3, 3, 3)))[0][cells]
+    totals = np.bincount(part, weights)
+    return totals[part] >= 0.1 * totals.max()
+
+
+def find_subject(run: Run, maps: list[DepthMap]) -> Subject:
+    """People keep their subject near the middle of the frame as they walk around it. Where the
+    cameras' axes meet says less: that may be on the wall behind it."""
+    space, points = run.scene.bounds, surface_points(maps)
+    if space.has_surroundings and len(points):
+        central = np.mean([in_frame(seen.camera, points, MIDDLE) for seen in maps], axis=0)
+        near = (central >= CENTRAL_IN) & space.may_be_subject(space.points_to_unit(points))
+        points, weights = points[near], central[near] ** 2
+    if len(points) < ENOUGH:  # the run is still all fog, or the photos are of no one thing
+        corners = space.from_unit(space.corners())
+        return Subject(corners.mean(axis=0), corners, maps)
+    if not space.has_surroundings:
+        return Subject(np.quantile(points, [0.01, 0.99], axis=0).mean(axis=0), points, maps)
+    kept = off_backing(points, FLAT * space.radius)
+    kept[kept] = main_parts(space.points_to_unit(points[kept]), weights[kept])
+    return Subject(np.average(points[kept], axis=0, weights=weights[kept]), points[kept], maps)
+
+
+def warn_of_cuts(
+    maps: list[DepthMap],
+    box: ArrayLike,
+    axes: Float[np.ndarray, "3 3"] = FILE_AXES,
+    sides: Sequence[str] = SIDES,
+) -> None:
+    """Say where a surface runs on through a side of a box, given as by `Subject.box`."""
+    (low, high), crossings, kept = np.reshape(box, (2, 3)), np.zeros(6), 0
+    for seen in maps:
+        points = seen.points() @ axes
+        reach = JOINED * seen.depth / seen.camera.focal[0]
+        inside = ((points >= low) & (points <= high)).all(axis=-1)
+        beyond, kept = np.dstack([points < low, points > high]), kept + inside.sum()
+        for here, there in (np.s_[:-1, 1:], np.s_[1:, :-1]):
+            for a, b in (((here, ALL), (there, ALL)), ((ALL, here), (ALL, there))):
+                joined = np.linalg.norm(points[a] - points[b], axis=-1) < reach[a]
+                crossings += beyond[b][inside[a] & joined].sum(axis=0)
+    cut = [side for side, count in zip(sides, crossings, strict=True) if count > 2 + kept / 2000]
+    if not kept:
+        warn("No surface that the photos show is inside the box", stacklevel=4)
+    elif cut:
+        advice = "To choose another box by eye, export html and press Crop"
+        warn(f"The box cuts through a surface at its {', '.join(cut)}. {advice}", stacklevel=4)

@@ -1,0 +1,121 @@
+"""One box for every export, and the box that a mesh gets by itself."""
+
+import warnings
+from dataclasses import replace
+
+import flax.linen as nn
+import jax.numpy as jnp
+import numpy as np
+import pytest
+import trimesh
+from PIL import Image
+from results import balls
+from results.browsing import opened
+from results.conftest import scene_of_kind
+
+import nerf_utils as nu
+from nerf_utils.errors import NerfWarning
+from nerf_utils.results.subject import find_subject, survey_photos
+from nerf_utils.scenes.space import SPACES
+
+DENSITY = 0.3
+
+
+class Fog(nn.Module):
+    @nn.compact
+    def __call__(self, points, directions):
+        gain = self.param("gain", nn.initializers.ones, ())
+        return gain * jnp.full(points.shape[:-1], DENSITY), jnp.zeros_like(points)
+
+
+def chords(camera, box):
+    """The length of each ray inside a box, by counting points."""
+    origins, directions = (np.asarray(part, float)[..., None, :] for part in camera.rays())
+    points = origins + np.arange(0, 60, 0.01)[:, None] * directions
+    return 0.01 * ((points > box[:3]) & (points < box[3:])).all(axis=-1).sum(axis=-1)
+
+
+def box_around(bounds, middle, half):
+    middle = bounds.from_unit(np.array(middle))
+    return np.r_[middle - half * bounds.radius, middle + half * bounds.radius]
+
+
+@pytest.mark.parametrize("kind", SPACES)
+def test_a_span_is_cut_to_the_part_of_the_ray_in_the_box(odd_scene, kind):
+    scene = scene_of_kind(odd_scene, kind)
+    box = box_around(scene.bounds, (0, 0, -2.5 * (kind == "forward")), 0.33)
+    space, camera = scene.bounds.cropped(box), scene.train[7].camera.resized(24, 24)
+    span = space.span(space.to_unit(camera).rays())
+    lengths = space.distance(span, span.start + span.length) - space.distance(span, span.start)
+    assert 0 < np.mean(lengths > 0) < 1
+    np.testing.assert_allclose(lengths * space.radius, chords(camera, box), atol=0.02)
+
+
+def test_a_box_of_fog_is_as_opaque_as_its_chords_say(write_run, odd_scene):
+    run, camera = write_run(odd_scene, Fog()), odd_scene.train[3].camera.resized(24, 24)
+    box = box_around(odd_scene.bounds, (0.1, 0, 0), 0.4)
+    truth = 1 - np.exp(-DENSITY * chords(camera, box) / odd_scene.bounds.radius)
+    np.testing.assert_allclose(run._cropped(box).render(camera).opacity, truth, atol=0.005)
+    assert run.render(camera).opacity.mean() > 2 * truth.mean()
+
+
+@pytest.mark.filterwarnings("ignore::nerf_utils.errors.NerfWarning")
+@pytest.mark.parametrize(
+    ("method", "kind"), [("grid", "forward"), ("grid", "surround"), ("splats", "object")]
+)
+def test_the_video_and_the_page_show_the_background_outside_the_box(
+    browser, grid_run, splats_in, tmp_path, method, kind
+):
+    run = {"grid": grid_run, "splats": splats_in}[method](kind)
+    box = box_around(run.scene.bounds, (0, 0, -2.5 * (kind == "forward")), 0.3)
+    size = {"frames": 1, "width": 96, "height": 72, "box": box}
+    frame = np.asarray(
+        Image.open(nu.export(run, "video", tmp_path / "frames", **size) / "00000.png")
+    )
+    is_background = (frame == (255, 204, 153)).all(axis=-1)
+    assert 0.5 < is_background.mean() < 1
+    with opened(browser, nu.export(run, "html", tmp_path / "a.html", **size)) as viewer:
+        assert viewer.agreement(run._cropped(box)) > 35 > viewer.agreement(run)
+
+
+@pytest.mark.parametrize(
+    ("kind", "small"), [("video", {"frames": 1, "width": 8}), ("mesh", {"resolution": 12})]
+)
+def test_a_box_that_cuts_a_surface_says_where(ball, tmp_path, kind, small):
+    box = box_around(ball.scene.bounds, balls.CENTER, balls.RADIUS + 0.1)
+    out = tmp_path / {"video": "a.gif", "mesh": "a.ply"}[kind]
+    with warnings.catch_warnings(action="error", category=NerfWarning):
+        nu.export(ball, kind, out, box=box, **small)
+    box[4] -= 2.5
+    with pytest.warns(NerfWarning, match="cuts through a surface at its highest y\\. "):
+        nu.export(ball, kind, out, box=box, **small)
+
+
+def test_a_box_with_nothing_in_it_is_named(ball, tmp_path):
+    with pytest.warns(NerfWarning, match="No surface"):
+        nu.export(ball, "video", tmp_path / "a.gif", box=(0, 0, 0, 1, 1, 1), frames=1, width=8)
+
+
+class Trophy(nn.Module):
+    """A ball on a wall, which is where the cameras aim. It reaches out of the unit cube,
+    to -1.1 once space is contracted, which is -1.25."""
+
+    @nn.compact
+    def __call__(self, points, directions):
+        gain = self.param("gain", nn.initializers.ones, ())
+        in_ball = jnp.linalg.norm(points - jnp.array([0, -0.55, 0]), axis=-1) < 0.55
+        return 300.0 * gain * (in_ball | (points[..., 1] > 0)), jnp.full_like(points, 0.5)
+
+
+def test_a_captures_subject_is_found_in_front_of_its_wall_and_meshed_whole(
+    write_run, odd_scene, tmp_path
+):
+    bounds = SPACES["surround"](**vars(odd_scene.bounds))
+    in_front = [v for v in odd_scene.train if bounds.points_to_unit(v.camera.position)[1] < -1]
+    run = write_run(replace(odd_scene, bounds=bounds, train=in_front), Trophy(), samples=256)
+    center = bounds.points_to_unit(find_subject(run, survey_photos(run)).center)
+    assert np.linalg.norm(center - (0, -0.6, 0)) < 0.4
+    with warnings.catch_warnings(record=True) as said:
+        mesh = trimesh.load(nu.export(run, "mesh", tmp_path / "a.ply", resolution=32))
+    assert bounds.points_to_unit(mesh.vertices)[:, 1].min() == pytest.approx(-1.25, abs=0.05)
+    assert not any("front" in str(warning.message) for warning in said)
