@@ -3,6 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 PY = $(VENV)/bin/python
 READY = $(VENV)/.installed
+FOR_LEARNING = $(VENV)/.learner
+FOR_BOOK = $(VENV)/.book
+INSTALL = .venv/bin/python -m pip install --constraint requirements.txt --editable
 STACKS = colab python311 newest
 PYTEST = $(PY) -m pytest
 IN_PARALLEL = --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -11,30 +14,34 @@ PAPERMILL = $(PY) -m papermill --log-output --no-progress-bar
 # The kernel named python3 must be this environment's, and not one installed for the user.
 export JUPYTER_PREFER_ENV_PATH = 1
 
-.PHONY: help setup lab demo check test test-full test-stacks test-installs accelerator-check lint unit lessons
+.PHONY: help setup lab demo book check test test-full test-stacks test-installs accelerator-check lint unit lessons
 .NOTPARALLEL:
 
 help:
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F '|' '{printf "make %-18s %s\n", $$1, $$2}'
 
-setup: $(READY) ## Install everything into .venv. GPU=1 adds CUDA JAX, for an NVIDIA card on Linux
+setup: $(FOR_LEARNING) ## Install what the lessons need into .venv. GPU=1 adds CUDA JAX, for an NVIDIA card on Linux
 ifeq ($(GPU),1)
 	$(PY) -m pip install --constraint requirements.txt "jax[cuda12]"
 endif
 
-lab: $(READY) ## Open the first lesson in JupyterLab
+lab: $(FOR_LEARNING) ## Open the first lesson in JupyterLab
 	$(PY) -m jupyterlab --ServerApp.root_dir=. notebooks/00_jax_primer.ipynb
 
-demo: $(READY) ## Train and score the bundled scene, by running lessons 7 and 8
+demo: $(FOR_LEARNING) ## Train and score the bundled scene, by running lessons 7 and 8
 	mkdir -p runs/demo-notebooks
 	$(PAPERMILL) notebooks/07_training_run.ipynb runs/demo-notebooks/07_training_run.ipynb -p out runs/demo -p train_only true
 	$(PAPERMILL) notebooks/08_evaluation.ipynb runs/demo-notebooks/08_evaluation.ipynb -p run runs/demo
 	@$(PY) tools/demo_summary.py runs/demo runs/demo-notebooks
 
+book: $(FOR_BOOK) ## Build the website, in build/book
+	rm -rf build/book
+	$(PY) tools/book.py
+
 check: lint ## Lint, types and the quick tests
 	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py -m "not slow and not long"
 
-test: lint unit lessons ## Lint, types, the tests and every lesson
+test: lint unit lessons ## Lint, types, the tests, the website and every lesson
 
 test-full: test ## All that, the tests marked long, and those in tests/full
 	$(PYTEST) $(IN_PARALLEL) -m long
@@ -48,7 +55,7 @@ test-installs: $(READY) ## Install from a wheel and from git, outside the checko
 	bash .ci/installs.sh $(PY)
 
 accelerator-check: ## Check the presets and lessons on this machine's GPU or TPU, in eight minutes
-	$(if $(wildcard $(READY)),$(PY),$(PYTHON)) tools/accelerator_check.py
+	$(if $(wildcard $(PY)),$(PY),$(PYTHON)) tools/accelerator_check.py
 
 lint: $(READY)
 	$(PY) -m ruff check
@@ -67,11 +74,20 @@ lessons: $(READY)
 	rm -rf build/lessons
 	$(PYTEST) $(IN_PARALLEL) tests/test_papermill.py
 
-.venv/.installed: requirements.txt pyproject.toml
+# Each kind of user installs only what they need, at the versions of requirements.txt.
+.venv/.learner: requirements.txt pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Python 3.11 or newer is needed. To name one: make PYTHON=python3.13"; exit 1; }
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	.venv/bin/python -m pip install --requirement requirements.txt --editable .
+	$(INSTALL) ".[course,video,mesh,poses]"
+	touch $@
+
+.venv/.book: .venv/.learner
+	$(INSTALL) ".[book]"
+	touch $@
+
+.venv/.installed: .venv/.learner
+	$(INSTALL) ".[book,dev]"
 	touch $@
 
 .venv-%/.installed: .ci/stack.sh .ci/colab.txt .venv/.installed

@@ -27,5 +27,18 @@ for address in "file://$wheel" "git+file://localhost$work/source"; do (
     diff <(ls lessons) <(ls "$work/source/notebooks")
     papermill lessons/07_training_run.ipynb executed.ipynb -p out job -p downscale 8 -p steps 100
     test -s job/run.json
+
+    # A teacher's own exercise, from the manual: the master, the student's copy, and their marks.
+    python - "$work/source/docs/marking.md" <<'END'
+import pathlib, sys, nbformat
+code = pathlib.Path(sys.argv[1]).read_text("utf-8").split("```python")[1].split("```")[0]
+nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), "fog.ipynb")
+END
+    nerf-utils course handed --student --master fog.ipynb
+    test "$(grep -c -e np.exp -e 0.63212 handed/fog.ipynb)" = 0
+    sed 's/raise NotImplementedError/return -np.expm1(-density * length)/' handed/fog.ipynb >handed/right.ipynb
+    sed 's/raise NotImplementedError/return 0/' handed/fog.ipynb >handed/wrong.ipynb
+    nerf-utils grade handed --master fog.ipynb --out grades.csv
+    diff <(tail -n +2 grades.csv | cut -d, -f1,3) <(printf '%s\n' fog.ipynb,0 right.ipynb,2 wrong.ipynb,0)
     echo "Works when installed from $address"
 ) done

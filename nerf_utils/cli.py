@@ -15,7 +15,7 @@ from .errors import LostHost, NerfError, NerfWarning
 from .training.interrupts import handling, stop_now
 
 # Each command's module in `commands`.
-COMMANDS = ("train", "eval", "export", "inspect", "poses", "course", "sweep")
+COMMANDS = ("train", "eval", "export", "inspect", "poses", "course", "grade", "sweep")
 
 
 def make_parser() -> argparse.ArgumentParser:

@@ -79,7 +79,7 @@ def remove_abandoned(folder: Path) -> None:
                     shutil.rmtree(scratch)
 
 
-def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
+def write_table(path: Path, rows: Iterable[Iterable[object]], encoding: str = "utf-8") -> None:
     """As CSV. An apostrophe keeps a spreadsheet from running a cell's text as a formula."""
-    with open(path, "w", encoding="utf-8", newline="") as file:
+    with open(path, "w", encoding=encoding, errors="backslashreplace", newline="") as file:
         csv.writer(file).writerows([FORMULA.sub("'", str(cell)) for cell in row] for row in rows)

@@ -9,6 +9,7 @@ import pytest
 
 import nerf_utils as nu
 from nerf_utils import course
+from nerf_utils.course.checking import is_assigned
 from nerf_utils.course.lessons import (
     CHECK,
     SOLUTION_BLOCK,
@@ -132,9 +133,9 @@ def answers_in_use(notebook):
 
 def test_an_answer_that_is_used_falls_back_on_ours(notebook):
     for name, cell in answers_in_use(notebook):
-        assert re.search(
-            rf'^{name} = course.yours_or_ours\("[\d.]+", {name}\)$', source(cell), re.M
-        )
+        fallback = rf'^{name} = course.yours_or_ours\("[\d.]+", {name}\)$'
+        is_for_marks = is_assigned(CHECK.search(source(cell))[1])
+        assert bool(re.search(fallback, source(cell), re.M)) != is_for_marks
 
 
 def test_a_long_answer_is_used(notebook):

@@ -108,7 +108,7 @@ def fill_preview(notebook: NotebookNode) -> None:
     """Copy the last figure of the cell tagged `preview` into the opening's `![...](preview)`."""
     for cell in notebook.cells:
         if "preview" in tags(cell):
-            address = "data:image/jpeg;base64," + as_jpeg(figures(cell)[-1][1], 800)
+            address = "data:image/jpeg;base64," + as_jpeg(figures(cell)[-1][1], 640)
             opening = notebook.cells[0]
             opening.source = PREVIEW.sub(rf"\1({address})", opening.source)
 

@@ -1,26 +1,45 @@
 """Write the lessons into a folder."""
 
 import argparse
+import re
 from pathlib import Path
 
 from ..course.lessons import handout, lesson_files
-from ..errors import os_errors, warn
+from ..errors import NerfError, os_errors, warn
 from ..storage import full_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="Files already there are kept.")
     parser.add_argument("--student", action="store_true", help="Leave out the solutions.")
+    parser.add_argument(
+        "--master", metavar="NOTEBOOK", help="With --student: your own, in place of the lessons."
+    )
+    parser.add_argument("--scene", help="For the capstone. Its test views are not written.")
 
 
 def run(args: argparse.Namespace) -> None:
     folder = full_path("DIR", args.folder)
-    lessons = {master.name: handout(master, args.student) for master in lesson_files()}
+    if args.master is None:
+        lessons = {master.name: handout(master, args.student) for master in lesson_files()}
+    elif args.student:
+        master = full_path("--master", args.master)
+        lessons = {master.name: handout(master, for_students=True, is_ours=False)}
+        if not re.search(rb"(?i)#[^\n]*solution|\"solution\"", master.read_bytes()):
+            warn(f"Nothing in {master} is marked as a solution, so students get all of its code")
+    else:
+        raise NerfError("--master makes the student's copy of your notebook, so it needs --student")
+    if args.scene is not None:
+        from ..course.capstone import FILE, packed, views_of
+
+        lessons[FILE] = packed(*views_of(args.scene)[:2])
     with os_errors(f"Can't write the lessons into {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
         for name, contents in lessons.items():
             print(f"{name}: {write_if_absent(folder / name, contents)}")
-            if args.student and b"BEGIN SOLUTION" in (folder / name).read_bytes():
+            if args.student and re.search(
+                rb"BEGIN (SOLUTION|HIDDEN)", (folder / name).read_bytes()
+            ):
                 warn(f"{folder / name} was there already, and holds the solutions")
     print(f"To begin, start `jupyter lab` in {folder}")
 

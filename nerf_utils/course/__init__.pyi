@@ -1,6 +1,8 @@
+from .capstone import capstone_views as capstone_views
 from .captures import show_cameras as show_cameras
 from .captures import show_capture as show_capture
 from .checking import check as check
+from .checking import exercise as exercise
 from .checking import yours_or_ours as yours_or_ours
 from .diagrams import show_diagram as show_diagram
 from .embedding import show_slider as show_slider
@@ -19,6 +21,8 @@ from .plots import show_shards as show_shards
 from .plots import show_table as show_table
 from .plots import use_style as use_style
 from .ranking import show_ranking as show_ranking
+from .referee import score_entry as score_entry
 from .report import show_mesh as show_mesh
 from .report import show_report as show_report
+from .report import show_settings as show_settings
 from .watching import Watcher as Watcher

@@ -4,7 +4,8 @@ import importlib.util
 import inspect
 import re
 import traceback
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -28,6 +29,9 @@ class Parts(dict[str, Any]):
 class Verdict(NamedTuple):
     outcome: Literal["right", "wrong", "blank"]
     message: str
+
+
+BLANK = Verdict("blank", "Not answered yet.")
 
 
 @dataclass(frozen=True)
@@ -159,14 +163,52 @@ def find_exercise(number: str) -> Exercise:
 LATEST: dict[str, tuple[Any, Verdict]] = {}  # so that an answer isn't judged twice in one cell
 
 
+def say(name: str, verdict: Verdict) -> None:
+    mark = {"right": "✓", "wrong": "✗", "blank": "○"}[verdict.outcome]
+    print(f"{mark} Exercise {name}: {verdict.message}")
+
+
 def check(number: str, answer: Any) -> None:
     """Say whether `answer` solves an exercise, and if not, why. A wrong answer raises nothing."""
-    outcome, message = verdict = find_exercise(number).judge(answer)
+    verdict = find_exercise(number).judge(answer)
+    if is_assigned(number) and verdict.outcome == "blank":
+        verdict = BLANK
     LATEST[str(number)] = answer, verdict
-    mark = {"right": "✓", "wrong": "✗", "blank": "○"}[outcome]
-    print(f"{mark} Exercise {number}: {message}")
-    if outcome == "wrong":
+    say(number, verdict)
+    if verdict.outcome == "wrong" and not is_assigned(number):
         print(f'  To see a solution, run course.solution("{number}") in a new cell.')
+
+
+def is_assigned(number: str) -> bool:
+    """The capstone is set for marks, so it offers no solutions."""
+    return str(number).startswith("14.")
+
+
+def verdict_on(error: BaseException | None) -> Verdict:
+    """For a teacher's tests, from what they raised."""
+    if error is None:
+        return Verdict("right", "These tests pass.")
+    if isinstance(error, NotImplementedError):
+        return BLANK
+    line = (traceback.extract_tb(error.__traceback__)[-1].line or "").strip()
+    if isinstance(error, AssertionError):
+        return Verdict("wrong", " ".join(str(error).split()) or f"This doesn't hold: `{line}`")
+    first_line = str(error).strip().partition("\n")[0]
+    return Verdict("wrong", f"The tests raised {type(error).__name__}: {first_line}")
+
+
+@contextmanager
+def exercise(name: str, points: float = 1) -> Iterator[None]:
+    """An exercise of your own: `with course.exercise("name", points=2):`, and then its asserts.
+
+    It says whether they hold, and raises nothing. `nerf-utils grade` gives the points if all do.
+    """
+    try:
+        yield
+    except Exception as error:  # the student's code may raise anything
+        say(name, verdict_on(error))
+    else:
+        say(name, verdict_on(None))
 
 
 def yours_or_ours(number: str, answer: Any) -> Any:

@@ -1,6 +1,5 @@
 """The lessons as files: the master notebooks, and the student's copy that is made from each."""
 
-import ast
 import copy
 import json
 import re
@@ -9,12 +8,12 @@ from typing import Any
 
 from ..bundled import bundled
 from ..errors import NerfError
+from .blocks import LOOSELY, OPENING, exercise_blocks, parse, without_hidden_tests
 
 Notebook = dict[str, Any]
 Cell = dict[str, Any]
 
 # Markers are read as people type them: in any case, with any spacing, and with nbgrader's ###.
-LOOSELY = re.MULTILINE | re.DOTALL | re.IGNORECASE
 BEGIN, END = (rf"#+[ \t]*{word}[ \t_-]*SOLUTION\b[^\n]*" for word in ("BEGIN", "END"))
 SOLUTION_BLOCK = re.compile(rf"^([ \t]*){BEGIN}\n(.*?)^[ \t]*{END}", LOOSELY)
 SOLUTION_MARK = re.compile(r"[ \t]*#+[ \t]*SOLUTION[ \t]*$", LOOSELY)
@@ -35,7 +34,18 @@ def lesson_files(folder: Path | None = None) -> list[Path]:
 
 
 def read_notebook(path: Path) -> Notebook:
-    return json.loads(path.read_text(encoding="utf-8"))
+    """Raises ValueError for a file that isn't one."""
+    try:
+        notebook = json.loads(path.read_bytes())
+        for cell in notebook["cells"]:
+            cell["cell_type"], cell["metadata"] = (
+                str(cell["cell_type"]),
+                {**cell.get("metadata", {})},
+            )
+            source(cell)
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        raise ValueError("it is not a Jupyter notebook, or is damaged") from None
+    return notebook
 
 
 def notebook_bytes(notebook: Notebook) -> bytes:
@@ -57,7 +67,7 @@ def exercise_cells(notebook: Notebook) -> dict[str, Cell]:
     return {found[1]: cell for cell in code if (found := CHECK.search(source(cell)))}
 
 
-def without_solution(code: str) -> str:
+def without_solution(code: str, is_code: bool = True) -> str:
     """Raises ValueError if the markers don't say for certain where a solution starts and ends."""
 
     def blank(block: re.Match[str]) -> str:
@@ -67,6 +77,9 @@ def without_solution(code: str) -> str:
         return f"{block[1]}{placeholder}  # put your code here"
 
     code = code.replace("\r\n", "\n")
+    for block in exercise_blocks(code) if is_code else ():
+        if any(ANY_MARKER.search(code.split("\n")[line - 1]) for line in block.lines):
+            raise ValueError(f"a solution is among the tests of {block.name!r}. Put it before them")
     blanked = SOLUTION_LINE.sub(r"\1...  # put your answer here", SOLUTION_BLOCK.sub(blank, code))
     if left := ANY_MARKER.search(blanked):
         raise ValueError(f"the marker {left[0].strip()!r} has no partner, or ends no assignment")
@@ -81,33 +94,38 @@ def without_solution(code: str) -> str:
 
 def is_python(code: str) -> bool:
     try:
-        return bool(ast.parse(re.sub(r"^[%!].*", "", code, flags=re.M)))  # without IPython's lines
+        return bool(parse(code))
     except SyntaxError:
         return False
 
 
-def student_copy(master: Notebook) -> Notebook:
-    """The lesson without its solutions, or the outputs that would give an answer away."""
+def student_copy(master: Notebook, keeps_outputs: bool = True) -> Notebook:
+    """The lesson without its solutions, its hidden tests, or outputs that would give them away."""
     cells = []
     for number, cell in enumerate(copy.deepcopy(master["cells"]), start=1):
         text, marks = source(cell), {tag.lower() for tag in tags(cell)}
         if "solution" in marks:
             continue
         try:
-            blanked = without_solution(text)
+            is_code = cell["cell_type"] == "code"
+            blanked = without_hidden_tests(without_solution(text, is_code), is_code)
         except ValueError as error:
             raise NerfError(f"No student copy can be made: in cell {number}, {error}") from None
         cell["source"] = blanked.splitlines(keepends=True)
-        if "outputs" in cell and (blanked != text or CHECK.search(text) or "spoiler" in marks):
+        tells = blanked != text or CHECK.search(text) or OPENING.search(text) or "spoiler" in marks
+        if "outputs" in cell and (tells or not keeps_outputs):
             cell["outputs"], cell["execution_count"] = [], None
         cells.append(cell)
-    return master | {"cells": cells}
+    metadata = {key: value for key, value in master.get("metadata", {}).items() if key != "widgets"}
+    return master | {"cells": cells, "metadata": metadata}
 
 
-def handout(master: Path, for_students: bool) -> bytes:
+def handout(master: Path, for_students: bool, is_ours: bool = True) -> bytes:
     """A lesson as `nerf-utils course` writes it out."""
     try:
         notebook = read_notebook(master)
+        if not is_ours:  # any of a teacher's outputs may show the solution at work
+            return notebook_bytes(student_copy(notebook, keeps_outputs=False))
         # Links to the manual would lead nowhere from a copy, so say where each page is.
         for cell in notebook["cells"]:
             if cell["cell_type"] == "markdown":
@@ -120,6 +138,8 @@ def handout(master: Path, for_students: bool) -> bytes:
 
 def solution(number: str) -> None:
     """Print a solution to an exercise, such as "2.1"."""
+    if str(number).startswith("14."):
+        raise NerfError("The capstone is an assignment, so it doesn't print its solutions")
     taught_as = SAME_AS.get(str(number), str(number))
     for path in lesson_files():
         if cell := exercise_cells(read_notebook(path)).get(taught_as):

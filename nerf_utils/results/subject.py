@@ -107,7 +107,7 @@ def warn_of_cuts(
                 crossings += beyond[b][inside[a] & joined].sum(axis=0)
     cut = [side for side, count in zip(sides, crossings, strict=True) if count > 2 + kept / 2000]
     if not kept:
-        warn("No surface that the photos show is inside the box", stacklevel=4)
+        warn("No surface that the photos show is inside the box", stacklevel=3)
     elif cut:
         advice = "To choose another box by eye, export html and press Crop"
-        warn(f"The box cuts through a surface at its {', '.join(cut)}. {advice}", stacklevel=4)
+        warn(f"The box cuts through a surface at its {', '.join(cut)}. {advice}", stacklevel=3)

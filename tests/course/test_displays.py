@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 
 import jax
 import jax.numpy as jnp
@@ -100,3 +101,28 @@ def test_a_lesson_replaces_only_what_it_made(tmp_path):
     (tmp_path / "a.mp4").write_text("the user's export")
     assert [write("third"), write("fourth")] == ["a-2.mp4", "a-2.mp4"]
     assert (tmp_path / "a.mp4").read_text() == "the user's export"
+
+
+def test_a_name_that_the_font_lacks_is_printed_and_draws_no_boxes(capsys):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Glyph")
+        course.show_images({"写真 1.png": np.zeros((2, 2, 3)), "é 写真]^": np.zeros((2, 2, 3))})
+        plt.gcf().canvas.draw()
+    assert [ax.get_title() for ax in plt.gcf().axes] == ["[1] 1.png", "é [1]]^"]
+    assert "[1] is 写真" in capsys.readouterr().out
+
+
+def test_settings_are_shown_in_words_and_idle_ones_are_left_out(tiny_run, monkeypatch):
+    rows = []
+    monkeypatch.setattr("nerf_utils.course.report.show_table", lambda _, table: rows.extend(table))
+    course.show_settings(tiny_run)
+    course.show_settings(
+        {"on_white": (1.0, 0.5), "ssim": {"window": 11, "flat": False}, "mask": None}
+    )
+    shown = {row[0]: row[1] for row in rows}
+    assert shown["samples"] == str(tiny_run.config.samples) and "splats" not in shown
+    assert [shown[key] for key in ("on white", "ssim", "mask")] == [
+        "1, 0.5",
+        "window 11, flat no",
+        "none",
+    ]

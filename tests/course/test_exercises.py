@@ -5,7 +5,7 @@ import ast
 import pytest
 from course.mutating import EQUIVALENT, mutants
 
-from nerf_utils.course.checking import find_exercise
+from nerf_utils.course.checking import find_exercise, is_assigned
 from nerf_utils.course.lessons import (
     CHECK,
     exercise_cells,
@@ -35,9 +35,17 @@ def imports_of(notebook):
     return namespace
 
 
+def given_to(notebook, number):
+    """Nothing of the lesson but its imports. The capstone's stages also have the earlier ones."""
+    namespace = imports_of(notebook)
+    for earlier, cell in exercise_cells(notebook).items():
+        if is_assigned(number) and earlier < number:
+            exec(source(cell).partition("course.check")[0], namespace)
+    return namespace
+
+
 def run_exercise(notebook, number):
-    """Run the exercise's cell, with nothing of the lesson but its imports."""
-    exec(source(exercise_cells(notebook)[number]), imports_of(notebook))
+    exec(source(exercise_cells(notebook)[number]), given_to(notebook, number))
 
 
 @EXERCISES
@@ -64,7 +72,7 @@ def test_each_usual_mistake_is_named(path, number):
 @EXERCISES
 def test_no_small_change_to_the_solution_passes(path, number):
     notebook, exercise = read_notebook(path), find_exercise(number)
-    code, imports = source(exercise_cells(notebook)[number]), imports_of(notebook)
+    code, imports = source(exercise_cells(notebook)[number]), given_to(notebook, number)
     passed, tried = set(), 0
     for line, program in mutants(code):
         namespace, tried = dict(imports), tried + 1

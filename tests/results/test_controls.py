@@ -94,7 +94,9 @@ def panning(run, viewer, hand, first):
 def zooming(run, viewer, hand, first):
     place = MIDDLE + np.array([24, -14])
     away = np.linalg.norm(first.position - run.scene.bounds.center)
-    point = first.position + away * np.asarray(first.rays().directions)[int(place[1]), int(place[0])]
+    point = (
+        first.position + away * np.asarray(first.rays().directions)[int(place[1]), int(place[0])]
+    )
     hand.zoom(place)
     assert viewer.camera().focal[0] == pytest.approx(2 * first.focal[0], rel=0.01)
     np.testing.assert_allclose(viewer.camera().project(point), place, atol=2.5)

@@ -17,7 +17,9 @@ def truth(run):
     return center, balls.RADIUS * bounds.radius, 2 * bounds.radius / RESOLUTION
 
 
-@pytest.mark.parametrize(("suffix", "red"), [(".ply", [229.5, 51, 25.5]), (".glb", [201, 8.4, 2.6])])
+@pytest.mark.parametrize(
+    ("suffix", "red"), [(".ply", [229.5, 51, 25.5]), (".glb", [201, 8.4, 2.6])]
+)
 def test_a_sphere_keeps_its_place_size_and_colour_and_loses_its_floater(
     ball, tmp_path, suffix, red
 ):

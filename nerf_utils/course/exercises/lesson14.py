@@ -1,0 +1,161 @@
+"""The stages of the capstone."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+from scipy.spatial.transform import Rotation
+
+from ..trials import jax_exercise, some
+
+
+def rays(
+    poses: Array,
+    xy: Array,
+    focal: float,
+    size: Array,
+    up: int = -1,
+    ahead: int = -1,
+    unit: bool = True,
+    turn: str = "nij",
+) -> Any:
+    x, y = ((xy - size / 2) / focal).T
+    seen = jnp.einsum(f"{turn},nj->ni", poses[:, :3, :3], jnp.stack([x, up * y, 0 * x + ahead], -1))
+    return poses[:, :3, 3], seen / jnp.linalg.norm(seen, axis=-1, keepdims=True) ** unit
+
+
+def span(origins: Array, directions: Array, least: float = 0, closes: bool = True) -> Any:
+    middle, reach = -origins / directions, 1 / jnp.abs(directions)
+    near, far = jnp.maximum((middle - reach).max(-1), least), (middle + reach).min(-1)
+    return near, jnp.maximum(far, near) if closes else far
+
+
+def samples(near: Array, far: Array, jitter: Array, spare: int = 0, shaken: int = 1) -> Any:
+    width = (far - near)[:, None] / (jitter.shape[1] - spare) + 0 * jitter
+    return near[:, None] + width * (jnp.arange(jitter.shape[1]) + shaken * jitter), width
+
+
+def blend(
+    density: Array, rgb: Array, lengths: Array, background: Array, own: int = 1, behind: int = 1
+) -> Any:
+    thickness = density * lengths
+    weights = jnp.exp(own * thickness - jnp.cumsum(thickness, -1)) * -jnp.expm1(-thickness)
+    rest = 1 - weights.sum(-1, keepdims=True)
+    return jnp.einsum("rs,rsc->rc", weights, rgb) + behind * rest * background, weights
+
+
+def network(
+    layers: Any, points: Array, octaves: int, base: float = np.pi, last: Any = jnp.asarray
+) -> Any:
+    angles = base * 2.0 ** jnp.arange(octaves)[:, None, None] * points[..., None, None, :]
+    waves = jnp.sin(angles + jnp.array([[0], [np.pi / 2]])).reshape(*points.shape[:-1], -1)
+    x = jnp.concatenate([points, waves], axis=-1)
+    for index, (weights, bias) in enumerate(layers):
+        x = (jnp.maximum(x, 0) if index else x) @ weights + bias
+    return jnp.logaddexp(last(x)[..., 0], 0), 1 / (1 + jnp.exp(-last(x)[..., 1:]))
+
+
+def render(
+    field: Any,
+    origins: Array,
+    directions: Array,
+    jitter: Array,
+    background: Array,
+    moved: int = 1,
+    scaled: bool = True,
+) -> Array:
+    near, far = span(origins, directions)
+    t, lengths = samples(near, far, jitter)
+    points = moved * origins[:, None] + t[..., None] * directions[:, None]
+    density, rgb = field(points, jnp.broadcast_to(directions[:, None], points.shape))
+    return blend(density, rgb, lengths if scaled else 1.0 * (lengths > 0), background)[0]
+
+
+def cloud(points: Array, directions: Array) -> Any:
+    return 1 + jnp.sin(3 * points).prod(-1), jax.nn.sigmoid(2 * points + directions[..., ::-1])
+
+
+POSES = np.tile(np.eye(4, dtype=np.float32), (5, 1, 1))
+POSES[:, :3, :3], POSES[:, :3, 3] = (
+    Rotation.from_rotvec(some(5, 3, low=-2, high=2)).as_matrix(),
+    some(5, 3, seed=1),
+)
+# From outside the cube and from within it. Some miss it, and some face away.
+ORIGINS = some(24, 3, low=-2.2, high=2.2) * np.repeat([1, 0.3], [20, 4])[:, None]
+AIMS = (some(24, 3, low=-1.6, high=1.6, seed=1) - ORIGINS) * np.repeat([-1, 1], [3, 21])[:, None]
+DIRECTIONS = AIMS / np.linalg.norm(AIMS, axis=-1, keepdims=True)
+
+
+def layers_of(*sizes: int) -> list[Any]:
+    return [(some(a, b, low=-1), some(b, low=-1)) for a, b in pairwise(sizes)]
+
+
+EXERCISES = {
+    "14.1": jax_exercise(
+        rays,
+        [(POSES, some(5, 2, high=40), 55.0, np.array([64, 40]))],
+        {
+            "Rows count down, and the camera's y axis points up.": partial(rays, up=1),
+            "The camera looks along its own -z.": partial(rays, ahead=1),
+            "Each direction must have a length of 1.": partial(rays, unit=False),
+            "The rotation is transposed: its columns are the camera's axes.": partial(
+                rays, turn="nji"
+            ),
+        },
+        parts=("the origins", "the directions"),
+    ),
+    "14.2": jax_exercise(
+        span,
+        [(ORIGINS, DIRECTIONS)],
+        {
+            "A ray starts at its origin, so near is never below 0.": partial(span, least=-np.inf),
+            "For a ray that misses the cube, far should equal near.": partial(span, closes=False),
+        },
+        parts=("near", "far"),
+    ),
+    "14.3": jax_exercise(
+        samples,
+        [(some(4), some(4, low=2, high=3), some(4, 7))],
+        {
+            "There are as many bins as samples, so the last must end at far.": partial(
+                samples, spare=1
+            ),
+            "Each sample sits at its bin's start. Use the jitter.": partial(samples, shaken=0),
+        },
+        parts=("the distances", "the lengths"),
+    ),
+    "14.4": jax_exercise(
+        blend,
+        [(some(4, 6, high=3), some(4, 6, 3), some(4, 6, high=0.4, seed=1), some(3))],
+        {
+            "A sample is dimmed by those in front of it, and not by itself.": partial(blend, own=0),
+            "The light that gets through should show the background.": partial(blend, behind=0),
+        },
+        parts=("the colours", "the weights"),
+        gradients={"the density": 0, "the samples' colours": 1},
+    ),
+    "14.5": jax_exercise(
+        network,
+        [(layers_of(21, 8, 6, 4), some(5, 2, 3, low=-1), 3), (layers_of(9, 5, 4), some(7, 3), 1)],
+        {
+            "The lowest frequency is pi.": partial(network, base=1.0),
+            "The last layer has no ReLU.": partial(network, last=jax.nn.relu),
+        },
+        parts=("the density", "the colour"),
+        gradients={"the points": 1},
+    ),
+    "14.6": jax_exercise(
+        render,
+        [(cloud, ORIGINS, DIRECTIONS, some(24, 9), some(3))],
+        {
+            "The points have lost their rays' origins.": partial(render, moved=0),
+            "Density is per unit of length, so each bin's length matters.": partial(
+                render, scaled=False
+            ),
+        },
+    ),
+}
