@@ -36,7 +36,10 @@ def run(args: argparse.Namespace) -> None:
     with os_errors(f"Can't write the lessons into {folder}"):
         folder.mkdir(parents=True, exist_ok=True)
         for name, contents in lessons.items():
-            print(f"{name}: {write_if_absent(folder / name, contents)}")
+            done = write_if_absent(folder / name, contents)
+            if done.startswith("kept") and (args.master or name.endswith(".npz")):
+                raise NerfError(f"{folder / name} is there already. To make it anew, delete it")
+            print(f"{name}: {done}")
             if args.student and re.search(
                 rb"BEGIN (SOLUTION|HIDDEN)", (folder / name).read_bytes()
             ):

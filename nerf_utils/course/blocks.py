@@ -3,6 +3,7 @@
 import ast
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 LOOSELY = re.MULTILINE | re.DOTALL | re.IGNORECASE
@@ -10,6 +11,7 @@ BEGIN, END = (rf"#+[ \t]*{word}[ \t_-]*HIDDEN[ \t_-]*TESTS?\b[^\n]*" for word in
 HIDDEN_BLOCK = re.compile(rf"^([ \t]*){BEGIN}\n(.*?)^[ \t]*{END}", LOOSELY)
 HIDDEN_MARKER = re.compile(rf"{BEGIN}|{END}|(?-i:#+[ \t]*HIDDEN)", LOOSELY)
 OPENING = re.compile(r"^[ \t]*with\b[^\n#]*\bexercise\(", re.MULTILINE)
+MORE = "more tests run here when this is marked"
 
 
 class Block(NamedTuple):
@@ -55,6 +57,12 @@ def exercise_blocks(code: str) -> list[Block]:
     return blocks
 
 
+def check_names_differ(cells: Iterable[str]) -> None:
+    names = [block.name for code in cells for block in exercise_blocks(code)]
+    if len(set(names)) < len(names):
+        raise ValueError(f"two exercises are named {max(names, key=names.count)!r}")
+
+
 def without_hidden_tests(code: str, is_code: bool) -> str:
     """Raises ValueError for any that would reach the student, or that marking would never run."""
     inside = {line for block in exercise_blocks(code * is_code) for line in block.lines}
@@ -68,9 +76,14 @@ def without_hidden_tests(code: str, is_code: bool) -> str:
         if not {n for n, _ in tests} <= inside:
             raise ValueError("hidden tests must be inside a `with course.exercise(...)` block")
         indent = re.search(r"^([ \t]*)[^#\s]", hidden[2], re.M)
-        return f"{indent[1]}pass  # more tests run here when this is marked" if indent else ""
+        return f"{indent[1]}pass  # {MORE}" if indent else ""
 
     blanked = HIDDEN_BLOCK.sub(blank, code)
     if left := HIDDEN_MARKER.search(blanked):
         raise ValueError(f"the marker {left[0].strip()!r} has no partner")
-    return blanked
+    lines = blanked.split("\n")
+    for block in exercise_blocks(blanked * is_code):
+        if block.tests == "pass":  # with no test to see, any answer would get a tick
+            unseen = 'raise NotImplementedError("This is tested only when it is marked.")'
+            lines[block.lines[-1] - 1] = lines[block.lines[-1] - 1].replace("pass", unseen, 1)
+    return "\n".join(lines)

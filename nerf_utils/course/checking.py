@@ -189,12 +189,21 @@ def verdict_on(error: BaseException | None) -> Verdict:
     if error is None:
         return Verdict("right", "These tests pass.")
     if isinstance(error, NotImplementedError):
-        return BLANK
-    line = (traceback.extract_tb(error.__traceback__)[-1].line or "").strip()
+        return Verdict("blank", str(error) or BLANK.message)
+    summary = traceback.extract_tb(error.__traceback__)
     if isinstance(error, AssertionError):
+        line = (summary[-1].line or "").strip()
         return Verdict("wrong", " ".join(str(error).split()) or f"This doesn't hold: `{line}`")
+    frames = zip(traceback.walk_tb(error.__traceback__), summary, strict=False)
+    own = [at for (frame, _), at in frames if frame.f_globals.get("__name__") == "__main__"]
+    own = [at for at in own if at.name != "<module>" and not at.filename.endswith("sitting.py")]
+    where = f" in `{own[-1].name}`, at `{own[-1].line or '...'}`" if own else ""
     first_line = str(error).strip().partition("\n")[0]
-    return Verdict("wrong", f"The tests raised {type(error).__name__}: {first_line}")
+    if isinstance(error, NerfError):
+        return Verdict("wrong", f"{first_line}.")
+    advice = " Under `jit`, use `jnp` in place of `np`, and `jnp.where` in place of `if`."
+    advice *= isinstance(error, jax.errors.JAXTypeError)
+    return Verdict("wrong", f"{type(error).__name__}{where}: {first_line}{advice}")
 
 
 @contextmanager

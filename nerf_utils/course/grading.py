@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from ..errors import NerfError, import_extra, os_errors
 from ..storage import scratch_beside, write_table
-from .blocks import exercise_blocks, parse
+from .blocks import MORE, check_names_differ, exercise_blocks, parse
 from .capstone import FILE, packed, views_of
 from .checking import find_exercise
 from .lessons import CHECK, lesson_files, read_notebook, source
@@ -48,13 +48,14 @@ def code_of(path: Path) -> dict[int, str]:
 def read_scheme(master: Path) -> Scheme:
     scheme = Scheme()
     try:
-        for code in code_of(master).values():
+        check_names_differ(cells := code_of(master).values())
+        for code in cells:
+            if MORE in code:
+                raise ValueError("it is a student's copy, without your hidden tests")
             for number, answer in CHECK.findall(code):
                 find_exercise(number)
                 scheme.points[number], scheme.answers[number] = 1, answer
             for name, points, tests, _ in exercise_blocks(code):
-                if name in scheme.points:
-                    raise ValueError(f"two exercises are named {name!r}")
                 scheme.points[name], scheme.tests[name] = points, tests
             with suppress(SyntaxError):
                 imports = [

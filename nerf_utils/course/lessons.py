@@ -8,7 +8,14 @@ from typing import Any
 
 from ..bundled import bundled
 from ..errors import NerfError
-from .blocks import LOOSELY, OPENING, exercise_blocks, parse, without_hidden_tests
+from .blocks import (
+    LOOSELY,
+    OPENING,
+    check_names_differ,
+    exercise_blocks,
+    parse,
+    without_hidden_tests,
+)
 
 Notebook = dict[str, Any]
 Cell = dict[str, Any]
@@ -82,7 +89,12 @@ def without_solution(code: str, is_code: bool = True) -> str:
             raise ValueError(f"a solution is among the tests of {block.name!r}. Put it before them")
     blanked = SOLUTION_LINE.sub(r"\1...  # put your answer here", SOLUTION_BLOCK.sub(blank, code))
     if left := ANY_MARKER.search(blanked):
-        raise ValueError(f"the marker {left[0].strip()!r} has no partner, or ends no assignment")
+        problem = (
+            "has no partner"
+            if re.match(f"{BEGIN}|{END}", left[0], LOOSELY)
+            else "ends no assignment"
+        )
+        raise ValueError(f"the marker {left[0].strip()!r} {problem}")
     if is_python(code) and not is_python(blanked):
         raise ValueError("a marked solution goes on beyond its markers")
     for number, answer in CHECK.findall(code) if blanked == code else ():
@@ -125,7 +137,9 @@ def handout(master: Path, for_students: bool, is_ours: bool = True) -> bytes:
     try:
         notebook = read_notebook(master)
         if not is_ours:  # any of a teacher's outputs may show the solution at work
-            return notebook_bytes(student_copy(notebook, keeps_outputs=False))
+            blanked = student_copy(notebook, keeps_outputs=False)
+            check_names_differ(source(c) for c in notebook["cells"] if c["cell_type"] == "code")
+            return notebook_bytes(blanked)
         # Links to the manual would lead nowhere from a copy, so say where each page is.
         for cell in notebook["cells"]:
             if cell["cell_type"] == "markdown":

@@ -12,7 +12,7 @@ from jax.ad_checkpoint import checkpoint_name
 from jaxtyping import Array, Float
 
 from ..cameras import Camera
-from ..errors import NerfError
+from ..errors import NerfError, whole
 from ..results.metrics import psnr, to_8_bit
 from .capstone import Views, capstone_views
 from .plots import show_images
@@ -61,15 +61,37 @@ def queries_in(program: Any) -> int:
 _LATEST: dict[str, Any] = {}  # of the last entry, so that each level doesn't train it again
 
 
-def score_entry(field: Callable, start: Callable, step: Callable, render: Callable) -> float:
+class Score(float):
+    """A PSNR, which also holds the trained `state` and its `renders` of the scored views."""
+
+    state: Any
+    renders: Float[np.ndarray, "views height width 3"]
+
+
+def score_entry(
+    field: Callable, start: Callable, step: Callable, render: Callable, budget: int = BUDGET
+) -> Score:
     """Train an entry until its queries are spent, and return its PSNR on the validation views.
 
-    density, rgb = field(params, points, directions)
-    state = start(key, views)
-    state = step(state, key, progress, field, views)    # progress runs from 0 to 1
-    rgb = render(state, field, origins, directions, views.background)
+    The score also has the trained `.state`, and its `.renders`. A small `budget` is a trial.
     """
-    return score_on(None, field, start, step, render)
+    return score_on(None, field, start, step, render, budget)
+
+
+def checked_cost(stepping: Any, drawing: Any, state: Any) -> int:
+    """The queries in a step, from the two traced programs, if they keep to the rules."""
+    before, after = (
+        jax.tree.map(lambda leaf: leaf.shape, tree) for tree in (state, stepping.out_info)
+    )
+    if before != after:
+        raise NerfError("`step` must return a state of the same parts and shapes as `start` does")
+    cost, per_ray = queries_in(stepping.jaxpr), queries_in(drawing.jaxpr) / CHUNK
+    for name, queries in (("step", cost), ("render", per_ray)):
+        if not queries:
+            raise NerfError(f"`{name}` never calls the `field` that it is given as an argument")
+    if per_ray > PER_RAY:
+        raise NerfError(f"`render` may make {PER_RAY} queries a ray, and makes {per_ray:g}")
+    return cost
 
 
 def score_on(
@@ -78,26 +100,22 @@ def score_on(
     start: Callable,
     step: Callable,
     render: Callable,
-) -> float:
+    budget: int = BUDGET,
+) -> Score:
     train, scored = views or capstone_views()
     query, key = counted(field), jax.random.key(0)
-    state, rays = jax.device_put(start(key, train)), jnp.zeros((CHUNK, 3))
+    state, rays = start(key, train), jnp.zeros((CHUNK, 3))
+    if any(map(callable, jax.tree.leaves(state))):
+        raise NerfError("The state may hold only arrays. Make an optimizer where you use it")
+    state = jax.device_put(state)
     stepping = jax.jit(lambda state, key, progress, views: step(state, key, progress, query, views))
     drawing = jax.jit(lambda state, *rays: render(state, query, *rays, train.background))
     traced = stepping.trace(state, key, 0.0, train), drawing.trace(state, rays, rays)
-    cost, per_chunk = (queries_in(program.jaxpr) for program in traced)
-    if not 0 < cost <= BUDGET:
-        raise NerfError(
-            f"A step must call the `field` that it is given, at 1 to {BUDGET:,} points. "
-            f"Yours has {cost:,}"
-        )
-    if not 0 < per_chunk <= PER_RAY * CHUNK:
-        raise NerfError(
-            f"`render` must query its `field` 1 to {PER_RAY} times a ray, not {per_chunk / CHUNK:g}"
-        )
+    cost = checked_cost(*traced, state)
+    if not (steps := whole("budget", budget) // max(cost, CHEAPEST_STEP)):
+        raise NerfError(f"One step makes {cost:,} queries, and the whole budget is {budget:,}")
 
-    steps = BUDGET // max(cost, CHEAPEST_STEP)
-    entry = digest([program.lower().as_text() for program in traced], state, train)
+    entry = digest([program.lower().as_text() for program in traced], state, train), steps
     if _LATEST.get("entry") != entry:
         with Bar() as bar:
             for done in range(steps):
@@ -106,16 +124,20 @@ def score_on(
         _LATEST.clear()
         _LATEST.update(entry=entry, state=state)
     if (seen := digest([], scored)) not in _LATEST:
-        pictures = [picture(drawing, _LATEST["state"], scored, pose) for pose in scored.poses]
-        pairs = list(zip(pictures, np.asarray(scored.images), strict=True))
-        _LATEST[seen] = float(np.mean([psnr(to_8_bit(a), to_8_bit(b)) for a, b in pairs]))
+        score = _LATEST[seen] = judged(drawing, _LATEST["state"], scored)
         spent = f"{steps:,} steps of {cost:,} queries"
-        print(f"{spent}: {_LATEST[seen]:.2f} dB on {len(pairs)} unseen views")
-        shown: dict[str, np.ndarray] = {}
-        for number, (drawn, photo) in enumerate(pairs[:2], start=1):
-            shown |= {f"render {number}": drawn, f"photo {number}": photo}
-        show_images(shown)
+        print(f"{spent}: {score:.2f} dB on {len(scored.poses)} unseen views")
+        pair: dict[str, Any] = {"render": score.renders, "photo": scored.images}
+        few = range(len(scored.poses))[:2]
+        show_images({f"{name} {n}": images[n] for n in few for name, images in pair.items()})
     return _LATEST[seen]
+
+
+def judged(drawing: Callable, state: Any, views: Views) -> Score:
+    renders = np.stack([picture(drawing, state, views, pose) for pose in views.poses])
+    score = Score(np.mean(list(map(psnr, to_8_bit(renders), to_8_bit(views.images)))))
+    score.state, score.renders = state, renders
+    return score
 
 
 def digest(programs: list[str], *trees: Any) -> str:

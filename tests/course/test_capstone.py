@@ -79,6 +79,8 @@ def test_the_budget_sets_the_steps_and_only_a_changed_entry_trains_again(grey, c
     assert "10 steps of 2,000,000" in capsys.readouterr().out
     course.score_entry(*entry())
     assert not capsys.readouterr().out
+    trial = course.score_entry(*entry(), budget=4_000_000)
+    assert trial.state == pytest.approx(0.2) and trial.renders.shape == (2, 4, 6, 3)
     assert course.score_entry(*entry(gain=0.07)) == pytest.approx(-20 * np.log10(0.4))
 
 
@@ -89,9 +91,11 @@ def test_an_entry_that_breaks_the_rules_is_told_which(grey):
         return jax.lax.while_loop(lambda s: s < 1, lambda s: total(field, s), state)
 
     for message, functions in {
-        "must call the `field`": (field, start, lambda state, *_: state, render),
-        "Yours has 20,000,001": entry(queries=20_000_001),
-        "1 to 256 times a ray, not 257": entry(per_ray=257),
+        "`step` never calls": (field, start, lambda state, *_: state, render),
+        "makes 20,000,001": entry(queries=20_000_001),
+        "a ray, and makes 257": entry(per_ray=257),
+        "same parts and shapes": (field, start, lambda *given: (step(*given),), render),
+        "only arrays": (field, lambda *_: [jnp.sin], step, render),
         "while loop": (field, start, endless, render),
         "one density": (lambda params, points, _: (params, points), start, step, render),
         "diverge": entry(gain=np.nan),

@@ -66,17 +66,25 @@ def test_the_students_copy_has_no_solution_hidden_test_or_output(handed_out, cap
     names = {}
     for cell in read_notebook(handed_out)["cells"][1:]:
         exec(source(cell).replace("%matplotlib", "#"), names)
-    assert "○ Exercise alpha: Not answered" in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert "○ Exercise alpha: Not answered" in said and "○ Exercise half: This is tested" in said
+
+
+def test_an_older_copy_is_not_passed_off_as_the_new_one(master, handed_out, capsys):
+    save(master, IMPORTS, ALPHA)
+    assert main(["course", str(handed_out.parent), "--student", "--master", str(master)]) == 1
+    assert "delete it" in capsys.readouterr().err
 
 
 def test_a_failing_block_says_why_and_offers_no_solution(capsys):
     with course.exercise("a"):
         raise AssertionError("Too dark.")
+    exec("def mine():\n    [].pop()", notebook := {"__name__": "__main__"})
     with course.exercise("b"):
-        [].pop()
+        notebook["mine"]()
     assert capsys.readouterr().out.splitlines() == [
         "✗ Exercise a: Too dark.",
-        "✗ Exercise b: The tests raised IndexError: pop from empty list",
+        "✗ Exercise b: IndexError in `mine`, at `...`: pop from empty list",
     ]
 
 
@@ -87,6 +95,7 @@ def test_a_failing_block_says_why_and_offers_no_solution(capsys):
         (ALPHA.replace("    ### END HIDDEN TESTS\n", ""), "no partner"),
         (ALPHA.replace("    ### BEGIN HIDDEN TESTS\n", ""), "no partner"),
         ("with course.exercise('a'):\n    x = 1  # SOLUTION\n    assert x", "among the tests"),
+        (ALPHA + ALPHA, "two exercises are named"),
         ("with course.exercise(name):\n    assert x", "written out"),
         ("with course.exercise('a', points=-1):\n    assert x", "written out"),
         ("for x in y:\n    with course.exercise('a'):\n        assert x", "outside any"),
@@ -186,6 +195,7 @@ def test_a_lesson_is_marked_by_its_own_checks_and_our_answer_earns_nothing(tmp_p
         ("out --master fog.ipynb --out fog.ipynb", "ends in .csv"),
         ("out --master twice.ipynb", "two exercises are named 'alpha'"),
         ("out --master list.ipynb", "not a Jupyter notebook"),
+        ("out --master out/fog.ipynb", "student's copy"),
         ("out --timeout 0", "above 0"),
     ],
 )

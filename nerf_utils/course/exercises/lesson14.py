@@ -10,6 +10,7 @@ import numpy as np
 from jaxtyping import Array
 from scipy.spatial.transform import Rotation
 
+from ..checking import Wrong
 from ..trials import jax_exercise, some
 
 
@@ -49,10 +50,17 @@ def blend(
 
 
 def network(
-    layers: Any, points: Array, octaves: int, base: float = np.pi, last: Any = jnp.asarray
+    layers: Any,
+    points: Array,
+    octaves: int,
+    base: float = np.pi,
+    last: Any = jnp.asarray,
+    in_turn: bool = True,
 ) -> Any:
     angles = base * 2.0 ** jnp.arange(octaves)[:, None, None] * points[..., None, None, :]
     waves = jnp.sin(angles + jnp.array([[0], [np.pi / 2]])).reshape(*points.shape[:-1], -1)
+    if not in_turn:
+        waves = waves.reshape(-1, octaves, 2, 3).swapaxes(1, 2).reshape(waves.shape)
     x = jnp.concatenate([points, waves], axis=-1)
     for index, (weights, bias) in enumerate(layers):
         x = (jnp.maximum(x, 0) if index else x) @ weights + bias
@@ -76,6 +84,8 @@ def render(
 
 
 def cloud(points: Array, directions: Array) -> Any:
+    if directions.shape != points.shape:
+        raise Wrong("`query` needs a direction for each sample, in the shape of the points.")
     return 1 + jnp.sin(3 * points).prod(-1), jax.nn.sigmoid(2 * points + directions[..., ::-1])
 
 
@@ -100,6 +110,7 @@ EXERCISES = {
         [(POSES, some(5, 2, high=40), 55.0, np.array([64, 40]))],
         {
             "Rows count down, and the camera's y axis points up.": partial(rays, up=1),
+            "`xy` has the half pixel in it already.": lambda p, xy, *rest: rays(p, xy + 0.5, *rest),
             "The camera looks along its own -z.": partial(rays, ahead=1),
             "Each direction must have a length of 1.": partial(rays, unit=False),
             "The rotation is transposed: its columns are the camera's axes.": partial(
@@ -143,6 +154,7 @@ EXERCISES = {
         [(layers_of(21, 8, 6, 4), some(5, 2, 3, low=-1), 3), (layers_of(9, 5, 4), some(7, 3), 1)],
         {
             "The lowest frequency is pi.": partial(network, base=1.0),
+            "Each octave's cosines come straight after its sines.": partial(network, in_turn=False),
             "The last layer has no ReLU.": partial(network, last=jax.nn.relu),
         },
         parts=("the density", "the colour"),
