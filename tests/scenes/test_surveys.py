@@ -27,9 +27,12 @@ def test_points_along_rays(write, tmp_path):
 def test_a_saved_mesh(suffix, shift, tmp_path):
     trimesh = pytest.importorskip("trimesh")
     mesh = trimesh.creation.icosphere(1).apply_translation(shift + np.zeros(3))
-    mesh.visual.vertex_colors = np.random.default_rng(0).integers(256, size=(42, 3), dtype=np.uint8)
-    save_mesh(mesh, tmp_path / f"mesh{suffix}")
+    colors = np.random.default_rng(0).integers(256, size=(42, 3))
+    save_mesh(mesh.copy(), colors / 255, np.eye(3), tmp_path / f"mesh{suffix}")
     saved = trimesh.load(tmp_path / f"mesh{suffix}", force="mesh", process=False)
-    np.testing.assert_allclose(saved.vertices, mesh.vertices, atol=1e-6, rtol=0)
+    x, y, z = mesh.vertices.T
+    expected = np.stack([x, z, -y] if suffix == ".glb" else [x, y, z], axis=-1)  # y is up in a GLB
+    np.testing.assert_allclose(saved.vertices, expected, atol=1e-6, rtol=0)
     np.testing.assert_array_equal(saved.faces, mesh.faces)
-    np.testing.assert_array_equal(saved.visual.vertex_colors, mesh.visual.vertex_colors)
+    if suffix == ".ply":
+        np.testing.assert_array_equal(saved.visual.vertex_colors[:, :3], colors)

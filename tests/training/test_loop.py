@@ -28,7 +28,8 @@ from nerf_utils.training.loop import Loop
 )
 def test_a_signal_saves_and_then_stops_the_caller(number, raised, step, tiny_scene, tmp_path):
     """Also one that comes with the last step: a sweep must not go on to its next run."""
-    handler = signal.getsignal(number)
+    if (handler := signal.getsignal(number)) == signal.SIG_IGN:
+        pytest.skip("The tests were started with this signal ignored, as by nohup")
 
     def callback(progress):
         if progress.step == step:
