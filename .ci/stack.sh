@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # stack.sh NAME [FOLDER]: build .venv-NAME, or FOLDER, afresh. NAME is colab, python311 or newest.
-# uv finds or fetches each Python.
+# uv finds each Python on the PATH, or fetches it.
 set -euo pipefail
 venv="${2:-.venv-$1}"
 everything=".[video,mesh,poses,course,dev]"

@@ -184,10 +184,14 @@ def seeing_depth(run, viewer, hand, first):
     hand.press("Depth")
 
 
-@pytest.mark.parametrize(
-    ("method", "kind", "using"),
-    list(product(["grid", "splats"], ["object", "surround"], [Mouse, Fingers])),
-)
+def cases():
+    """A grid is slow without a graphics card, so `make test` gives each of its scenes one hand."""
+    for case in product(["grid", "splats"], ["object", "surround"], [Mouse, Fingers]):
+        is_spare = case in (("grid", "object", Fingers), ("grid", "surround", Mouse))
+        yield pytest.param(*case, marks=[pytest.mark.long] * is_spare)
+
+
+@pytest.mark.parametrize(("method", "kind", "using"), list(cases()))
 def test_each_control(browser, grid_run, splats_in, page_of, method, kind, using):
     run = {"grid": grid_run, "splats": splats_in}[method](kind)
     options = {"has_touch": using is Fingers, "permissions": ["clipboard-read", "clipboard-write"]}
