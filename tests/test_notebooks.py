@@ -110,6 +110,13 @@ def test_it_asserts_and_marks_stable_outputs(notebook):
     assert any("assert" in source(cell) for cell in others)
 
 
+def test_no_compared_output_holds_a_slider_or_a_video(notebook):
+    """Their bytes change with the version of Matplotlib or of an encoder."""
+    for cell in code_cells(notebook):
+        shown = ["".join(out.get("data", {}).get("text/html", "")) for out in cell["outputs"]]
+        assert "nbval-check-output" not in tags(cell) or "base64," not in "".join(shown)
+
+
 def test_its_exercises_are_solved_and_have_hints(path, notebook):
     exercises = exercise_cells(notebook)
     assert len(exercises) >= 2
