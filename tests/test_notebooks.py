@@ -9,11 +9,11 @@ import pytest
 
 import nerf_utils as nu
 from nerf_utils import course
-from nerf_utils.course.checking import is_assigned
 from nerf_utils.course.lessons import (
     CHECK,
     SOLUTION_BLOCK,
     exercise_cells,
+    is_assigned,
     lesson_files,
     read_notebook,
     source,

@@ -14,9 +14,9 @@ from tempfile import TemporaryDirectory
 
 from sphinx.cmd.build import build_main
 
-from nerf_utils.course.checking import is_assigned
 from nerf_utils.course.lessons import (
     exercise_cells,
+    is_assigned,
     lesson_files,
     notebook_bytes,
     read_notebook,

@@ -13,6 +13,7 @@ import jax
 import numpy as np
 
 from ..errors import NerfError
+from .lessons import is_assigned
 
 Trial = Callable[[Any], Any]  # tries an answer out, and returns a pytree of what it saw
 UNKNOWN = "That isn't it, nor one of the usual mistakes. Try the hint."
@@ -177,11 +178,6 @@ def check(number: str, answer: Any) -> None:
     say(number, verdict)
     if verdict.outcome == "wrong" and not is_assigned(number):
         print(f'  To see a solution, run course.solution("{number}") in a new cell.')
-
-
-def is_assigned(number: str) -> bool:
-    """The capstone is set for marks, so it offers no solutions."""
-    return str(number).startswith("14.")
 
 
 def verdict_on(error: BaseException | None) -> Verdict:

@@ -150,9 +150,14 @@ def handout(master: Path, for_students: bool, is_ours: bool = True) -> bytes:
         raise NerfError(f"{master}: {error}. Nothing was written") from error
 
 
+def is_assigned(number: str) -> bool:
+    """The capstone is set for marks, so it offers no solutions."""
+    return str(number).startswith("14.")
+
+
 def solution(number: str) -> None:
     """Print a solution to an exercise, such as "2.1"."""
-    if str(number).startswith("14."):
+    if is_assigned(number):
         raise NerfError("The capstone is an assignment, so it doesn't print its solutions")
     taught_as = SAME_AS.get(str(number), str(number))
     for path in lesson_files():

@@ -16,13 +16,20 @@ LARGEST = 8192  # pixels, along a frame's side
 CROP = "Crop to the lowest x y z and the highest x y z."
 
 
-def check_box(box: Box) -> None:
-    if box is not None and (len(box) != 6 or any(box[i] >= box[i + 3] for i in range(3))):
-        raise NerfError(f"box must be the lowest x, y and z, and then the highest, not {box}")
+class Options:
+    """Every kind of export has a box."""
+
+    box: Box
+
+    def __post_init__(self) -> None:
+        convert_and_check(self)
+        box = self.box
+        if box is not None and (len(box) != 6 or any(box[i] >= box[i + 3] for i in range(3))):
+            raise NerfError(f"box must be the lowest x, y and z, and then the highest, not {box}")
 
 
 @dataclass(frozen=True)
-class Frames:
+class Frames(Options):
     width: int | None = setting(None, "In pixels.", at_least=1, at_most=LARGEST)
     height: int | None = setting(None, "Given one, the other follows.", at_least=1, at_most=LARGEST)
 
@@ -39,13 +46,9 @@ class Video(Frames):
     cameras: str | None = setting(None, "A file of cameras, such as transforms.json: a frame each.")
     arrays: bool = setting(False, "With a folder as --out, also save raw depth and normals.")
 
-    def __post_init__(self) -> None:
-        convert_and_check(self)
-        check_box(self.box)
-
 
 @dataclass(frozen=True)
-class Mesh:
+class Mesh(Options):
     """A coloured surface, in the scene's own frame and units."""
 
     suffixes: ClassVar = (".glb", ".ply")
@@ -53,21 +56,13 @@ class Mesh:
     threshold: float | None = setting(None, "The surface's density, per unit of length.", above=0)
     box: Box = setting(None, CROP)
 
-    def __post_init__(self) -> None:
-        convert_and_check(self)
-        check_box(self.box)
-
 
 @dataclass(frozen=True)
-class Splats:
+class Splats(Options):
     """The Gaussians of a run of splats, for any splat viewer, in the scene's frame and units."""
 
     suffixes: ClassVar = (".ply",)
     box: Box = setting(None, CROP)
-
-    def __post_init__(self) -> None:
-        convert_and_check(self)
-        check_box(self.box)
 
 
 @dataclass(frozen=True)
@@ -77,10 +72,6 @@ class Html(Frames):
     suffixes: ClassVar = (".html", ".htm")
     frames: int = setting(24, "How many to render.", at_least=1, at_most=360)
     box: Box = setting(None, CROP)
-
-    def __post_init__(self) -> None:
-        convert_and_check(self)
-        check_box(self.box)
 
 
 KINDS: dict[str, type[Video | Mesh | Html | Splats]] = {

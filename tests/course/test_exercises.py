@@ -5,10 +5,11 @@ import ast
 import pytest
 from course.mutating import EQUIVALENT, mutants
 
-from nerf_utils.course.checking import find_exercise, is_assigned
+from nerf_utils.course.checking import find_exercise
 from nerf_utils.course.lessons import (
     CHECK,
     exercise_cells,
+    is_assigned,
     lesson_files,
     read_notebook,
     source,
