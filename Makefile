@@ -66,13 +66,14 @@ unit: $(READY)
 	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py -m "not long" $(PYTEST_FLAGS)
 
 # Lessons write beside themselves, so fresh copies are run. loadscope keeps each in one process.
+# papermill's tests run one at a time, for the reason in tests/kernel_lock.py.
 lessons: $(READY)
 	rm -rf build/lessons
 	$(PY) -m nerf_utils course build/lessons
 	PYTHONSTARTUP="$(CURDIR)/tests/strict_kernel.py" $(PYTEST) --nbval-lax --nbval-current-env \
-		--numprocesses 2 --dist loadscope build/lessons
+		-p tests.kernel_lock --numprocesses 2 --dist loadscope --tb short build/lessons
 	rm -rf build/lessons
-	$(PYTEST) $(IN_PARALLEL) tests/test_papermill.py
+	$(PYTEST) tests/test_papermill.py
 
 # Each kind of user installs only what they need, at the versions of requirements.txt.
 .venv/.learner: requirements.txt pyproject.toml
