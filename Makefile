@@ -39,7 +39,7 @@ book: $(FOR_BOOK) ## Build the website, in build/book
 	$(PY) tools/book.py
 
 check: lint ## Lint, types and the quick tests
-	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py -m "not slow and not long"
+	$(PYTEST) $(IN_PARALLEL) -m "not slow and not long"
 
 test: lint unit lessons ## Lint, types, the tests, the website and every lesson
 
@@ -63,17 +63,17 @@ lint: $(READY)
 	$(PY) -m mypy
 
 unit: $(READY)
-	$(PYTEST) $(IN_PARALLEL) --ignore tests/test_papermill.py -m "not long" $(PYTEST_FLAGS)
+	$(PYTEST) $(IN_PARALLEL) -m "not long" $(PYTEST_FLAGS)
 
 # Lessons write beside themselves, so fresh copies are run. loadscope keeps each in one process.
-# papermill's tests run one at a time, for the reason in tests/kernel_lock.py.
+# The later lessons are the longer, and go first so that no core idles at the end.
 lessons: $(READY)
 	rm -rf build/lessons
 	$(PY) -m nerf_utils course build/lessons
 	PYTHONSTARTUP="$(CURDIR)/tests/strict_kernel.py" $(PYTEST) --nbval-lax --nbval-current-env \
-		-p tests.kernel_lock --numprocesses 2 --dist loadscope --tb short build/lessons
+		-p tests.kernel_lock --numprocesses 2 --dist loadscope --no-loadscope-reorder \
+		--tb short $$(ls -r build/lessons/*.ipynb)
 	rm -rf build/lessons
-	$(PYTEST) tests/test_papermill.py
 
 # Each kind of user installs only what they need, at the versions of requirements.txt.
 .venv/.learner: requirements.txt pyproject.toml

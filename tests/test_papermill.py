@@ -14,6 +14,7 @@ import nerf_utils as nu
 from nerf_utils.cli import main
 from nerf_utils.course.lessons import read_notebook
 
+pytestmark = pytest.mark.slow
 NOTEBOOKS = Path(__file__).parents[1] / "notebooks"
 TRAIN, EVALUATE = "07_training_run.ipynb", "08_evaluation.ipynb"
 MODEL = """
