@@ -27,8 +27,8 @@ FAULTS = {
     ),
     "remat": (
         "chunking.py",
-        "jax.checkpoint(fn)",
-        "fn",
+        "jax.checkpoint(",
+        "(",  # for one chunk, and for many
         "03_batching_and_memory",
         "assert needed < 100 * MiB",
     ),
