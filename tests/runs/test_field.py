@@ -3,8 +3,7 @@
 import jax
 import numpy as np
 import pytest
-from fixtures import make_runs
-from format1 import FIXTURES
+from fixtures import make_format1
 
 import nerf_utils as nu
 
@@ -13,7 +12,9 @@ UP = np.array([0, 0.6, 0.8])
 
 @pytest.fixture(scope="module", params=["grid", "grid-surround", "grid-forward", "mlp", "own"])
 def run(request):
-    return nu.load_run(FIXTURES / request.param, make_runs.JOBS[request.param.split("-")[0]][2])
+    return nu.load_run(
+        make_format1.HERE / request.param, make_format1.JOBS[request.param.split("-")[0]][2]
+    )
 
 
 def somewhere(run, reach):

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import tiny
-from fixtures import make_runs
+from fixtures import make_format1
 from scene_files import (
     Capture,
     display_p3,
@@ -85,7 +85,7 @@ def copy(tmp_path, monkeypatch):
 @pytest.mark.slow
 @pytest.mark.usefixtures("copy")
 def test_it_resumes_twice_and_scores_as_it_would_have():
-    config = replace(make_runs.config_of("mlp"), checkpoint_every=None)
+    config = replace(make_format1.config_of("mlp"), checkpoint_every=None)
     with pytest.warns(NerfWarning, match="as that release read it"):
         run = nu.train("scene", config, "mlp")
     with np.load(FIXTURES / "mlp.npz") as stored:
@@ -100,7 +100,7 @@ def test_it_resumes_twice_and_scores_as_it_would_have():
 
 @pytest.mark.usefixtures("copy")
 def test_edited_views_and_later_runs_are_still_refused(tmp_path):
-    scene, config = load("scene"), make_runs.config_of("mlp")
+    scene, config = load("scene"), make_format1.config_of("mlp")
     with pytest.raises(nu.NerfError, match="other training views"):
         nu.train(replace(scene, train=scene.train[1:]), config, "mlp")
     record = read_record(tmp_path / "mlp")
@@ -113,6 +113,8 @@ def test_edited_views_and_later_runs_are_still_refused(tmp_path):
 def test_its_folder_is_found_by_a_lesson_and_by_a_sweep(tmp_path):
     name = json.loads((FIXTURES / "pinned.json").read_bytes())["folders"]["mlp"]
     folder = (tmp_path / "mlp").rename(tmp_path / name)
-    assert course.run_folder(load("scene"), make_runs.config_of("mlp"), parent=tmp_path) == folder
+    assert (
+        course.run_folder(load("scene"), make_format1.config_of("mlp"), parent=tmp_path) == folder
+    )
     trials = plan(tmp_path / "sweep.yaml", tmp_path / "sweep")
     assert [trial.notebook.exists() for trial in trials] == [True, True]
