@@ -48,9 +48,17 @@ def with_wide_gradients(fn: Callable[[PyTree], PyTree], rows: PyTree) -> Callabl
 
     The chunks' gradients are summed in the type of what `fn` reads, and in bfloat16 256 + 1 is 256.
     """
-    explicit, used = jax.closure_convert(lambda rows: fn(rows), rows)
+    # `jax.closure_convert` would also find what `fn` uses, but its cache never lets go of `fn`.
+    traced, shapes = jax.make_jaxpr(lambda rows: fn(rows), return_shape=True)(rows)
+    used = traced.consts
     narrow = [array.dtype in (jnp.bfloat16, jnp.float16) for array in used]
     if not any(narrow):
         return fn
     wide = [a.astype(jnp.float32) if cast else a for a, cast in zip(used, narrow, strict=True)]
-    return lambda rows: explicit(rows, *map(lambda w, a: w.astype(a.dtype), wide, used))
+
+    def reading_wide(rows: PyTree) -> PyTree:
+        read = [w.astype(a.dtype) for w, a in zip(wide, used, strict=True)]
+        outputs = jax.core.eval_jaxpr(traced.jaxpr, read, *jax.tree.leaves(rows))
+        return jax.tree.unflatten(jax.tree.structure(shapes), outputs)
+
+    return reading_wide

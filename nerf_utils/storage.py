@@ -1,12 +1,13 @@
 """Writing files in such a way that a crash, at any moment, loses nothing."""
 
 import csv
+import io
 import itertools
 import os
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,8 @@ from .errors import NerfError
 
 LOCK = ".lock"
 FORMULA = re.compile(r"^(?=\s*[=+@-])(?!-[\d.]*(e[-+]?\d+)?$)")
+OTHER_SEPARATOR = re.compile(r"[;\t]")  # at which a spreadsheet in some countries splits a line
+INNER_FORMULA = re.compile(r"(?<=[;\t\r\n])(?=[ \"]*[=+@-])")
 UNFINISHED = ".unfinished"  # ends the name of anything that is still being written
 ABANDONED_AFTER = 3600  # seconds, for a scratch folder that has no lock to ask
 
@@ -76,10 +79,27 @@ def remove_abandoned(folder: Path) -> None:
         with suppress(OSError):  # which a lock that is in use also raises
             if (scratch / LOCK).exists() or time.time() - scratch.stat().st_mtime > ABANDONED_AFTER:
                 with filelock.FileLock(scratch / LOCK, timeout=0):
-                    shutil.rmtree(scratch)
+                    pass  # let go of it first, because Windows deletes no file that is open
+                shutil.rmtree(scratch)
 
 
-def write_table(path: Path, rows: Iterable[Iterable[object]], encoding: str = "utf-8") -> None:
-    """As CSV. An apostrophe keeps a spreadsheet from running a cell's text as a formula."""
-    with open(path, "w", encoding=encoding, errors="backslashreplace", newline="") as file:
-        csv.writer(file).writerows([FORMULA.sub("'", str(cell)) for cell in row] for row in rows)
+def as_text_cells(row: Iterable[object]) -> list[str]:
+    """An apostrophe keeps a spreadsheet from running a cell's text as a formula.
+
+    One that splits at semicolons heeds the quotes of only the first cell, so in the others a
+    formula could also begin after a semicolon.
+    """
+    first, *others = (FORMULA.sub("'", str(cell)) for cell in row)
+    return [first, *(INNER_FORMULA.sub("'", cell) for cell in others)]
+
+
+def as_csv(rows: Iterable[Sequence[str]], delimiter: str = ",") -> str:
+    text = io.StringIO()
+    for row in rows:
+        quoting = csv.QUOTE_ALL if any(map(OTHER_SEPARATOR.search, row)) else csv.QUOTE_MINIMAL
+        csv.writer(text, delimiter=delimiter, quoting=quoting).writerow(row)  # type: ignore[arg-type]
+    return text.getvalue()
+
+
+def write_table(path: Path, rows: Iterable[Iterable[object]]) -> None:
+    path.write_bytes(as_csv(map(as_text_cells, rows)).encode(errors="backslashreplace"))

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from ..results.options import KINDS
+from . import FORCE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         endings = " or ".join(options.suffixes) + ", or a folder for frames" * (name == "video")
         kind.add_argument("--out", metavar="FILE", help=f"{endings}; by default it goes into RUN")
         kind.add_argument("--model", metavar="FILE.py:NAME", help="your own module, if it had one")
+        kind.add_argument("--force", action="store_true", help=FORCE)
         for spec in fields(options):
             # Values stay text here. The options convert them.
             form: dict[str, Any] = {"metavar": "X", "nargs": 6 if spec.name == "box" else None}
@@ -35,6 +37,7 @@ def run(args: argparse.Namespace) -> None:
 
     trained = load_run(args.run, args.model)
     with Bar() as bar:
-        path = export(trained, args.kind, args.out, callback=bar.counter("Rendering"), **options)
+        count = bar.counter("Rendering")
+        path = export(trained, args.kind, args.out, callback=count, force=args.force, **options)
     size = f" ({path.stat().st_size / 1e6:.1f} MB)" if path.is_file() else ""
     print(f"Wrote {path}{size}")

@@ -5,7 +5,9 @@ import warnings
 from pathlib import Path
 
 from ..errors import NerfError, NerfWarning
+from ..ownership import writing_file
 from ..storage import full_path
+from . import FORCE
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--picture", type=Path, metavar="FILE", help="draw the cameras into a PNG, SVG or PDF"
     )
+    parser.add_argument("--force", action="store_true", help=FORCE)
 
 
 def run(args: argparse.Namespace) -> None:
@@ -34,9 +37,8 @@ def run(args: argparse.Namespace) -> None:
         figure = Figure(figsize=(11, 5.6), layout="constrained")
         draw_capture(figure, scene)
         try:
-            picture = full_path("--picture", args.picture)
-            picture.parent.mkdir(parents=True, exist_ok=True)
-            figure.savefig(picture, format=picture.suffix[1:] or "png")
-        except (OSError, ValueError) as error:
+            with writing_file(full_path("--picture", args.picture), args.force) as draft:
+                figure.savefig(draft, format=draft.suffix[1:] or "png")
+        except ValueError as error:
             raise NerfError(f"Can't write {args.picture}: {error}") from error
         print(f"{'Picture:':<12}{args.picture}")

@@ -1,10 +1,10 @@
 """Make a scene from a folder of photos or a video, by finding where each was taken from."""
 
 import argparse
-import shlex
 import warnings
 
 from ..errors import NerfWarning
+from . import as_typed
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,4 +28,4 @@ def run(args: argparse.Namespace) -> None:
     print(placement)
     with warnings.catch_warnings(action="ignore", category=NerfWarning):  # training gives them
         print(verdict(load_scene(args.out)))
-    print(f"Next: nerf-utils train {shlex.quote(args.out)} --out RUN")
+    print("Next:", as_typed("nerf-utils", "train", args.out, "--out", "RUN"))

@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import shlex
 import typing
 import warnings
 from dataclasses import fields
@@ -13,6 +12,8 @@ from ..errors import NerfError
 from ..settings.config import BUDGET, Config
 from ..settings.presets import PRESETS
 from ..settings.values import check_names, convert, read_yaml_mapping
+from ..storage import full_path
+from . import as_typed
 
 SETTINGS = [spec for spec in fields(Config) if spec.name != "preset_name"]
 HOST_TIMEOUT = 30  # seconds of silence after which a host counts as lost
@@ -22,7 +23,11 @@ TPU_FILES = ("/dev/accel0", "/dev/vfio/0")  # by generation
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("scene", help="a name such as toy, a folder, a file or a zip")
     parser.add_argument("--out", required=True, metavar="RUN", help="the run folder")
-    parser.add_argument("--preset", help=f"one of {', '.join(PRESETS)}; the default is the first")
+    parser.add_argument(
+        "--preset", help=f"one of {', '.join(PRESETS)}; by default the first, or that of --from"
+    )
+    about = "begin with what that run has learned, and leave it as it is"
+    parser.add_argument("--from", dest="start_from", metavar="RUN", help=about)
     parser.add_argument("--config", metavar="FILE", help="settings in YAML; flags override it")
     parser.add_argument("--model", metavar="FILE.py:NAME", help="a Flax module of your own")
     parser.add_argument(
@@ -50,13 +55,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     hosts.add_argument("--process-id", type=int, metavar="I", help="this one, from 0 to N - 1")
 
 
+def usual_preset(args: argparse.Namespace) -> str:
+    if args.start_from is None:
+        return "quick"
+    from ..runs.record import FILE, read_record
+
+    # Once the new run is there, the old one need not be.
+    out, start = full_path("--out", args.out), full_path("--from", args.start_from)
+    name = read_record(out if os.path.exists(out / FILE) else start).config.preset_name
+    return name if name in PRESETS else "quick"
+
+
 def config_from(args: argparse.Namespace) -> Config:
     settings = read_yaml_mapping(args.config) if args.config is not None else {}
     check_names(settings, ["preset", *(s.name for s in SETTINGS)], f"setting in {args.config}")
     flags = {s.name: getattr(args, s.name) for s in SETTINGS if getattr(args, s.name) is not None}
     if flags.keys() & BUDGET:
         settings = {key: value for key, value in settings.items() if key not in BUDGET}
-    in_file = convert("preset", settings.pop("preset", "quick"), str)
+    in_file = convert("preset", settings.pop("preset", usual_preset(args)), str)
     return Config.preset(args.preset or in_file, **settings | flags)
 
 
@@ -119,23 +135,22 @@ def run(args: argparse.Namespace) -> None:
 
     from ..course.progress import Bar
     from ..results.misfits import worst_fits
-    from ..scenes.loading import load_scene
-    from ..scenes.released import as_trained
     from ..training.devices import is_leader
+    from ..training.job import scene_for
     from ..training.loop import divergence
     from ..training.start import train
 
     with Bar() as bar, warnings.catch_warnings():
-        scene = load_scene(args.scene, config.downscale)
+        scene = scene_for(args.scene, config, full_path("out", args.out))
         warnings.filterwarnings("ignore", "The run has diverged")  # here it is an error
-        done = train(scene, config, args.out, args.model, bar, args.losses)
+        done = train(scene, config, args.out, args.model, bar, args.losses, args.start_from)
     if failure := divergence(done.history):
         raise NerfError(f"{failure}. {done.path} holds step {done.step}")
     if is_leader():
         state = "Trained" if bar.started else "Nothing to do without more steps or seconds: trained"
         print(f"{state} to step {done.step} in {done.seconds:.1f} s, on {done.device}")
         print("Bounds:", done.scene.bounds.describe())
-        if bar.started and (misfits := worst_fits(done, as_trained(scene, done.scene))):
+        if bar.started and (misfits := worst_fits(done, scene)):
             print(misfits)
         model = ["--model", args.model] if args.model else []
-        print("To score it:", shlex.join(["nerf-utils", "eval", args.out, *model]))
+        print("To score it:", as_typed("nerf-utils", "eval", args.out, *model))

@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from ..errors import NerfError
-from .lessons import is_assigned
+from .lessons import is_assigned, refuse_assigned
 
 Trial = Callable[[Any], Any]  # tries an answer out, and returns a pytree of what it saw
 UNKNOWN = "That isn't it, nor one of the usual mistakes. Try the hint."
@@ -33,6 +33,7 @@ class Verdict(NamedTuple):
 
 
 BLANK = Verdict("blank", "Not answered yet.")
+OURS = Verdict("blank", "This is our answer, in the place of yours. Run your own cell again.")
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,10 @@ class Exercise:
     rtol: float = 1e-4
     atol: float = 1e-6
     _seen: dict[tuple[int, int], Any] = field(default_factory=dict, repr=False)
+
+    def is_ours(self, answer: Any) -> bool:
+        """Whether this is the very function that `yours_or_ours` hands out, even under `jit`."""
+        return callable(answer) and any(f is self.right for f in (answer, inspect.unwrap(answer)))
 
     def judge(self, answer: Any) -> Verdict:
         blank = Verdict("blank", "Not answered yet. The rest of the lesson runs without it.")
@@ -171,7 +176,8 @@ def say(name: str, verdict: Verdict) -> None:
 
 def check(number: str, answer: Any) -> None:
     """Say whether `answer` solves an exercise, and if not, why. A wrong answer raises nothing."""
-    verdict = find_exercise(number).judge(answer)
+    exercise = find_exercise(number)
+    verdict = OURS if exercise.is_ours(answer) else exercise.judge(answer)
     if is_assigned(number) and verdict.outcome == "blank":
         verdict = BLANK
     LATEST[str(number)] = answer, verdict
@@ -219,9 +225,10 @@ def exercise(name: str, points: float = 1) -> Iterator[None]:
 def yours_or_ours(number: str, answer: Any) -> Any:
     """`answer` if it solves the exercise, and otherwise our own solution. It says which."""
     exercise = find_exercise(number)
+    refuse_assigned(number)
     judged, verdict = LATEST.pop(str(number), (None, None))
     verdict = verdict if verdict and judged is answer else exercise.judge(answer)
-    if verdict.outcome == "right" and answer is not exercise.right:
+    if verdict.outcome == "right" and not exercise.is_ours(answer):
         print("  The cells below will run on your answer.")
         return answer
     print("  The cells below will run on our answer, until yours passes.")

@@ -90,8 +90,9 @@ def link_to(page: Path) -> str:
         if not notebook.name:
             return page.as_uri()
         copy = home / COPIES / f"{hashlib.sha256(os.fsencode(page)).hexdigest()[:12]}.html"
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        page = shutil.copyfile(page, copy)
+        with own_file(copy) as own:
+            own.parent.mkdir(parents=True, exist_ok=True)
+            page = shutil.copyfile(page, own)
     return quote(page.relative_to(home).as_posix())
 
 

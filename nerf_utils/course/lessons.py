@@ -155,10 +155,14 @@ def is_assigned(number: str) -> bool:
     return str(number).startswith("14.")
 
 
+def refuse_assigned(number: str) -> None:
+    if is_assigned(number):
+        raise NerfError("The capstone is an assignment, so it doesn't give out its solutions")
+
+
 def solution(number: str) -> None:
     """Print a solution to an exercise, such as "2.1"."""
-    if is_assigned(number):
-        raise NerfError("The capstone is an assignment, so it doesn't print its solutions")
+    refuse_assigned(number)
     taught_as = SAME_AS.get(str(number), str(number))
     for path in lesson_files():
         if cell := exercise_cells(read_notebook(path)).get(taught_as):

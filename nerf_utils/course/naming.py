@@ -1,23 +1,23 @@
 """Where lessons put things: each run in a folder named after it, and never over a user's file."""
 
-import hashlib
-import json
 import os
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..methods.custom.checking import Model
+from ..ownership import is_ours, remember
+from ..runs.record import records_in
 from ..scenes.scene import Scene
 from ..settings.config import Config, identity
 from ..settings.presets import FIRST
-from ..storage import full_path, unused_name, write_atomically
+from ..storage import full_path, unused_name
 from ..training.job import Job
 from ..training.losses import Losses
 
 LONGEST = 70  # characters before the digest; Windows allows a whole path only 260
-LEDGER = ".made-by-lessons.json"  # in each folder: a digest of what the lessons have put there
+LESSON = "lesson"  # in the ledger
 
 
 def run_folder(
@@ -40,7 +40,8 @@ def run_folder(
         if value not in (usual[key], None):
             short = f"{value:g}" if isinstance(value, float) else value
             words.append(key if isinstance(value, tuple | bool | dict) else f"{key}={short}")
-    return job.released_folder(Path(parent)) or Path(parent) / job_name("-".join(words), job)
+    found = job.folder_among(records_in(Path(parent)))
+    return found or Path(parent) / job_name("-".join(words), job)
 
 
 def job_name(words: str, job: Job) -> str:
@@ -49,19 +50,14 @@ def job_name(words: str, job: Job) -> str:
     return f"{plain}-{job.digest()}"
 
 
-def digest(path: Path) -> str:
-    files = sorted(filter(Path.is_file, [path, *path.rglob("*")]))
-    each = [(file.name, hashlib.sha256(file.read_bytes()).hexdigest()) for file in files]
-    return hashlib.sha256(ascii(each).encode()).hexdigest()
-
-
 @contextmanager
 def own_file(path: str | os.PathLike[str]) -> Iterator[Path]:
-    """Where to write a file or a folder: `path`, or name-2 and so on if that is somebody else's."""
-    wanted, made = full_path("path", path), {}
-    with suppress(OSError, ValueError, TypeError):
-        made = dict(json.loads(wanted.with_name(LEDGER).read_bytes()))
-    chosen = unused_name(wanted, may_replace=lambda file: made.get(file.name) == digest(file))
+    """Where to write a file or a folder: `path`, or name-2 and so on if that is somebody else's.
+
+    Here even an export of the user's own counts as theirs: a lesson's is only a small example.
+    """
+    wanted = full_path("path", path)
+    chosen = unused_name(wanted, may_replace=lambda file: is_ours(file.parent, file.name, LESSON))
     yield chosen
     if chosen.exists():
-        write_atomically(wanted.with_name(LEDGER), json.dumps(made | {chosen.name: digest(chosen)}))
+        remember(chosen.parent, chosen.name, chosen, LESSON)

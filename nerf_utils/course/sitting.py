@@ -20,6 +20,7 @@ from traitlets.config import Config
 from .. import course
 from . import capstone, checking, referee
 from .checking import BLANK, Verdict, find_exercise, verdict_on
+from .lessons import refuse_assigned
 
 
 class Shell(InteractiveShell):
@@ -41,13 +42,14 @@ class Sitting:
 
     def check(self, number: str, answer: Any) -> None:
         exercise, name = find_exercise(number), str(number)
-        if answer is exercise.right or (name in self.judged and self.judged[name][0] is answer):
+        if exercise.is_ours(answer) or (name in self.judged and self.judged[name][0] is answer):
             return
         verdict = exercise.judge(answer)
         self.judged[name] = answer, verdict
         self.note("verdict", name, BLANK if verdict.outcome == "blank" else verdict)
 
     def yours_or_ours(self, number: str, answer: Any) -> Any:
+        refuse_assigned(number)
         self.check(number, answer)
         is_right = str(number) in self.judged and self.judged[str(number)][1].outcome == "right"
         return answer if is_right else find_exercise(number).right

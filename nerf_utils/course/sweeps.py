@@ -18,7 +18,9 @@ import yaml
 
 from ..bundled import bundled
 from ..errors import NerfError
+from ..ownership import is_ours, keep_older, remember
 from ..results.evaluation import evaluate
+from ..runs.record import records_in
 from ..runs.run import load_run
 from ..scenes.loading import load_scene
 from ..scenes.scene import split_views
@@ -53,6 +55,7 @@ class Trial:
     parameters: dict[str, Any]  # for the lesson
     folder: Path
     on_test_views: bool  # whether it is scored on those too
+    job: Job
 
     @property
     def notebook(self) -> Path:
@@ -112,6 +115,7 @@ def plan(file: Path, out: Path) -> list[Trial]:
     shared, vary, seeds = read_sweep(file)
     on_test_views = convert("test_scores", shared.pop("test_scores", False), bool)
     trials, scene_named = dict[str, Trial](), cache(load_scene)
+    stored = records_in(out)
     for seed, *values in itertools.product(seeds, *vary.values()):
         choice = dict(zip(vary, values, strict=True))
         given = parameters_of(shared | choice)
@@ -127,9 +131,10 @@ def plan(file: Path, out: Path) -> list[Trial]:
             raise NerfError(f"{file} asks for the same run twice: {in_words(choice)}, seed {seed}")
         # The digest is the job. An earlier form of the file may have had other words for it.
         name = job_name(f"seed={config.seed}-{in_words(choice).replace(', ', '-')}", job)
-        folder = min(out.glob(f"*-{job.digest()}"), default=job.released_folder(out) or out / name)
+        folder = min(out.glob(f"*-{job.digest()}"), default=None)
+        folder = folder or job.folder_among(stored) or out / name
         parameters = given | {"out": str(folder), "train_only": True}
-        trials[job.digest()] = Trial(choice, config, parameters, folder, on_test_views)
+        trials[job.digest()] = Trial(choice, config, parameters, folder, on_test_views, job)
     return list(trials.values())
 
 
@@ -152,6 +157,8 @@ def outcome_of(trial: Trial) -> Outcome:
         figures = {"psnr": scores["psnr"], "ssim": scores["ssim"]}
         if (trial.folder / "checkpoints").exists():
             run = load_run(trial.folder, trial.parameters.get("model"))  # is it still that model?
+            if run.step != trial.config.steps:  # it has been trained further since it was scored
+                return Outcome("finished", figures)
             count = sum(array.size for array in jax.tree.leaves(run.params))
             figures |= {"seconds": run.seconds, "parameters": count}
             if trial.on_test_views:
@@ -175,6 +182,9 @@ def outcome_of(trial: Trial) -> Outcome:
 
 def execute(trial: Trial) -> Outcome:
     """Run the lesson in a process of its own, so that no crash or leak reaches the next run."""
+    out, name = trial.notebook.parent, trial.notebook.name
+    if trial.notebook.exists() and not is_ours(out, name):
+        keep_older(out, [name])
     trial.notebook.unlink(missing_ok=True)  # or an old error might pass for this attempt's
     # papermill takes braces in a path for a template.
     files = bundled("notebooks") / LESSON, trial.notebook
@@ -191,6 +201,8 @@ def execute(trial: Trial) -> Outcome:
         finally:
             process.terminate()  # if we are being stopped, it stops its kernel
             process.wait()
+            if trial.notebook.exists():
+                remember(out, name, trial.notebook)
     outcome = outcome_of(trial)
     if outcome.state == "failed" and not outcome.reason:  # such as a kernel that was killed
         last_words = log.decode(errors="replace").strip().rpartition("\n")[2]

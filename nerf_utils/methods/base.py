@@ -116,9 +116,20 @@ class Method(ABC):
         """The variables, made ready for a later stage."""
         return variables
 
+    def inherit(
+        self, old: Any, variables: Variables, seeds: PyTree | None, progress: float, step: int
+    ) -> tuple[Variables, int]:
+        """What a method of this kind but of other sizes has learned, made ready to go on from this
+        progress and step, and the stage that it is then in. `seeds` are this method's own."""
+        return variables, 0
+
     def bake(self, variables: Variables) -> Variables:
         """The variables, with whatever is worth computing only once for many renders."""
         return variables
+
+    def is_sampled(self, variables: Variables, points: Float[Array, "n 3"]) -> Bool[Array, "n"]:
+        """False where rays skip the field, so that whatever it holds there is in no picture."""
+        return jnp.ones(len(points), bool)
 
     def may_hit(self, variables: Variables, rays: Rays) -> Bool[Array, "rays"]:
         """False for rays that are sure to meet nothing."""

@@ -20,6 +20,7 @@ def layered(table: Float[np.ndarray, "rows columns channels"]) -> np.ndarray:
     return np.moveaxis(filled(table, -1).reshape(*table.shape[:2], -1, 4), 2, 0)
 
 
-def packed(array: np.ndarray) -> dict[str, Any]:
+def packed(array: np.ndarray, is_volume: bool = False) -> dict[str, Any]:
     content = base64.b64encode(zlib.compress(array.tobytes())).decode()
-    return {"dtype": array.dtype.name, "shape": array.shape, "content": content}
+    layout = {"dtype": array.dtype.name, "shape": array.shape, "isVolume": is_volume}
+    return layout | {"content": content}

@@ -13,17 +13,18 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from ..errors import NerfError, warn, whole
+from ..ownership import Numbered, has_ledger, writing
 from ..runs.run import Run, as_run
-from ..scenes.loading import load_scene
 from ..scenes.released import as_trained
 from ..scenes.scene import Scene, View
-from ..settings.values import check_names
-from ..storage import full_path, scratch_beside
+from ..settings.values import check_names, convert
+from ..storage import full_path
 from .metrics import psnr, ssim, to_8_bit
 from .options import OnFrame
 from .splits import views_of_run
 
 BEST_PSNR = 100.0  # or one perfect view, such as one of empty sky, would make the mean infinite
+SAVED = ("metrics.json", Numbered("views/[0-9][0-9][0-9].png"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +48,17 @@ def evaluate(
     at_most: int | None = None,
     save: bool | str | os.PathLike[str] = False,
     callback: OnFrame | None = None,
+    force: bool = False,
 ) -> Evaluation:
     """Render the views of a split, one at a time, and score them.
 
     Without `scene`, the run's own is loaded again. `at_most` takes that many views, evenly spread.
     `save` writes the scores and the pictures to RUN/eval, or RUN/eval-val or RUN/eval-train. It
-    may also name another folder.
+    may also name another folder. Scores or pictures there that we didn't make, or that have been
+    edited since, are replaced only with `force`.
     """
     check_names([split], ("test", "val", "train"), "split")
-    run = as_run(run)
+    run, force = as_run(run), convert("force", force, bool)
     scene = scene_of(run, scene)
     views = choose_views(run, scene, split, at_most)
     protocol = {
@@ -75,16 +78,12 @@ def evaluate(
 
     folder = run.path / ("eval" if split == "test" else f"eval-{split}")
     folder = full_path("save", save) if isinstance(save, str | os.PathLike) else folder
-    with scratch_beside(folder / "views") as scratch:
-        (scratch / "views").mkdir()
-        result = score(run, views, protocol, scratch / "views", callback)
-        (scratch / "metrics.json").write_text(as_json(result), encoding="utf-8")
-        # The scores leave first and arrive last, so they are never beside another step's pictures.
-        (folder / "metrics.json").unlink(missing_ok=True)
-        if (folder / "views").exists():
-            (folder / "views").rename(scratch / "old")
-        for name in ("views", "metrics.json"):
-            (scratch / name).rename(folder / name)
+    # Version 0.1 kept no ledger, so there is no telling whether its scores have been edited.
+    is_unlisted = run.scene.old_format and folder.parent == run.path and not has_ledger(folder)
+    with writing(folder, SAVED, force, keeps_older=bool(is_unlisted)) as drafts:
+        (drafts / "views").mkdir()
+        result = score(run, views, protocol, drafts / "views", callback)
+        (drafts / "metrics.json").write_text(as_json(result), encoding="utf-8")
     return result
 
 
@@ -93,7 +92,7 @@ def scene_of(run: Run, given: Scene | str | os.PathLike[str] | None) -> Scene:
     record = run.scene
     try:
         source = record.source if given is None else given
-        scene = source if isinstance(source, Scene) else load_scene(source, record.downscale)
+        scene = as_trained(source, record, record.downscale)
     except NerfError as error:
         if given is not None:
             raise
@@ -101,7 +100,6 @@ def scene_of(run: Run, given: Scene | str | os.PathLike[str] | None) -> Scene:
             f"Scoring needs the scene that {run.path} was trained on. {error} "
             "If it has moved, say where with --scene, or scene= in Python"
         ) from error
-    scene = as_trained(scene, record)
     if scene.downscale == record.downscale and scene.fingerprint == record.fingerprint:
         return scene
 

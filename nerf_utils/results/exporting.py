@@ -1,14 +1,15 @@
 """`export`: a run, as something to show."""
 
 import os
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from ..errors import NerfError
+from ..ownership import writing_file
 from ..runs.run import Run, as_run
-from ..settings.values import check_names
-from ..storage import full_path, scratch_beside
+from ..settings.values import check_names, convert
+from ..storage import full_path
 from .frames import write_frames
 from .mesh import write_mesh
 from .options import KINDS, Html, Mesh, OnFrame, Splats, Video
@@ -24,12 +25,14 @@ def export(
     out: str | os.PathLike[str] | None = None,
     *,
     callback: OnFrame | None = None,
+    force: bool = False,
     **options: Any,
 ) -> Path:
     """Write a video (.mp4, .gif), a mesh (.glb, .ply), a viewer (.html) or splats (.ply).
 
     It needs the run alone, not its scene. Without `out`, the file goes into the run's folder.
-    It returns the file's path.
+    It returns the file's path. A file that we didn't make, or that has been edited since, is
+    replaced only with `force`.
 
     - Every kind: `box=(x0, y0, z0, x1, y1, z1)` crops to that part of the scene's frame.
     - video: `frames`, `fps`, `width`, `height`, `depth=True` for depth in place of colour, and a
@@ -41,6 +44,9 @@ def export(
     check_names([kind], KINDS, "kind of export")
     check_names(options, [spec.name for spec in fields(KINDS[kind])], f"{kind} option")
     asked, run = KINDS[kind](**options), as_run(run)
+    force = convert("force", force, bool)
+    if asked.box:
+        asked = replace(asked, box=run.scene.bounds.box_in_file(asked.box))
     if "frames" in options and getattr(asked, "cameras", None):
         raise NerfError("Give frames or cameras, and not both: each camera makes one frame")
     name = {"html": "viewer"}.get(kind, "depth" if getattr(asked, "depth", False) else kind)
@@ -49,7 +55,7 @@ def export(
     is_folder = os.path.isdir(path) or not path.suffix or str(out).endswith(("/", os.sep))
 
     if isinstance(asked, Video) and is_folder and not is_named_as_file:
-        write_frames(run, asked, path, callback)
+        write_frames(run, asked, path, callback, force)
     elif is_folder or not is_named_as_file:
         wanted = " or ".join(asked.suffixes) + ", or a folder for frames" * (kind == "video")
         raise NerfError(f"{path} must be a file whose name ends in {wanted}")
@@ -57,24 +63,20 @@ def export(
         raise NerfError(
             f"Arrays are saved beside numbered frames. Give a folder as out, not {path}"
         )
+    elif isinstance(asked, Video):
+        path = write_video(run, asked, path, callback, force)
     else:
-        path = write_file(run, asked, path, callback)
+        with writing_file(path, force) as draft:
+            write_file(run, asked, draft, callback)
     if asked.box:
         warn_of_cuts(survey_photos(run), asked.box)
     return path
 
 
-def write_file(
-    run: Run, asked: Video | Mesh | Splats | Html, out: Path, callback: OnFrame | None
-) -> Path:
-    with scratch_beside(out) as scratch:
-        draft = scratch / f"draft{out.suffix.lower()}"
-        if isinstance(asked, Video):
-            return write_video(run, asked, draft, out, callback)
-        if isinstance(asked, Mesh):
-            write_mesh(run, asked, draft)
-        elif isinstance(asked, Splats):
-            write_splats(run, asked, draft)
-        else:
-            draft.write_text(make_page(run, asked, callback), encoding="utf-8")
-        return draft.replace(out)
+def write_file(run: Run, asked: Mesh | Splats | Html, path: Path, callback: OnFrame | None) -> None:
+    if isinstance(asked, Mesh):
+        write_mesh(run, asked, path)
+    elif isinstance(asked, Splats):
+        write_splats(run, asked, path)
+    else:
+        path.write_text(make_page(run, asked, callback), encoding="utf-8")

@@ -1,30 +1,28 @@
 """The frames of a video: which cameras, what each shows, and a folder of them."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from jaxtyping import ArrayLike
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
 from ..cameras import Camera
 from ..errors import NerfError
+from ..ownership import Numbered, writing
 from ..rendering import Rendered
 from ..runs.renderer import bands
 from ..runs.run import Run
-from ..scenes.files import some
 from ..scenes.readers.cameras import read_cameras
-from ..storage import full_path, scratch_beside
+from ..storage import full_path
 from .depth import color_depth, depth_normals, depth_range
 from .metrics import to_8_bit
 from .options import LARGEST, OnFrame, Video
 from .paths import camera_path, sized
 
 Look = Callable[[Rendered], ArrayLike]  # what to show of a render: its colour, or its depth
-NUMBERED = re.compile(r"(\d{5})(\.png|-depth\.npy|-normals\.npy)")
-SIGNATURE = "Software", "nerf_utils"  # in each PNG, so that nobody else's is ever replaced
+NUMBERED = [Numbered(5 * "[0-9]" + end) for end in (".png", "-depth.npy", "-normals.npy")]
 
 
 def video_path(run: Run, options: Video) -> list[Camera]:
@@ -37,7 +35,11 @@ def video_path(run: Run, options: Video) -> list[Camera]:
             f"{options.cameras} asks for frames {longest} pixels long, and the most is {LARGEST}. "
             "Give a smaller width or height"
         )
-    return path
+    # The page of a faraway scene saves its cameras about the local origin.
+    positions = np.array([camera.position for camera in path])
+    shift = np.zeros((4, 4))
+    shift[:3, 3] = scene.bounds.origin_of(positions.min(axis=0), positions.max(axis=0))
+    return [replace(camera, world_from_camera=camera.world_from_camera + shift) for camera in path]
 
 
 def video_look(run: Run, options: Video, path: list[Camera]) -> Look:
@@ -60,38 +62,19 @@ def render_frames(
             callback(done, len(path))
 
 
-def is_ours(frame: Path) -> bool:
-    with suppress(OSError), Image.open(frame) as image:
-        return SIGNATURE in image.info.items()
-    return False
-
-
-def older_frames(folder: Path) -> list[Path]:
-    """The files of an earlier export, which a new one replaces: they would play on as its end."""
-    named = {file: match for file in folder.glob("*") if (match := NUMBERED.fullmatch(file.name))}
-    if others := [f.name for f, match in named.items() if not is_ours(folder / f"{match[1]}.png")]:
-        raise NerfError(
-            f"{folder} has numbered files that no export made: {some(sorted(others))}. "
-            "Give another folder"
-        )
-    return list(named)
-
-
-def write_frames(run: Run, options: Video, folder: Path, callback: OnFrame | None) -> None:
+def write_frames(
+    run: Run, options: Video, folder: Path, callback: OnFrame | None, force: bool
+) -> None:
+    """All the frames of an earlier export go, or they would play on as the end of this one."""
     run = run._cropped(options.box)
-    path, signed = video_path(run, options), PngImagePlugin.PngInfo()
-    signed.add_text(*SIGNATURE)
-    with scratch_beside(folder / "00000.png") as scratch:
-        older, look = older_frames(folder), video_look(run, options, path)
+    path = video_path(run, options)
+    with writing(folder, NUMBERED, force) as drafts:
+        look = video_look(run, options, path)
         for index, camera in enumerate(path):
-            seen, stem = run.render(camera), scratch / f"{index:05}"
-            Image.fromarray(to_8_bit(look(seen))).save(f"{stem}.png", pnginfo=signed)
+            seen, stem = run.render(camera), drafts / f"{index:05}"
+            Image.fromarray(to_8_bit(look(seen))).save(f"{stem}.png")
             if options.arrays:
                 np.save(f"{stem}-depth.npy", np.where(seen.opacity > 0.5, seen.depth, np.nan))
                 np.save(f"{stem}-normals.npy", depth_normals(camera, seen))
             if callback:
                 callback(index + 1, len(path))
-        for file in older:
-            file.unlink()
-        for file in list(scratch.glob("[0-9]*")):
-            file.replace(folder / file.name)

@@ -57,9 +57,14 @@ class Lattice:
         return (points - self.corner) @ self.axes / self.cell
 
 
-def log_density(run: Run, lattice: Lattice) -> Volume:
-    """Density spans many powers of ten, so its logarithm is the better one to interpolate."""
+def log_density(run: Run, lattice: Lattice, is_per_length: bool) -> Volume:
+    """Density spans many powers of ten, so its logarithm is the better one to interpolate.
+
+    The field's own is per unit of contracted length, in which one level suits near and far alike.
+    One that `is_per_length` is as `run.field` gives it, seen from the nearest camera.
+    """
     bounds = run.scene.bounds
+    cameras = KDTree(bounds.poses(run.scene.cameras)[:, :3, 3])
 
     @jax.jit  # the colour isn't returned, so it isn't computed
     def query(variables: dict, points: jax.Array) -> jax.Array:
@@ -72,6 +77,9 @@ def log_density(run: Run, lattice: Lattice) -> Volume:
         points = bounds.points_to_unit(points).astype(np.float32)
         density = in_windows(lambda rows: query(run._baked, rows), points, WINDOW)
         density = np.where(bounds.holds(points), np.nan_to_num(density), 0)
+        if is_per_length:
+            directions = unit(points - cameras.data[cameras.query(points)[1]])
+            density = density * bounds.place_per_distance(points, directions)
         volume[x] = np.log(np.maximum(density, np.exp(EMPTY))).reshape(lattice.shape[1:])
     return volume
 
@@ -173,7 +181,7 @@ def write_mesh(run: Run, options: Mesh, path: Path) -> None:
         frame = (low + high) / 2, np.eye(3), (high - low) / 2
     lattice = Lattice.filling(*frame, options.resolution or run._method.mesh_resolution)
 
-    volume = log_density(run, lattice)
+    volume = log_density(run, lattice, is_per_length=threshold is not None)
     level = np.log(threshold * bounds.radius) if threshold else choose_level(volume, lattice, maps)
     solid = clean(volume > level, lattice, maps)
     advice = "Check the box and the threshold" if box or threshold else "Train it for longer"

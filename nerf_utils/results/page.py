@@ -23,7 +23,7 @@ from .subject import FILE_AXES, find_subject, survey_photos
 from .viewpoints import orbit_settings
 
 WEB = Path(__file__).with_name("web")
-PARTS = ("page.html", "page.css", "field.frag", "common.glsl", "splats.vert")
+PARTS = ("page.html", "page.css")
 SCRIPTS = [
     f"{name}.js"
     for name in [
@@ -41,7 +41,7 @@ SCRIPTS = [
 ]
 TURNTABLE_SIDE = 400
 QUICK_PAGE = 10e6  # bytes, at most, so that a quick run's page can be mailed
-CONSTANTS = 3000  # bytes for those of the field
+SHADERS = 12_000  # bytes for those, and for their constants
 
 
 def as_jpeg(image: Image.Image) -> str:
@@ -76,31 +76,33 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
     path = camera_path(scene.cameras, bounds, options.frames, *size, longest=TURNTABLE_SIDE)
     near, far = depth_range(shown, path)
     subject = find_subject(run, survey_photos(shown))
+    origin = bounds.local_origin  # which is kept out of the page
+    frame = {"center": bounds.center - origin, "columns": bounds.axes.T, "radius": bounds.radius}
     data: dict[str, Any] = {
         "background": to_hex(scene.background),
-        "frame": {"center": bounds.center, "columns": bounds.axes.T, "radius": bounds.radius},
+        "frame": frame,
         "orbit": orbit_settings(run, subject.center),
-        "box": options.box,
-        "subjectBox": subject.box(FILE_AXES).ravel(),
+        "box": options.box and (np.reshape(options.box, (2, 3)) - origin).ravel(),
+        "subjectBox": (subject.box(FILE_AXES) - origin).ravel(),
         "turntable": turntable(shown, path, (near, far), callback),
     }
     files = {name: (WEB / name).read_text(encoding="utf-8") for name in (*PARTS, *SCRIPTS)}
     title = html.escape(f"{scene.name}, after {run.step:,} steps")
 
     def assemble(field: dict[str, Any] | None) -> str:
-        has_splats = field and "splats" in field
+        shaders = ["common.glsl", *(field["shaders"] if field else ())]
         return Template(files["page.html"]).substitute(
             title=title.encode("ascii", "xmlcharrefreplace").decode(),
             style=files["page.css"],
             still=data["turntable"]["color"][0],
-            shader=files["common.glsl"] + files["splats.vert" if has_splats else "field.frag"],
+            shader="".join((WEB / name).read_text(encoding="utf-8") for name in shaders),
             data=as_json(data | {"field": field}),
             scripts="\n".join(files[name] for name in SCRIPTS),
         )
 
-    room = QUICK_PAGE - len(assemble(None).encode()) - CONSTANTS
+    room = QUICK_PAGE - len(assemble(None).encode()) - SHADERS
     is_quick = run.config.preset_name == "quick"
-    if field := run._method.viewer_data(run._variables, room if is_quick else np.inf):
+    if field := shown._method.viewer_data(run._variables, room if is_quick else np.inf):
         field["palette"], field["counts"]["DEPTH_COLORS"] = DEPTH_COLORS, len(DEPTH_COLORS)
         field["numbers"] |= {"NEAR": near / bounds.radius, "FAR": far / bounds.radius}
         field["vectors"]["BACKGROUND"] = scene.background

@@ -36,7 +36,7 @@ MATTE = {"pbrMetallicRoughness": {"metallicFactor": 0, "roughnessFactor": 1}, "d
 def save_mesh(mesh: Any, colors: Points, axes: Axes, path: Path) -> None:
     """The colours are sRGB, from 0 to 1. Far away, a PLY has doubles and a GLB its own origin."""
     is_far = np.abs(mesh.bounds).max() >= FAR * mesh.extents.max()
-    if path.suffix == ".glb":
+    if path.suffix.lower() == ".glb":
         path.write_bytes(as_glb(mesh, colors, axes, is_far * mesh.bounds.mean(axis=0)))
     elif is_far:
         vertices = np.empty(len(mesh.vertices), [("position", "<f8", 3), ("color", "u1", 3)])

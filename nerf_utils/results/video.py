@@ -9,9 +9,10 @@ from pathlib import Path
 from PIL import GifImagePlugin, Image
 
 from ..errors import NerfError, warn
+from ..ownership import writing_file
 from ..runs.run import Run
 from ..scenes.files import some
-from ..storage import unused_name
+from ..storage import scratch_beside, unused_name
 from .frames import render_frames, video_look, video_path
 from .options import OnFrame, Video
 
@@ -38,7 +39,7 @@ def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
         file.write(b";")
 
 
-def write_video(run: Run, options: Video, draft: Path, out: Path, callback: OnFrame | None) -> Path:
+def write_video(run: Run, options: Video, out: Path, callback: OnFrame | None, force: bool) -> Path:
     """Returns `out`, or a new folder of PNG frames beside it if there is no ffmpeg."""
     run, fps = run._cropped(options.box), options.fps
     path = video_path(run, options)
@@ -48,25 +49,27 @@ def write_video(run: Run, options: Video, draft: Path, out: Path, callback: OnFr
             "Give a width and a height, or a folder as out"
         )
     frames = render_frames(run, path, [video_look(run, options, path)], callback)
-    if draft.suffix == ".gif":
-        write_gif(frames, draft, fps)
-        return draft.replace(out)
-    folder, ffmpeg = draft.parent / "frames", find_ffmpeg()
-    folder.mkdir()
-    for index, frame in enumerate(frames):
-        frame.save(folder / f"{index:05}.png", compress_level=1)
-        frame.close()
-    problem = encode_mp4(ffmpeg, folder, draft, fps, frame.size) if ffmpeg else "there is no ffmpeg"
-    if not problem:
-        return draft.replace(out)
+    with writing_file(out, force) as draft, scratch_beside(out) as scratch:
+        if out.suffix.lower() == ".gif":
+            write_gif(frames, draft, fps)
+            return out
+        folder, video, ffmpeg = scratch / "frames", scratch / "draft.mp4", find_ffmpeg()
+        folder.mkdir()
+        for index, frame in enumerate(frames):
+            frame.save(folder / f"{index:05}.png", compress_level=1)
+            frame.close()
+        problem = "there is no ffmpeg"
+        if ffmpeg and not (problem := encode_mp4(ffmpeg, folder, video, fps, frame.size)):
+            video.rename(draft)
+            return out
+        kept = folder.rename(unused_name(out.with_name(f"{out.stem}-frames")))
 
-    kept = folder.rename(unused_name(out.with_name(f"{out.stem}-frames")))
     older = " The file that is there is an older one." if out.exists() else ""
     message = f"{out} was not written: {problem}.{older} The frames are in {kept}"
     if ffmpeg:
         raise NerfError(message)
     advice = "Run python -m pip install imageio-ffmpeg, or ask for a .gif, which needs nothing"
-    warn(f"{message}. {advice}", stacklevel=5)
+    warn(f"{message}. {advice}", stacklevel=4)
     return kept
 
 

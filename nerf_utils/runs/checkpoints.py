@@ -1,10 +1,11 @@
-"""Checkpoints: a flat map from our own names to arrays, stored by Orbax, and where training stood.
+"""Checkpoints: a flat map from our own names to arrays, the history, and where training stood.
 
 A checkpoint is written under another name, read back, and then renamed, so it is there whole or not
 at all. Its checksum catches whatever happens to it afterwards.
 """
 
 import json
+import os
 import shutil
 import zlib
 from contextlib import suppress
@@ -18,11 +19,15 @@ from jaxtyping import PyTree
 
 from ..errors import NerfError, os_errors, warn
 from ..storage import UNFINISHED, remove_abandoned, unused_name, write_atomically
-from .arrays import Arrays, read_arrays, write_arrays
+from .history import Rows
+from .migrate import read_history, read_orbax
 from .schedule import Anchor, Position
 
 FOLDER = "checkpoints"
 KEPT = 2
+ARRAYS = "arrays.npz"
+HISTORY = "history/rows"  # its name among the arrays
+Arrays = dict[str, np.ndarray]
 # Our names for what optimizers remember, by Optax's names. Its nesting isn't stored: it may change.
 SLOTS = {
     "mu": "mean",
@@ -37,6 +42,13 @@ SLOTS = {
 class Checkpoint:
     arrays: Arrays
     position: Position
+    history: Rows | None = None  # formats 1 and 2 have it only in history.csv
+    is_partial: bool = False  # made for a model that has grown: what it lacks starts afresh
+
+    def rows(self, folder: Path, columns: list[str]) -> Rows:
+        if self.history is None:
+            return read_history(folder, columns, self.position.step)
+        return self.history
 
 
 def array_name(path: jax.tree_util.KeyPath) -> str:
@@ -65,7 +77,7 @@ def unflatten(arrays: Arrays, like: PyTree) -> PyTree:
 
 
 def checksum(path: Path, files: list[str], position: dict[str, Any]) -> int:
-    """Of the files as they lie on disk, so that Orbax is never given damaged ones to read."""
+    """Of the files as they lie on disk."""
     value = zlib.crc32(json.dumps(position, sort_keys=True).encode())
     for name in files:
         value = zlib.crc32((path / name).read_bytes(), value)
@@ -80,16 +92,33 @@ def saved(folder: Path) -> list[Path]:
     return sorted(found, key=lambda path: int(path.name), reverse=True)
 
 
+def is_numpys(dtype: np.dtype) -> bool:
+    return dtype.type.__module__ == "numpy"
+
+
+def write_arrays(path: Path, checkpoint: Checkpoint) -> None:
+    # NumPy's files have no bfloat16 and the like, whose every value a float32 holds exactly.
+    arrays = {
+        name: array if is_numpys(array.dtype) else array.astype(np.float32)
+        for name, array in checkpoint.arrays.items()
+    }
+    if checkpoint.history is not None:
+        arrays[HISTORY] = checkpoint.history
+    with open(path, "wb") as file:
+        np.savez(file, **arrays)  # type: ignore[arg-type]
+        file.flush()
+        os.fsync(file.fileno())
+
+
 def save_checkpoint(folder: Path, checkpoint: Checkpoint) -> None:
     path = folder / FOLDER / f"{checkpoint.position.step:09}"
     draft = path.with_name(path.name + UNFINISHED)
     position = asdict(checkpoint.position)
     try:
         draft.mkdir(parents=True)
-        write_arrays(draft / "arrays", checkpoint.arrays)
-        files = sorted(f.relative_to(draft).as_posix() for f in draft.rglob("*") if f.is_file())
-        check = checksum(draft, files, position)
-        content = {"position": position, "files": files, "checksum": check}
+        write_arrays(draft / ARRAYS, checkpoint)
+        check = checksum(draft, [ARRAYS], position)
+        content = {"position": position, "files": [ARRAYS], "checksum": check}
         write_atomically(draft / "state.json", json.dumps(content, indent=1) + "\n")
         check_readable(draft, checkpoint.arrays)
         draft.rename(path)
@@ -105,7 +134,7 @@ def check_readable(path: Path, arrays: Arrays) -> None:
         found = read_checkpoint(path).arrays
     except MemoryError:
         raise
-    except Exception as error:  # Orbax and TensorStore raise many kinds
+    except Exception as error:  # a damaged zip raises many kinds
         raise ValueError(f"what was written can't be read back ({error!s:.100})") from error
     if not all(np.array_equal(found.get(name, np.nan), array) for name, array in arrays.items()):
         raise ValueError("what was written reads back differently")
@@ -116,8 +145,12 @@ def read_checkpoint(path: Path) -> Checkpoint:
     position = content["position"]
     if checksum(path, content["files"], position) != content["checksum"]:
         raise ValueError("its checksum is wrong")
-    arrays = read_arrays(path / "arrays")
-    return Checkpoint(arrays, Position(**position | {"anchor": Anchor(**position["anchor"])}))
+    at = Position(**position | {"anchor": Anchor(**position["anchor"])})
+    if ARRAYS not in content["files"]:
+        return Checkpoint(read_orbax(path / "arrays"), at)
+    with np.load(path / ARRAYS) as file:
+        arrays = dict(file)
+    return Checkpoint(arrays, at, arrays.pop(HISTORY, None))
 
 
 def latest_checkpoint(folder: Path) -> Checkpoint | None:

@@ -1,41 +1,84 @@
 """run.json: what a run was asked to do, and all that it needs to know of its scene.
 
-docs/runs.md describes the format. Any change to it needs a new FORMAT, and a migration here.
+docs/runs.md describes the format. Any change to it needs a new FORMAT, and a step in migrate.py.
 """
 
 import json
-from dataclasses import asdict, dataclass, fields, replace
+import os
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..cameras import Camera
-from ..errors import NerfError, os_errors, warn
+from ..errors import NerfError, os_errors
 from ..lenses import Lens
 from ..scenes.scene import SceneRecord
 from ..scenes.space import SPACES
-from ..settings.config import BUDGET, MACHINE, Config
+from ..settings.config import Config
 from ..storage import write_atomically
+from .migrate import migrated
+from .programs import Program
 
-FORMAT = 2
+FORMAT = 3
 FILE = "run.json"
 MODEL_PARTS = ("name", "attributes", "source")
+
+
+class Sizes(NamedTuple):
+    """The sizes that a run had before it was given more budget, and the last step with them."""
+
+    step: int
+    sizes: dict[str, int | None]
 
 
 @dataclass(frozen=True, eq=False)
 class Record:
     config: Config  # with the sizes that were chosen automatically filled in
     scene: SceneRecord
-    model: dict[str, str] | None  # a description of the learner's own model, if there is one
-    losses: dict[str, float]  # and of their losses
+    # The learner's own model and losses, as they were first described. These name a job's folder.
+    model: dict[str, str] | None
+    losses: dict[str, str]
     given: tuple[str, ...]  # the settings that they chose
+    # And as they are recognised: "model", and "loss NAME" for each loss.
+    programs: dict[str, Program] = field(default_factory=dict)
+    earlier_sizes: tuple[Sizes, ...] = ()
+    started_from: str | None = None  # the name of another run
+
+    def at(self, step: int) -> "Record":
+        """With the sizes that its checkpoint of that step has."""
+        before = tuple(each for each in self.earlier_sizes if each.step < step)
+        sizes: dict[str, Any] = next((s.sizes for s in self.earlier_sizes if s.step >= step), {})
+        return replace(self, config=replace(self.config, **sizes), earlier_sizes=before)
+
+
+def relative_source(source: str, folder: Path) -> str:
+    """The way from a run to its scene. Runs get shared, so it doesn't spell out the user's home."""
+    if not os.path.isabs(source):  # a name such as toy
+        return source
+    scene, run, home = Path(source).resolve(), folder.resolve(), Path.home().resolve()
+    if scene.is_relative_to(home) and not run.is_relative_to(home):
+        return f"~/{scene.relative_to(home).as_posix()}"
+    if scene.anchor != run.anchor:  # on Windows there is no way from one drive to another
+        return source
+    return f"./{Path(os.path.relpath(scene, run)).as_posix()}"
+
+
+def absolute_source(source: str, folder: Path) -> str:
+    if source.startswith(("./", "~/")):
+        return os.path.normpath(folder.resolve() / os.path.expanduser(source))
+    return source
 
 
 def write_record(folder: Path, record: Record) -> None:
     content = {"format": FORMAT, **asdict(record)}
+    content["scene"]["source"] = relative_source(record.scene.source, folder)
     content["scene"]["bounds"]["kind"] = record.scene.bounds.kind
     del content["scene"]["bounds"]["crop"]
+    content["programs"] = {name: each._asdict() for name, each in record.programs.items()}
+    content["earlier_sizes"] = [each._asdict() for each in record.earlier_sizes]
     text = json.dumps(content, indent=1, default=lambda array: np.asarray(array).tolist())
     write_atomically(folder / FILE, text + "\n")
 
@@ -50,11 +93,7 @@ def read_record(folder: Path) -> Record:
     try:
         content = json.loads(data)
         if content["format"] <= FORMAT:
-            content = from_format_1(content) if content["format"] == 1 else content
-            model = content["model"] and {key: content["model"][key] for key in MODEL_PARTS}
-            losses = {name: float(mean) for name, mean in dict(content["losses"]).items()}
-            scene, given = scene_from_json(content["scene"]), tuple(map(str, content["given"]))
-            return Record(Config(**content["config"]), scene, model, losses, given)
+            return record_from_json(migrated(content), folder)
     except (NerfError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise NerfError(f"{path} is damaged: {error!r}") from error
     raise NerfError(
@@ -63,11 +102,27 @@ def read_record(folder: Path) -> Record:
     )
 
 
-def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
-    """Nothing was refined then, and a user's field was always sampled evenly."""
-    config = content["config"] | {"refine_poses": False, "refine_exposure": False, "point_depth": 0}
-    config |= {"skip_empty": False} if content["model"] else {}
-    return content | {"config": config, "losses": {}, "given": []}
+def records_in(parent: Path) -> dict[Path, Record]:
+    """Of the runs in a folder, less any that can't be read."""
+    records = {}
+    for path in sorted(parent.glob(f"*/{FILE}")):
+        with suppress(NerfError):
+            records[path.parent] = read_record(path.parent)
+    return records
+
+
+def record_from_json(content: dict[str, Any], folder: Path) -> Record:
+    scene = scene_from_json(content["scene"])
+    return Record(
+        config=Config(**content["config"]),
+        scene=replace(scene, source=absolute_source(scene.source, folder)),
+        model=content["model"] and {key: content["model"][key] for key in MODEL_PARTS},
+        losses=dict(content["losses"]),
+        given=tuple(map(str, content["given"])),
+        programs={name: Program(**each) for name, each in dict(content["programs"]).items()},
+        earlier_sizes=tuple(Sizes(**each) for each in content["earlier_sizes"]),
+        started_from=content["started_from"],
+    )
 
 
 def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
@@ -96,47 +151,5 @@ def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
     cameras = tuple(map(camera, scene["cameras"]))
     name, source, fingerprint = (str(scene[key]) for key in ("name", "source", "fingerprint"))
     downscale, background = int(scene["downscale"]), few(scene["background"], 3)
-    is_old = bool(scene.get("as_released", True))  # which format 1 doesn't say
-    return SceneRecord(name, source, downscale, fingerprint, background, bounds, cameras, is_old)
-
-
-def model_difference(stored: dict[str, str] | None, given: dict[str, str] | None) -> str | None:
-    """All but an edit to its code, which `check_unchanged` finds with the checkpoint's help."""
-    if stored is None or given is None:
-        was, now = (model["name"] if model else "the preset's own" for model in (stored, given))
-        return None if stored is given else f"the model was {was}, and is now {now}"
-    if stored["attributes"] != given["attributes"]:
-        return f"the model was {stored['attributes']}, and is now {given['attributes']}"
-    return None
-
-
-def resumed_record(folder: Path, stored: Record, asked: Record) -> Record:
-    """The record to go on with: the stored settings, with the budget and machine that are asked."""
-    config, differences, kept = asked.config, [], []
-    for key in (spec.name for spec in fields(Config) if spec.name not in BUDGET + MACHINE):
-        was, now = getattr(stored.config, key), getattr(config, key)
-        if was != now and (key in asked.given or (key in stored.given and now is not None)):
-            differences.append(f"{key.removesuffix('_name')} was {was!r}, and is now {now!r}")
-        elif was != now and now is not None:
-            kept.append(f"{key}={was!r}, where the preset has {now!r}")
-    if stored.config.preset_name != config.preset_name:
-        differences = differences[:1]  # the others follow from it
-    old, new = stored.scene, asked.scene
-    if old.downscale == new.downscale and old.fingerprint != new.fingerprint:
-        differences.append(f"the scene was {old.source}, and {new.source} has other training views")
-    if difference := model_difference(stored.model, asked.model):
-        differences.append(difference)
-    if stored.losses.keys() != asked.losses.keys():
-        differences.append(f"the losses were {[*stored.losses]}, and are now {[*asked.losses]}")
-    for name in stored.losses.keys() & asked.losses.keys():
-        if not np.isclose(stored.losses[name], asked.losses[name], rtol=1e-3, atol=1e-12):
-            differences.append(f"the loss {name!r} has been edited")
-    if differences:
-        raise NerfError(
-            f"{folder} holds a different run: {'; '.join(differences)}. "
-            "Change that back to resume it, or choose another folder"
-        )
-    if kept:
-        warn(f"{folder} goes on as it began: {'; '.join(kept)}")
-    config = replace(stored.config, **{key: getattr(config, key) for key in BUDGET + MACHINE})
-    return replace(stored, config=config, scene=replace(old, source=new.source))
+    old = scene["old_format"]
+    return SceneRecord(name, source, downscale, fingerprint, background, bounds, cameras, old)

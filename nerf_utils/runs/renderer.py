@@ -100,7 +100,12 @@ class Renderer:
         self.trace, self.may_hit = jit(trace), jit(may_hit)
         self.draw = jit(lambda baked, patch: method.trace(baked, patch, None).rendered)
         self.bake = jax.jit(method.bake)
-        self.query = jax.jit(lambda variables, rows: method.field(variables)(*rows))
+
+        def query(variables: Variables, rows: tuple[Array, Array]) -> tuple[Array, Array]:
+            density, rgb = method.field(variables)(*rows)
+            return jnp.where(method.is_sampled(variables, rows[0]), density, 0), rgb
+
+        self.query = jax.jit(query)
 
     def render(
         self, baked: Variables, view: Camera | View, gain: ArrayLike | None = None
@@ -180,6 +185,6 @@ class Renderer:
         rows = points, (directions.reshape(-1, 3) @ space.axes).astype(np.float32)
         query = partial(self.query, variables)
         density, rgb = query(rows) if xp is jnp else in_windows(query, rows, 16 * WINDOW)
-        if not space.has_surroundings:  # no ray was ever sampled outside the box
-            density = xp.where(space.holds(points), density, 0)
+        stretch = space.place_per_distance(*rows).astype(np.float32)
+        density = xp.where(stretch > 0, density * stretch, 0)
         return density.reshape(shape[:-1]) / np.float32(space.radius), rgb.reshape(shape)

@@ -17,44 +17,46 @@ from ..cameras import Camera
 from ..errors import NerfError
 from ..methods.base import Variables
 from ..methods.choice import make_method
-from ..methods.custom.checking import PROBE, Model, check_unchanged, checked_model, describe_model
+from ..methods.custom.checking import (
+    Model,
+    answers_alike,
+    changed_model,
+    checked_model,
+    describe_model,
+)
 from ..rendering import Rendered
 from ..scenes.scene import View, held_out
 from ..storage import full_path
 from .calibration import Calibration
 from .checkpoints import Checkpoint, latest_checkpoint, unflatten
-from .history import as_history, read_rows
-from .record import Record, model_difference, read_record
+from .history import as_history
+from .record import Record, read_record
 from .renderer import Renderer, camera_of
+from .resuming import model_difference
 
 
 class Run:
     """One checkpoint of a run. It never changes: training further gives a new Run."""
 
     def __init__(
-        self,
-        path: Path,
-        record: Record,
-        checkpoint: Checkpoint,
-        module: nn.Module | None,
-        described: dict[str, str] | None,
+        self, path: Path, record: Record, checkpoint: Checkpoint, module: nn.Module | None
     ) -> None:
+        record = record.at(checkpoint.position.step)
         at, method = checkpoint.position, make_method(record.config, record.scene, module)
         self.path, self.config, self.scene = path, record.config, record.scene
         self.step, self.seconds, self.device = at.step, at.seconds, at.device
         like = {"variables": jax.eval_shape(method.init, jax.random.key(0))}
-        is_same = record.model == described
         try:
             variables = unflatten(checkpoint.arrays, like)["variables"]
         except NerfError:
             if module is not None:  # other shapes, so another model
-                check_unchanged(path, module, {}, None, text_is_same=False)
+                raise changed_model(path, module) from None
             raise
-        if module is not None:
-            check_unchanged(path, module, variables, checkpoint.arrays.get(PROBE), is_same)
+        if module is not None and not answers_alike(module, variables, checkpoint.arrays):
+            raise changed_model(path, module)
 
         names = method.columns(record.losses)
-        self.history = as_history(names, read_rows(path, names, at.step))  # an array for each name
+        self.history = as_history(names, checkpoint.rows(path, names))  # an array for each name
         # How many views it trained on: fewer than its cameras, if some were held out.
         self._views = len(checkpoint.arrays.get("errors", record.scene.cameras))
         cameras = record.scene.cameras
@@ -111,7 +113,8 @@ class Run:
             self._baked,
             replace(self.scene, bounds=self.scene.bounds.cropped(box)),
         )
-        run._renderer = Renderer(make_method(self.config, run.scene, self._method.module))
+        run._method = make_method(self.config, run.scene, self._method.module)
+        run._renderer = Renderer(run._method)
         return run
 
     def render(self, camera: Camera | View, *, baked: bool = True) -> Rendered:
@@ -148,12 +151,11 @@ def load_run(path: str | os.PathLike[str], model: Model | None = None) -> Run:
             f'Give it again: model="FILE.py:{name}", or --model FILE.py:{name}'
         )
     module = None if model is None else checked_model(model)
-    described = describe_model(module)
-    if difference := model_difference(record.model, described):
+    if difference := model_difference(record.model, describe_model(module)):
         raise NerfError(f"{folder} can't be opened with this model: {difference}")
     if (checkpoint := latest_checkpoint(folder)) is None:
         raise NerfError(f"{folder} has no checkpoint yet. Train it first")
-    return Run(folder, record, checkpoint, module, described)
+    return Run(folder, record, checkpoint, module)
 
 
 def as_run(run: Run | str | os.PathLike[str]) -> Run:

@@ -1,7 +1,7 @@
 """How far a run has come. Progress goes from 0 to 1, and drives the learning rate and the stages.
 
-A budget can change between restarts. Progress then goes on from where it stands, at whatever pace
-reaches 1 at the new end.
+A budget can change between restarts. Progress then goes on at whatever pace reaches 1 at the new
+end. If the budget has grown, training/continuing.py first sets it back.
 """
 
 from dataclasses import dataclass, field, replace
@@ -43,6 +43,26 @@ def progress_at(anchor: Anchor, config: Config, step: int, seconds: float) -> fl
     else:
         done, whole = seconds - anchor.seconds, (config.seconds or 0) - anchor.seconds
     return anchor.progress + (1 - anchor.progress) * (min(done / whole, 1) if whole > 0 else 1)
+
+
+def share_spent(position: Position, config: Config) -> float:
+    """Of the budget, which may have been lowered to less than is spent."""
+    if config.steps is not None:
+        return position.step / config.steps
+    return position.seconds / (config.seconds or 1)
+
+
+def is_raised(position: Position, config: Config) -> bool:
+    """Whether the budget ends later than the schedule would, at the pace that it has had."""
+    anchor = position.anchor
+    if config.steps is not None and anchor.steps is not None:
+        return config.steps > anchor.steps
+    spent = share_spent(position, config)
+    if position.progress <= anchor.progress:  # it was already at its end
+        return spent < 1
+    at_anchor = share_spent(Position(anchor.step, anchor.seconds), config)
+    pace = (spent - at_anchor) / (position.progress - anchor.progress)
+    return spent + pace * (1 - position.progress) < 0.999
 
 
 def is_finished(position: Position, config: Config) -> bool:

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -65,25 +65,10 @@ def read_scene(source: str, downscale: int | None, as_released: bool = False) ->
         with unpacked(path) as folder, warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
             warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of damaged EXIF
-            try:
-                scene = assemble(path, read_listing(folder, as_released), downscale, as_released)
-            except NerfError as error:
-                scene = without_extras(path, folder, downscale, error)
+            scene = assemble(path, read_listing(folder, as_released), downscale, as_released)
     except OSError as error:
         raise NerfError(f"Can't read the scene {source}: {error}") from error
     return replace(scene, name=known_name, source=known_name) if known_name else scene
-
-
-def without_extras(path: Path, folder: Path, downscale: int | None, error: NerfError) -> Scene:
-    """A fault in what a scene can do without, such as a mask that no file names, is only a note."""
-    with suppress(NerfError):
-        scene = assemble(path, read_listing(folder, True), downscale, True)
-        note = (
-            f"{str(error).replace(str(folder), str(path)).rstrip('.')}. So the scene is read as "
-            f"plain {scene.format}, without further masks, colour profiles or a rational lens."
-        )
-        return replace(scene, notes=(note, *scene.notes))
-    raise error
 
 
 def locate(source: str) -> tuple[Path, str | None]:
@@ -230,6 +215,7 @@ def choose_downscale(stored: list[Size], shrunk: int, asked: int | None) -> tupl
     factor = -(-long_side // limits.DEFAULT_LONG_SIDE)
     while pixels > factor**2 * limits.DEFAULT_PIXELS_PER_SCENE:
         factor += 1
+    factor = min(factor, *map(min, stored))  # a thin picture keeps a pixel across
     note = (
         f"This capture is large, so it is downscaled by {factor * shrunk}, to "
         f"{long_side // factor} pixels on the long side. Set downscale to choose."

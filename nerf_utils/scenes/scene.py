@@ -93,7 +93,12 @@ class SceneRecord:
     background: Color
     bounds: Space = field(repr=False)
     cameras: tuple[Camera, ...] = field(repr=False)  # of the training views
-    as_released: bool = False  # the first release read it, and may have found less in its folder
+    old_format: int | None = None  # of its run, if that began in an earlier one
+
+    @property
+    def as_released(self) -> bool:
+        """Whether the first release read it, which found less in some folders."""
+        return self.old_format == 1
 
     @staticmethod
     def of(scene: Scene) -> "SceneRecord":

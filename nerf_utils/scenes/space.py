@@ -19,7 +19,7 @@ from jaxtyping import Array, Bool, Float
 from ..cameras import Camera, Rays
 from . import tracks
 from .boxes import Coordinates, Crop, through_box
-from .geometry import Points, Poses, subject
+from .geometry import Points, Poses, Vector, subject
 
 FARTHEST = 1e3  # stands for infinity, in the unit frame
 NEAREST = 0.25  # around a subject, nothing is closer to a camera than this share of the way to it
@@ -77,6 +77,27 @@ class Space(ABC):
         """The cameras' poses in the unit frame. The methods below all work in that frame."""
         return np.stack([self.to_unit(camera).world_from_camera for camera in cameras])
 
+    @property
+    def local_origin(self) -> Vector:
+        """Where a page or a splat file has its zero. For a scene in survey coordinates that is its
+        middle: they would say where the photos were taken, and float32 would lose their detail."""
+        is_far = np.linalg.norm(self.center) > np.clip(1e4, 10 * self.radius, 1000 * self.radius)
+        return self.center if is_far else np.zeros(3)
+
+    def origin_of(self, low: Vector, high: Vector) -> Vector:
+        """What to add to positions between these corners, which may have come from a page.
+
+        They are about the local origin if they are near zero, and nowhere near the scene.
+        """
+        origin = self.local_origin
+        from_zero, from_scene = (np.linalg.norm(p - np.clip(p, low, high)) for p in (0, origin))
+        is_local = from_zero < np.linalg.norm(origin) / 2 < from_scene
+        return origin if is_local else np.zeros(3)
+
+    def box_in_file(self, box: Sequence[float]) -> tuple[float, ...]:
+        corners = np.reshape(box, (2, 3))
+        return tuple((corners + self.origin_of(*corners)).ravel().tolist())
+
     def cropped(self, box: Sequence[float]) -> "Space":
         """With nothing outside a box of the file's frame: its lowest x y z, and its highest."""
         low, high = np.reshape(box, (2, 3)) - self.center
@@ -106,6 +127,18 @@ class Space(ABC):
     def contract(self, point: Coordinates) -> Coordinates:
         """Bring all that rays can reach into the box from -half_box to half_box."""
         return point
+
+    def expand(self, points: Points) -> Points:
+        """The inverse of `contract`."""
+        return points
+
+    def place_per_distance(self, points: Points, directions: Points) -> Float[np.ndarray, "*n"]:
+        """The derivative of `place`, on rays that pass through these points in these directions.
+
+        A field's density is per unit of place, so this turns it into one per unit of length. It is
+        0 where no ray has a span.
+        """
+        return 1.0 * self.holds(points)
 
     def holds(self, points: Points) -> Bool[np.ndarray, "*n"]:
         """Whether rays are ever sampled there. Elsewhere a field is never trained."""
@@ -217,6 +250,16 @@ class Surround(Space):
         size = jnp.maximum(jnp.maximum(x, y), jnp.maximum(z, 1))
         return [part * (squash(size, RIM) / size) for part in point]
 
+    def expand(self, points: Points) -> Points:
+        squashed = np.abs(points).max(axis=-1, keepdims=True).clip(min=1)
+        size = 1 / (1 - (squashed - 1) / RIM).clip(min=1 / FARTHEST)
+        return points * size / squashed
+
+    def place_per_distance(self, points: Points, directions: Points) -> Float[np.ndarray, "*n"]:
+        past_closest = (points * directions).sum(-1)
+        scale = ((points**2).sum(-1) - past_closest**2).clip(min=1) ** 0.5
+        return 1 / (scale * ((past_closest / scale) ** 2).clip(min=1))
+
     def is_encircled(self, cameras: Sequence[Camera]) -> bool:
         positions = self.poses(cameras)[:, :3, 3]
         # Cameras inside the subject's cube are on a walk through a room, and not around anything.
@@ -251,6 +294,16 @@ class Forward(Space):
         x, y, z = point
         disparity = 1 / jnp.maximum(-z, 1e-3)
         return x * disparity, y * disparity, disparity - 0.5
+
+    def expand(self, points: Points) -> Points:
+        depth = 1 / (points[..., 2:] + 0.5).clip(min=1 / FARTHEST)
+        return np.concatenate([points[..., :2] * depth, -depth], axis=-1)
+
+    def place_per_distance(self, points: Points, directions: Points) -> Float[np.ndarray, "*n"]:
+        # No photo looks across the scene, or back. Such a direction counts as the widest that did.
+        ahead = abs(directions[..., 2]).clip(min=1 / math.hypot(1, *self.extent[:2]))
+        depth = -points[..., 2]
+        return (depth >= 1) * ahead / depth.clip(min=1) ** 2
 
     def holds(self, points: Points) -> Bool[np.ndarray, "*n"]:
         depth = -points[..., 2:]

@@ -20,7 +20,7 @@ from jaxtyping import Array
 
 from ..errors import NerfError
 from ..methods.base import Method
-from ..runs.checkpoints import Checkpoint, unflatten
+from ..runs.checkpoints import Checkpoint, flatten, unflatten
 from ..settings.values import as_bytes
 from .batches import Pixels
 from .step import Figures, State, Trainer
@@ -79,16 +79,19 @@ def compile_program(
     # Compiling counts against the budget, so the small functions are compiled alongside.
     method, stage = trainer.method, checkpoint.position.stage if checkpoint else 0
     with ThreadPoolExecutor(1) as pool:
-        starting = None if checkpoint else pool.submit(lambda: start.lower().compile())
+        is_whole = checkpoint is not None and not checkpoint.is_partial
+        starting = None if is_whole else pool.submit(lambda: start.lower().compile())
         will_grow = method.stage(1) > stage
         growing = pool.submit(compiled, trainer.grow, np.int32(0)) if will_grow else None
         rays = trainer.rays(trainer.mesh.size * method.block) // trainer.mesh.size
         steps, chunk = compile_to_fit(with_chunk, method, rays, trainer.mesh.local_devices[0])
     program = Program(steps, growing.result() if growing else None, chunk, pixels)
-    if starting or not checkpoint:
-        return program, starting.result()()  # type: ignore[union-attr]
+    fresh = starting.result()() if starting else None
+    if checkpoint is None:
+        return program, fresh  # type: ignore[return-value]
+    arrays = flatten(fresh) | checkpoint.arrays
     # Copied, because a step writes over its state, and these arrays aren't ours to spoil.
-    return program, on_every_device(jax.tree.map(np.array, unflatten(checkpoint.arrays, like)))
+    return program, on_every_device(jax.tree.map(np.array, unflatten(arrays, like)))
 
 
 def even_chunk(rays: int, most: int, block: int) -> int:

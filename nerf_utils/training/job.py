@@ -7,19 +7,25 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import flax.linen as nn
 import jax
+from jaxtyping import Array, PyTree
 
 from ..errors import NerfError, warn
 from ..methods.base import Method
 from ..methods.choice import METHODS, make_method
-from ..methods.custom.checking import Model, checked_model, describe_model
-from ..runs.record import FILE, Record, read_record
+from ..methods.custom.checking import Model, checked_model, describe_model, fixed_points
+from ..runs.checkpoints import saved
+from ..runs.programs import Program, describe
+from ..runs.record import FILE, Record, read_record, write_record
+from ..runs.resuming import program_differences
+from ..runs.run import load_run
 from ..scenes.bounds import ENOUGH_POINTS
 from ..scenes.loading import load_scene
-from ..scenes.released import as_trained, released_reading
+from ..scenes.released import as_trained, other_reading
 from ..scenes.scene import Scene, SceneRecord
 from ..settings.config import Config, given, identity
-from .losses import Losses, describe_losses, named_losses, refuse_samples
+from .losses import Losses, check_losses, loss_program, named_losses, refuse_samples
 from .optimizers import matches_any, names_in
 
 Source = Scene | str | os.PathLike[str]
@@ -33,21 +39,35 @@ READ_BY = {
 
 class Job:
     def __init__(
-        self, scene: Source, config: Config, model: Model | None, losses: Losses | None = None
+        self,
+        scene: Source,
+        config: Config,
+        model: Model | None,
+        losses: Losses | None = None,
+        folder: Path | None = None,
     ) -> None:
+        """If there is a run in `folder`, the scene is read as that run read it."""
         if not isinstance(config, Config):
             example = 'Config.preset("quick")'
             raise NerfError(f"config must be a Config, such as {example}, not {config!r}")
         self.module = None if model is None else checked_model(model)
         self.losses = named_losses(losses)
-        described = describe_model(self.module), describe_losses(self.losses)
-        self.scene = scene if isinstance(scene, Scene) else load_scene(scene, config.downscale)
+        check_losses(self.losses)
+        self.scene = scene_for(scene, config, folder)
         downscale = self.scene.downscale
         if config.downscale not in (None, downscale):
             raise NerfError(f"downscale is {config.downscale}, but the scene's is {downscale}")
         self.config, self.given = replace(config, downscale=downscale), given(config)
+
+        programs = {f"loss {name}": loss_program(loss) for name, loss in self.losses.items()}
+        traced = {name: programs[f"loss {name}"].traced for name in self.losses}
+        described = describe_model(self.module)
+        if self.module is not None and described is not None:
+            programs["model"] = model_program(self.module)
+            described["source"] = programs["model"].traced
         chosen = tuple(sorted(self.given | {"downscale", "preset_name"}))
-        self.record = Record(self.config, SceneRecord.of(self.scene), *described, chosen)
+        scene_record = SceneRecord.of(self.scene)
+        self.record = Record(self.config, scene_record, described, traced, chosen, programs)
 
     def suited_to_scene(self) -> Config:
         """Photographs get the cures for a hand-held capture, unless the user has said otherwise."""
@@ -60,28 +80,46 @@ class Job:
         unset = {name: value for name, value in usual.items() if getattr(self.config, name) is None}
         return replace(self.config, **unset)
 
-    def go_on_from(self, folder: Path) -> None:
-        """Read the scene as the run in this folder did, if there is one."""
-        if os.path.exists(folder / FILE):
-            self.scene = as_trained(self.scene, read_record(folder).scene)
-            self.record = replace(self.record, scene=SceneRecord.of(self.scene))
+    def digest(self, record: Record | None = None) -> str:
+        """Of the settings, and of the scene, model and losses as a record describes them."""
+        record = record or self.record
+        job: tuple = identity(self.config), record.scene.fingerprint, record.model
+        if record.losses:
+            job += (dict(sorted(record.losses.items())),)
+        return hashlib.sha256(repr(job).encode()).hexdigest()[:8]
 
-    def released_folder(self, parent: Path) -> Path | None:
-        """This job's folder there, if the first release read the scene otherwise."""
-        for path in parent.glob(f"*/{FILE}"):
-            with suppress(NerfError):
-                if read_record(path.parent).scene.as_released:
-                    then = released_reading(self.scene)
-                    found = parent.glob(f"*-{self.digest(then.fingerprint)}") if then else ()
-                    return min(found, default=None)
+    def folder_among(self, records: dict[Path, Record]) -> Path | None:
+        """This job's, even if another release or other libraries described it otherwise."""
+        for folder, record in records.items():
+            has_its_settings = folder.name.endswith(f"-{self.digest(record)}")
+            if not has_its_settings or program_differences(record, self.record):
+                continue
+            scene = other_reading(self.scene, record.scene) or self.scene
+            if scene.fingerprint == record.scene.fingerprint and self.has_model_of(folder, record):
+                return folder
         return None
 
-    def digest(self, fingerprint: str | None = None) -> str:
-        """The same for the same job, in every release."""
-        job: tuple = identity(self.config), fingerprint or self.scene.fingerprint, self.record.model
-        if self.losses:
-            job += ({name: f"{mean:.3g}" for name, mean in sorted(self.record.losses.items())},)
-        return hashlib.sha256(repr(job).encode()).hexdigest()[:8]
+    def has_model_of(self, folder: Path, record: Record) -> bool:
+        """Before format 3, only a checkpoint could tell."""
+        if self.module is None or "model" in record.programs or not saved(folder):
+            return True
+        try:
+            load_run(folder, self.module)
+        except NerfError:
+            return False
+        return True
+
+    def claim_programs(self, folder: Path) -> None:
+        """Have a run of this job know its model and losses as they are traced here and now.
+
+        If it was known only by their results, it will then notice any later edit.
+        """
+        if (
+            self.record.programs
+            and (stored := read_record(folder)).programs != self.record.programs
+        ):
+            with suppress(OSError):  # a finished run may be kept read-only
+                write_record(folder, replace(stored, programs=self.record.programs))
 
     def warn_of_idle_settings(self, config: Config) -> None:
         """Name each setting that was given, but that nothing reads in a run with this `config`.
@@ -100,6 +138,37 @@ class Job:
                 idle["grid_learning_rate"] = f"on {field}, which has no tables"
         for name in sorted(self.given & idle.keys()):
             warn(f"{name} has no effect {idle[name]}", stacklevel=3)
+
+
+def scene_for(source: Source, config: Config, folder: Path | None) -> Scene:
+    if folder is not None and os.path.exists(folder / FILE):
+        return as_trained(source, read_record(folder).scene, config.downscale)
+    return source if isinstance(source, Scene) else load_scene(source, config.downscale)
+
+
+def model_program(module: nn.Module) -> Program:
+    """How it starts, and what it then answers at the fixed points."""
+
+    def start(inputs: tuple[Array, Array]) -> dict[str, Any]:
+        variables = dict(module.init(jax.random.key(0), *inputs))
+        variables.pop("constants", None)  # as in training
+        return variables
+
+    def answers(variables: dict[str, Any], inputs: tuple[Array, Array]) -> list[Array]:
+        return list(module.apply(variables, *inputs, mutable="constants")[0])
+
+    def results(inputs: tuple[Array, Array]) -> tuple[PyTree, list[Array]]:
+        variables = start(inputs)
+        return variables["params"], answers(variables, inputs)
+
+    def gradient(inputs: tuple[Array, Array]) -> PyTree:
+        variables = start(inputs)
+        outputs, backward = jax.vjp(
+            lambda params: answers(variables | {"params": params}, inputs), variables["params"]
+        )
+        return backward(outputs)
+
+    return describe(results, gradient, fixed_points())
 
 
 def idle_settings(config: Config, method: Method, field: str) -> dict[str, str]:

@@ -3,6 +3,7 @@
 import signal
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
@@ -22,10 +23,11 @@ from ..runs.calibration import Calibration
 from ..runs.checkpoints import Checkpoint, clear_after, flatten, save_checkpoint
 from ..runs.history import History
 from ..runs.record import Record, write_record
-from ..runs.renderer import Renderer
-from ..runs.schedule import Position, anchored, is_finished, next_save, progress_at
+from ..runs.renderer import Renderer, camera_of
+from ..runs.schedule import Position, anchored, is_finished, next_save, progress_at, share_spent
 from ..scenes.scene import split_views
 from .batches import background_of, gather_pixels, tile_shape
+from .clock import Clock
 from .compiling import MOST_STEPS, compile_program, step_arguments
 from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import stop_for
@@ -60,10 +62,10 @@ Callback = Callable[[Progress], None]
 
 class Loop:
     def __init__(
-        self, folder: Path, job: Job, record: Record, checkpoint: Checkpoint | None, began: float
+        self, folder: Path, job: Job, record: Record, checkpoint: Checkpoint | None, clock: Clock
     ) -> None:
-        """Compile, and only then write to the folder. `began` is by `time.monotonic`."""
-        self.folder, self.config = folder, record.config
+        """Compile, and only then write to the folder."""
+        self.folder, self.config, self.clock = folder, record.config, clock
         self.method = make_method(self.config, record.scene, job.module)
         mesh = make_mesh(self.config.device)
         # With the stored space and background: a later version might choose others.
@@ -83,26 +85,28 @@ class Loop:
         self.renderer = Renderer(self.method, self.program.chunk)
 
         at = checkpoint.position if checkpoint else Position()
-        self.began, self.pace = began - at.seconds, CALL_SECONDS  # the pace is in seconds a step
-        seconds = float(from_every_host(time.monotonic() - self.began)[0, 0])
-        if self.config.seconds and at.step:  # compiling may have used up the rest, but take a step
-            seconds = min(seconds, np.nextafter(self.config.seconds, 0).item())
-        at = anchored(replace(at, seconds=seconds, device=describe(mesh)), self.config)
-        self.position = self.saved = self.first = at
+        self.position = self.saved = self.first = replace(at, device=describe(mesh))
+        self.pace = CALL_SECONDS  # in seconds a step
         self.size = sum(array.nbytes for array in jax.tree.leaves(self.state))
-        self.save_at = next_save(at.seconds, 0.0, self.size)
         self.own_losses, self.contrast, self.warned = list(job.losses), 1.0, False
-        self.columns = self.method.columns(job.losses)
-        self.rows = history.read_rows(folder, self.columns, at.step)
-        record = record if checkpoint else replace(record, model=job.record.model)
+        self.rendered: set[tuple[int, int]] = set()
+        self.columns = self.method.columns(record.losses)
+        self.rows = np.empty((0, len(self.columns)))
+        if checkpoint:
+            self.rows = checkpoint.rows(folder, self.columns)
         if is_leader():
             with os_errors(f"Can't write to {folder}"):
                 write_record(folder, record)
                 clear_after(folder, at.step)
-                history.write_rows(folder, self.columns, self.rows, at.step)
+                history.write_copy(folder, self.columns, self.rows)
 
     def run(self, callback: Callback | None, signals: list[int]) -> None:
         """Until the budget is spent. Whatever stops it sooner, the steps taken are saved first."""
+        seconds = float(from_every_host(self.clock.read())[0, 0])  # the leader's
+        if self.config.seconds:  # however little is left, take a step
+            seconds = min(seconds, np.nextafter(self.config.seconds, 0).item())
+        self.position = anchored(replace(self.position, seconds=seconds), self.config)
+        self.save_at = next_save(seconds, 0.0, self.size)
         while True:
             try:
                 if callback and is_leader():
@@ -124,7 +128,8 @@ class Loop:
                 self.save()
         self.save()
         self.warn_if_blank()
-        self.warn_of_poor_end()
+        if is_leader() and (failure := divergence(history.as_history(self.columns, self.rows))):
+            warn(failure)
 
     def take_some_steps(self) -> None:
         """All hosts go by the leader's clock, so all make the same decisions."""
@@ -138,7 +143,7 @@ class Loop:
         planned = [(at.step + i, at.seconds + i * self.pace) for i in range(count)]
         figures, stage = self.advance([progress_at(at.anchor, config, *when) for when in planned])
         now = time.monotonic()
-        seconds, self.pace = from_every_host(now - self.began, (now - started) / count)[0].tolist()
+        seconds, self.pace = from_every_host(self.clock.read(), (now - started) / count)[0].tolist()
 
         figures["step"] = at.step + 1 + np.arange(count)
         figures["seconds"] = seconds - self.pace * np.arange(count)[::-1]
@@ -173,7 +178,7 @@ class Loop:
         return jax.tree.map(lambda array: array.addressable_data(0), self.state.variables)
 
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(flatten(self.state), self.position)
+        return Checkpoint(flatten(self.state), self.position, self.rows)
 
     def save(self) -> None:
         at, failure = self.position, ""
@@ -186,26 +191,29 @@ class Loop:
             checkpoint.arrays[PROBE] = answers(self.method.module, self.variables())
         try:
             if is_leader():
-                history.append_rows(self.folder, self.rows[self.rows[:, 0] > self.saved.step])
+                history.write_copy(self.folder, self.columns, self.rows)
                 save_checkpoint(self.folder, checkpoint)
                 self.saved = at  # even if another host is lost before it hears of this
-        except (OSError, ValueError) as error:  # Orbax raises both
+        except (OSError, ValueError) as error:
             failure = getattr(error, "strerror", None) or str(error)[:300]
         if from_every_host(bool(failure)).any():
             problem = f"Can't save step {at.step}: {failure or 'see the first host'}"
             raise NerfError(f"{problem}. Is the disk full? {self.what_is_kept()}")
         now = time.monotonic()
-        seconds, took = from_every_host(now - self.began, now - started)[0]
+        seconds, took = from_every_host(self.clock.read(), now - started)[0]
         self.saved, self.save_at = at, next_save(seconds, took, self.size)
 
     def render(self, camera: Camera) -> Rendered:
-        return self.renderer.render(self.variables(), camera)
+        """The first picture of each size may have to be compiled."""
+        size = camera_of(camera).width, camera_of(camera).height
+        with nullcontext() if size in self.rendered else self.clock.compiling():
+            self.rendered.add(size)
+            return self.renderer.render(self.variables(), camera)
 
     def report(self) -> Progress:
         at, config, chunk = self.position, self.config, self.program.chunk
-        spent = at.step / config.steps if config.steps else at.seconds / (config.seconds or 1)
-        rows = history.as_history(self.columns, self.rows)
-        return Progress(at.step, at.seconds, min(spent, 1), at.device, chunk, rows, self.render)
+        spent, rows = min(share_spent(at, config), 1), history.as_history(self.columns, self.rows)
+        return Progress(at.step, at.seconds, spent, at.device, chunk, rows, self.render)
 
     def what_is_kept(self) -> str:
         if not self.saved.step:
@@ -225,17 +233,6 @@ class Loop:
                 f"The run has collapsed to a blank image by step {self.position.step}. Try a lower "
                 "learning_rate or more warmup_steps, and check the cameras with nerf-utils inspect"
             )
-
-    def warn_of_poor_end(self) -> None:
-        first, steps, budget = self.first, self.position.step, self.config.seconds
-        message = divergence(history.as_history(self.columns, self.rows))
-        if budget and not first.step and first.seconds > 0.75 * budget:
-            message = (
-                f"Compiling took {first.seconds:.1f} s, of a budget of {budget:g} s, which left "
-                f"time for only {steps} step{'s' * (steps > 1)}. Give more seconds, or give steps"
-            )
-        if message and is_leader():
-            warn(message)
 
 
 def divergence(history: History) -> str | None:

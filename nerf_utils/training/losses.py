@@ -11,6 +11,7 @@ from jaxtyping import Array, Float
 
 from ..errors import NerfError
 from ..importing import import_named
+from ..runs.programs import Program, describe
 
 OURS = r"step|seconds|loss|contrast|(psnr|color)(_coarse)?|distortion|occlusion|total_variation"
 OURS += "|point_depth|splat_opacity"
@@ -69,24 +70,35 @@ def made_up_batch(rays: int, progress: float) -> Batch:
     return Batch._make(np.asarray(part, np.float32) for part in parts)
 
 
-def describe_losses(losses: Mapping[str, Loss]) -> dict[str, float]:
-    """Each loss's mean on some made-up rays. A run keeps that, so as to notice an edit."""
-    described = {}
+def check_losses(losses: Mapping[str, Loss]) -> None:
+    """Try each on some made-up rays."""
     for name, loss in losses.items():
         call, it = jax.jit(lambda batch: loss(batch)), f"The loss {name!r}"  # noqa: B023
         try:
             few = call(made_up_batch(7, 0.0))
-            many = [call(made_up_batch(31, progress)) for progress in np.linspace(0, 1, 11)]
+            many = call(made_up_batch(31, 0.0))
         except Exception as error:
             raise NerfError(f"{it}, under jit, raised {error!r}") from error
         if (shape := getattr(few, "shape", type(few).__name__)) != (7,):
             raise NerfError(f"{it} must give one number for each ray. For 7 rays it gave {shape}")
         values, alone = (np.nan_to_num(np.asarray(part, float)) for part in (many, few))
-        if not np.allclose(alone, values[0, :7], rtol=1e-3, atol=1e-4 * np.abs(alone).max()):
+        if not np.allclose(alone, values[:7], rtol=1e-3, atol=1e-4 * np.abs(alone).max()):
             advice = "Sum and average only along axis=-1"
             raise NerfError(f"{it} mixes rays, so the chunk's size would change it. {advice}")
-        described[name] = float(values.mean())
-    return described
+
+
+def loss_program(loss: Loss) -> Program:
+    """On the made-up rays, at eleven moments of a run."""
+    batches = [made_up_batch(31, progress) for progress in np.linspace(0, 1, 11)]
+
+    def over_a_run(batches: Batch) -> Float[Array, "moments rays"]:
+        return jax.lax.map(loss, batches).astype(float)
+
+    def total(learned: Batch, batches: Batch) -> Float[Array, ""]:
+        return over_a_run(learned._replace(target=batches.target, progress=batches.progress)).sum()
+
+    stacked = jax.tree.map(lambda *parts: np.stack(parts), *batches)
+    return describe(over_a_run, lambda batches: jax.grad(total)(batches, batches), stacked)
 
 
 def refuse_samples(losses: Mapping[str, Loss]) -> None:

@@ -66,7 +66,7 @@ def test_total_variation_and_its_gradient_are_those_of_the_squared_differences(g
 def test_a_table_magnified_twice_holds_the_same_picture_at_twice_the_position():
     table = jnp.asarray(np.random.default_rng(2).normal(size=(9, 9, 2)))
     cells = jnp.asarray(somewhere(40, (5, 5, 5))[:2])
-    found = interpolate(magnify(table, 2.0), list(2 * cells))
+    found = interpolate(magnify(table, 2.0, table.shape[:-1]), list(2 * cells))
     np.testing.assert_allclose(found, interpolate(table, list(cells)), atol=1e-5)
 
 

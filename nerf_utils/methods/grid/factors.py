@@ -136,9 +136,9 @@ class Factors(nn.Module):
         return jax.lax.map(slab, (line_x, plane_y.swapaxes(0, 1), plane_z))
 
 
-def magnify(table: Table, factor: Array) -> Table:
-    """Stretch a table away from its first corner, keeping its shape."""
-    for axis, size in enumerate(table.shape[:-1]):
+def magnify(table: Table, factor: Array, shape: Sequence[int]) -> Table:
+    """Stretch a table away from its first corner, and keep so many entries along each axis."""
+    for axis, size in enumerate(shape):
         source = jnp.arange(size) / factor
         low = source.astype(int)
         share = (source - low).reshape(-1, *[1] * (table.ndim - axis - 1))

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
@@ -11,6 +10,7 @@ from ...scenes.space import Coordinates
 from ...settings.config import Config
 from ..base import PyTree, Variables
 from ..skipping.method import SkippingMethod
+from .bricks import pack_bricks
 from .factors import AXES, magnify, total_variation
 from .field import GridField, first_params
 from .textures import pack_field
@@ -63,10 +63,14 @@ class GridMethod(SkippingMethod):
         params = {"params": variables["params"]}
         return variables | dict(self.model.apply(params, method="bake", mutable="constants")[1])
 
-    def grow(self, variables: Variables, stage: Array) -> Variables:
-        params, factor = variables["params"], self.zoom(stage) / variables["zoom"]
-        grid = jax.tree.map(lambda table: magnify(table, factor), params["grid"])
-        return super().grow(variables, stage) | {"params": params | {"grid": grid}}
+    def magnified(self, variables: Variables, factor: Array) -> Variables:
+        params, grid = variables["params"], {}
+        for name, axes in AXES.items():
+            along, rows, columns = (self.lattice.shape[axis] for axis in axes)
+            for part, shape in ((f"line_{name}", (along,)), (f"plane_{name}", (rows, columns))):
+                grid[part] = magnify(params["grid"][part], factor, shape)
+        return variables | {"params": params | {"grid": grid}}
 
     def viewer_data(self, variables: Variables, room: float) -> dict[str, Any]:
-        return pack_field(self.model, self.lattice, variables, room)
+        pack = pack_field if self.space.crop is None else pack_bricks
+        return pack(self.model, self.lattice, variables, room)

@@ -3,6 +3,7 @@
 A texel holds four numbers, so channels go in groups of four, and the last is filled with zeros.
 """
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ from . import factors, field
 
 # A plane is rounded to so many levels on each side of zero: the first at which the page fits.
 LEVELS = (127, 63, 31, 15)
+VOLUMES = ("occupied", "totals", "features")  # the other textures are stacks of pictures
 
 
 def groups_of(channels: int) -> int:
@@ -35,41 +37,60 @@ def grid_textures(grid: dict[str, Any], levels: int) -> dict[str, np.ndarray]:
     return textures
 
 
-def network_texture(params: dict[str, Any], model: field.GridField) -> np.ndarray:
-    """(layers, groups of outputs, 1 + inputs, 4): the bias, and then the kernel's rows."""
-    layers = [*(params[f"hidden_{index}"] for index in range(model.depth)), params["output"]]
+def network_texture(layers: list[dict[str, Any]], features: list[int]) -> np.ndarray:
+    """(layers, groups of outputs, 1 + inputs, 4): the bias, and then the kernel's rows.
+
+    `features` has the size of each part of the first layer's input, before the encoded direction.
+    """
     kernels = [np.asarray(layer["kernel"]) for layer in layers]
-    # Each of the three products, and each vector of the encoded direction, starts a new group.
-    sizes = 3 * [model.density_rank + model.color_rank] + (1 + 2 * model.octaves) * [3]
+    # Each of those parts, and each vector of the encoded direction, starts a new group.
+    sizes = features + (len(kernels[0]) - sum(features)) // 3 * [3]
     kernels[0] = np.vstack([filled(part, 0) for part in np.split(kernels[0], np.cumsum(sizes))])
 
     inputs = max(len(filled(kernel, 0)) for kernel in kernels)
-    texture = np.zeros((len(layers), groups_of(model.width), 1 + inputs, 4), np.float32)
+    texture = np.zeros((len(layers), groups_of(kernels[0].shape[1]), 1 + inputs, 4), np.float32)
     for page, layer, kernel in zip(texture, layers, kernels, strict=True):
         rows = layered(np.vstack([layer["bias"], kernel])[None])[:, 0]
         page[: len(rows), : rows.shape[1]] = rows
     return texture
 
 
+def layers_of(model: field.GridField, params: dict[str, Any]) -> list[dict[str, Any]]:
+    return [*(params[f"hidden_{index}"] for index in range(model.depth)), params["output"]]
+
+
+def fitted(choices: Iterable[dict[str, np.ndarray]], room: float) -> dict[str, Any]:
+    """The first set of textures that fits in `room` bytes, or else the last."""
+    for arrays in choices:
+        textures = {name: packed(array, name in VOLUMES) for name, array in arrays.items()}
+        if sum(len(texture["content"]) for texture in textures.values()) < room:
+            break
+    return textures
+
+
 def pack_field(
     model: field.GridField, lattice: Lattice, variables: Variables, room: float
 ) -> dict[str, Any]:
     """For field.js, in `room` bytes if it can be done."""
-    network = network_texture(variables["params"], model)
-    others = {"network": network, "occupied": np.asarray(variables["occupancy"]["occupied"])}
-    for levels in LEVELS:
-        arrays = others | grid_textures(variables["params"]["grid"], levels)
-        textures = {name: packed(array) for name, array in arrays.items()}
-        if sum(len(texture["content"]) for texture in textures.values()) < room:
-            break
+    params, channels = variables["params"], model.density_rank + model.color_rank
+    others = {
+        "network": network_texture(layers_of(model, params), 3 * [channels]),
+        "occupied": np.asarray(variables["occupancy"]["occupied"]),
+    }
+    choices = (others | grid_textures(params["grid"], levels) for levels in LEVELS)
+    data = constants(model, lattice, variables, 3 * groups_of(channels))
+    data["counts"] |= {"GROUPS": groups_of(channels), "DENSITY_RANK": model.density_rank}
+    return data | {"shaders": ["factors.glsl", "field.frag"], "textures": fitted(choices, room)}
 
-    groups, hidden = groups_of(model.density_rank + model.color_rank), groups_of(model.width)
-    inputs = 3 * groups + 1 + 2 * model.octaves
+
+def constants(
+    model: field.GridField, lattice: Lattice, variables: Variables, feature_groups: int
+) -> dict[str, Any]:
+    """Those of field.frag."""
+    inputs, hidden = feature_groups + 1 + 2 * model.octaves, groups_of(model.width)
     return {
-        "textures": textures,
         "counts": {
-            "GROUPS": groups,
-            "DENSITY_RANK": model.density_rank,
+            "FEATURE_GROUPS": feature_groups,
             "OCTAVES": model.octaves,
             "INPUT_GROUPS": inputs,
             "HIDDEN_GROUPS": hidden,

@@ -170,6 +170,11 @@ class SkippingMethod(Method):
         table = unpacked(weights, distance, seen.ray, nearest)
         return Trace(rendered, *table, seen.complete, losses=losses, visits=visits)
 
+    def is_sampled(self, variables: Variables, points: Float[Array, "n 3"]) -> Bool[Array, "n"]:
+        cells = self.lattice.cells(self.space.contract(list(points.T)), variables["zoom"])
+        boxes = jax.tree.map(jnp.asarray, variables["occupancy"])
+        return take(boxes["occupied"].ravel(), occupancy.box_of(boxes, cells))
+
     def may_hit(self, variables: Variables, rays: Rays) -> Bool[Array, "rays"]:
         marcher = Marcher(self.lattice, variables["zoom"], rays)
         return marcher.segments(variables["occupancy"]).any(axis=0)
@@ -191,4 +196,21 @@ class SkippingMethod(Method):
     def grow(self, variables: Variables, stage: Array) -> Variables:
         factor = self.zoom(stage) / variables["zoom"]
         boxes = jax.tree.map(lambda a: occupancy.magnify_boxes(a, factor), variables["occupancy"])
-        return variables | {"occupancy": boxes, "zoom": self.zoom(stage)}
+        return self.magnified(variables, factor) | {"occupancy": boxes, "zoom": self.zoom(stage)}
+
+    def inherit(
+        self, old: "SkippingMethod", variables: Variables, seeds: Any, progress: float, step: int
+    ) -> tuple[Variables, int]:
+        """It joins the first stage that is due, and that is no coarser than what it has."""
+        as_fine = float(variables["zoom"]) * self.lattice.stride / old.lattice.stride  # as a zoom
+        stage = self.stage(progress)
+        while stage < self.config.stages - 1 and self.zoom(stage) < 0.999 * as_fine:
+            stage += 1
+        factor = self.zoom(stage) / as_fine
+        boxes = occupancy.carried_over(variables["occupancy"], factor, self.lattice.shape, step)
+        carried = {"occupancy": boxes, "zoom": self.zoom(stage)}
+        return self.magnified(variables, factor) | carried, stage
+
+    def magnified(self, variables: Variables, factor: Array) -> Variables:
+        """For this lattice, with whatever parameters lie on a lattice stretched by `factor`."""
+        return variables

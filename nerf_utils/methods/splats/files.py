@@ -16,11 +16,13 @@ from . import blending, projection
 ROW = 1024  # splats in a row of a texture
 
 
-def living(variables: Variables) -> dict[str, Float[np.ndarray, "n ..."]]:
+def living(space: Space, variables: Variables) -> dict[str, Float[np.ndarray, "n ..."]]:
     """The parameters of the splats that can be seen, with a row for each, in the unit frame."""
     params = variables["params"] | {"centers": variables["params"]["centers"] * variables["reach"]}
     params.setdefault("harmonics", np.empty((0, *params["colors"].shape)))
     shows = expit(params["opacities"]) > projection.FAINTEST
+    if space.crop is not None:
+        shows &= np.asarray(space.crop.holds(list(params["centers"])))
     return {name: np.moveaxis(array, -1, 0)[shows] for name, array in params.items()}
 
 
@@ -29,12 +31,15 @@ def rotations_of(quaternions: Float[np.ndarray, "n 4"]) -> Rotation:
 
 
 def splat_table(space: Space, variables: Variables) -> np.ndarray:
-    """A structured array with the columns that the 3DGS paper's files have, in the file's frame."""
-    splats = living(variables)
+    """A structured array with the columns that the 3DGS paper's files have.
+
+    It is in the file's frame, about the space's local origin.
+    """
+    splats = living(space, variables)
     count, rest = len(splats["centers"]), splats["harmonics"].swapaxes(1, 2)  # all of red's first
     turned = Rotation.from_matrix(space.axes) * rotations_of(splats["rotations"])
     columns = {
-        ("x", "y", "z"): space.from_unit(splats["centers"]),
+        ("x", "y", "z"): space.from_unit(splats["centers"]) - space.local_origin,
         ("nx", "ny", "nz"): np.zeros((count, 3)),
         "f_dc": splats["colors"],
         "f_rest": rest.reshape(count, 3 * rest.shape[2]),
@@ -50,7 +55,7 @@ def splat_table(space: Space, variables: Variables) -> np.ndarray:
 
 def pack_splats(space: Space, variables: Variables) -> dict[str, Any]:
     """A texel holds four numbers, so a splat has one in each of several layers."""
-    splats = living(variables)
+    splats = living(space, variables)
     count, terms = len(splats["centers"]), 1 + splats["harmonics"].shape[1]
 
     def texture(dtype: type, *parts: np.ndarray) -> dict[str, Any]:
@@ -60,6 +65,7 @@ def pack_splats(space: Space, variables: Variables) -> dict[str, Any]:
     turns = splats["rotations"] / np.linalg.norm(splats["rotations"], axis=1, keepdims=True)
     colors = splats["colors"], *splats["harmonics"].swapaxes(0, 1)
     return {
+        "shaders": ["splats.vert"],
         "splats": count,
         "textures": {
             "centers": texture(np.float32, splats["centers"], expit(splats["opacities"])),

@@ -138,6 +138,30 @@ class SplatMethod(Method):
         grown = jnp.minimum(stage / STAGES * SETTLED_BY / FULL_BY, 1)
         return densification.relocate(variables, (self.count * SEEDED ** (1 - grown)).astype(int))
 
+    def inherit(
+        self, old: "SplatMethod", variables: Variables, seeds: PyTree, progress: float, step: int
+    ) -> tuple[Variables, int]:
+        """Start as a new run would, with the old splats in the place of so many of its seeds.
+
+        Splitting alone would be slow to fill the new places. If there are fewer than before, the
+        faintest splats are left out.
+        """
+        order = np.random.default_rng(self.config.seed).permutation(len(seeds[1]))
+        shuffled = jax.tree.map(lambda array: array[..., order], seeds)
+        new = jax.tree.map(np.array, self.start_from(self.init(jax.random.key(0)), shuffled))
+        kept = np.sort(np.argsort(-variables["params"]["opacities"], kind="stable")[: self.count])
+
+        def copy(source: Array, target: np.ndarray) -> None:
+            source = np.asarray(source)[..., kept]
+            shared = tuple(map(slice, np.minimum(source.shape, target.shape)))  # of the harmonics
+            target[shared] = source[shared]
+
+        for name in variables["params"].keys() & new["params"].keys():
+            copy(variables["params"][name], new["params"][name])
+        for name in ("reach", "pull"):
+            copy(variables[name], new[name])
+        return new, self.stage(progress)
+
     def fast_chunk(self, platform: str) -> int:
         """The whole patch, because each chunk projects and sorts all the splats again."""
         return 2**24

@@ -1,13 +1,9 @@
 // The grid field along one ray: what methods/grid does for a picture, in the unit frame.
 // field.js puts the version and the constants, whose names are in capitals, in front of this.
+// `totalAt` and `addFeatures` come from factors.glsl, or for a cropped page from bricks.glsl.
 
-precision highp sampler2DArray;
-precision highp sampler3D;
-
-// Each layer of a table holds four channels.
-uniform sampler2DArray line_x, line_y, line_z, plane_x, plane_y, plane_z;
-uniform sampler2DArray network;
-uniform sampler3D occupied;
+uniform highp sampler2DArray network;
+uniform highp sampler3D occupied;
 
 uniform mat3 axes; // the camera's right, up and back
 uniform vec3 origin;
@@ -86,32 +82,11 @@ vec3 cellOf(vec3 point) {
   return ZOOM * clamp((toBox(point) + HALF_BOX) / CELL, vec3(0.0), SHAPE - 1.001);
 }
 
-vec4 product(sampler2DArray line, sampler2DArray plane, vec3 at, int group) {
-  return textureLod(line, vec3(at.x, 0.5, group), 0.0) * textureLod(plane, vec3(at.zy, group), 0.0);
-}
-
-// Four channels of each of the three products. The graphics card does the interpolation.
-mat3x4 featuresAt(vec3 cell, int group) {
-  vec3 at = (cell + 0.5) / SHAPE;
-  return mat3x4(
-    product(line_x, plane_x, at.xyz, group),
-    product(line_y, plane_y, at.yzx, group),
-    product(line_z, plane_z, at.zxy, group)
-  );
-}
-
 float densityAt(vec3 cell) {
-  float total = 0.0;
-  for (int group = 0; 4 * group < DENSITY_RANK; group++) {
-    bvec4 counted = lessThan(4 * group + ivec4(0, 1, 2, 3), ivec4(DENSITY_RANK));
-    total += dot(featuresAt(cell, group) * vec3(1.0), vec4(counted));
-  }
+  float total = totalAt(cell);
   float knee = KNEE / STRIDE, x = GAIN * total + log(FOG / knee);
   return knee * (max(x, 0.0) + log(1.0 + exp(-abs(x)))); // a softplus that can't overflow
 }
-
-// The network's input and then each layer's output, four numbers at a time.
-vec4 units[MOST_GROUPS];
 
 vec4 weightsAt(int column, int group, int layer) {
   return texelFetch(network, ivec3(column, group, layer), 0);
@@ -133,11 +108,11 @@ vec4 dense(int layer, int group) {
 
 // The colour of the features that are in `units`.
 vec3 shade(vec3 direction) {
-  units[3 * GROUPS] = vec4(direction, 0.0);
+  units[FEATURE_GROUPS] = vec4(direction, 0.0);
   for (int octave = 0; octave < OCTAVES; octave++) {
     vec3 angles = PI * exp2(float(octave)) * direction;
-    units[3 * GROUPS + 1 + octave] = vec4(sin(angles), 0.0);
-    units[3 * GROUPS + 1 + OCTAVES + octave] = vec4(cos(angles), 0.0);
+    units[FEATURE_GROUPS + 1 + octave] = vec4(sin(angles), 0.0);
+    units[FEATURE_GROUPS + 1 + OCTAVES + octave] = vec4(cos(angles), 0.0);
   }
   for (int layer = 0; layer < HIDDEN_LAYERS; layer++) {
     vec4 next[HIDDEN_GROUPS];
@@ -153,7 +128,7 @@ void march(vec3 direction, out float opacity, out float depth) {
   float stride = STRIDE / ZOOM;
   float light = 1.0; // what gets this far, counting the samples that are too faint to draw
   opacity = depth = 0.0;
-  for (int i = 0; i < 3 * GROUPS; i++) units[i] = vec4(0.0);
+  for (int i = 0; i < FEATURE_GROUPS; i++) units[i] = vec4(0.0);
 
   for (int first = 0; stride * float(first) < span.extent; first += SEGMENT) {
     float middle = distanceAlong(span, stride * (float(first) + float(SEGMENT) / 2.0));
@@ -168,16 +143,13 @@ void march(vec3 direction, out float opacity, out float depth) {
         float weight = (1.0 - opacity) * (1.0 - exp(-thickness));
         opacity += weight;
         depth += weight * t;
-        for (int group = 0; group < GROUPS; group++) {
-          mat3x4 features = featuresAt(cell, group);
-          for (int axis = 0; axis < 3; axis++) units[axis * GROUPS + group] += weight * features[axis];
-        }
+        addFeatures(cell, weight);
       }
       light *= exp(-thickness);
     }
     if (light * THICKEST < FAINTEST) break;
   }
-  for (int i = 0; i < 3 * GROUPS; i++) units[i] /= opacity + CLEAR;
+  for (int i = 0; i < FEATURE_GROUPS; i++) units[i] /= opacity + CLEAR;
   depth /= max(opacity, 1e-8);
 }
 

@@ -41,12 +41,15 @@ function unpack(base64) {
   return new Response(stream).arrayBuffer();
 }
 
-async function upload(gl, unit, { dtype, shape, content }) {
-  const [target, stored, format, type, View, filter] = {
-    int8: [gl.TEXTURE_2D_ARRAY, gl.RGBA8_SNORM, gl.RGBA, gl.BYTE, Int8Array, gl.LINEAR],
-    float16: [gl.TEXTURE_2D_ARRAY, gl.RGBA16F, gl.RGBA, gl.HALF_FLOAT, Uint16Array, gl.LINEAR],
-    float32: [gl.TEXTURE_2D_ARRAY, gl.RGBA32F, gl.RGBA, gl.FLOAT, Float32Array, gl.NEAREST],
-    bool: [gl.TEXTURE_3D, gl.R8, gl.RED, gl.UNSIGNED_BYTE, Uint8Array, gl.NEAREST],
+async function upload(gl, unit, { dtype, shape, content, isVolume }) {
+  const target = isVolume ? gl.TEXTURE_3D : gl.TEXTURE_2D_ARRAY;
+  const isSingle = shape.length === 3; // a texel has one number, or four
+  const format = isSingle ? gl.RED : gl.RGBA;
+  const [stored, type, View, filter] = {
+    int8: [gl.RGBA8_SNORM, gl.BYTE, Int8Array, gl.LINEAR],
+    float16: [isSingle ? gl.R16F : gl.RGBA16F, gl.HALF_FLOAT, Uint16Array, gl.LINEAR],
+    float32: [gl.RGBA32F, gl.FLOAT, Float32Array, gl.NEAREST],
+    bool: [gl.R8, gl.UNSIGNED_BYTE, Uint8Array, gl.NEAREST],
   }[dtype];
   const [layers, rows, columns] = shape;
   const texels = new View(await unpack(content));

@@ -87,7 +87,8 @@ const buttons = {
 for (const [id, action] of Object.entries(buttons)) element(id).addEventListener("click", andRefresh(action));
 new ResizeObserver(refresh).observe(stage);
 
-/** The camera on the screen, as the arguments of `nerf_utils.Camera`, in the scene file's frame. */
+/** The camera on the screen, as the arguments of `nerf_utils.Camera`, in the scene file's frame. That of a scene
+ * in survey coordinates is about its local origin. */
 window.currentCamera = () => {
   const camera = view.camera();
   const { focal, width, height, center = [width / 2, height / 2] } = camera;

@@ -1,0 +1,151 @@
+"""Training longer: with a larger budget in the same folder, or in a new run that starts from it."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..cameras import Camera
+from ..errors import NerfError
+from ..methods.base import Method, Variables
+from ..methods.choice import make_method
+from ..runs.checkpoints import Arrays, Checkpoint, flatten, unflatten
+from ..runs.record import Record, Sizes
+from ..runs.run import Run, load_run
+from ..runs.schedule import Anchor, Position, is_raised, share_spent
+from ..scenes.scene import split_views
+from ..settings.config import Config
+from ..storage import full_path
+from .job import Job
+
+GROWING = ("rays_per_step", "samples", "resolution", "splats", "harmonics")
+LEFT_TO_GROW = 0.25  # with less of the budget left, a larger model would have no time to settle
+# The schedule goes back to the share of the new budget that is spent, to this power. That is a
+# little further than an unbroken run would be, since the steps so far trained a smaller model.
+SET_BACK = 1.5
+SAME_POSE = 1e-4  # in the unit frame
+
+Start = Run | str | os.PathLike[str]
+
+
+def at_least(config: Config, old: Config, names: list[str]) -> Config:
+    """With none of the named sizes below the old one's, so that nothing learned is thrown away."""
+    sizes = {name: (getattr(config, name), getattr(old, name)) for name in names}
+    larger = {name: max(both) for name, both in sizes.items() if None not in both}
+    return replace(config, **larger)
+
+
+def inherited(
+    method: Method, old: Method, variables: Variables, job: Job, at: Position
+) -> tuple[Arrays, Position]:
+    """Another method's variables, as this one's arrays, and the stage that they are then in."""
+    scene = replace(job.scene, bounds=method.space, background=method.scene.background)
+    seeds = method.seeds(scene, split_views(scene, method.config.holdout)[0])
+    variables, stage = method.inherit(old, variables, seeds, at.progress, at.step)
+    return flatten({"variables": jax.device_put(variables)}), replace(at, stage=stage)
+
+
+def with_more_budget(
+    record: Record, checkpoint: Checkpoint, job: Job, speed: float
+) -> tuple[Record, Checkpoint]:
+    """Warm the rate up again, and grow to the sizes that this budget would have had from the start.
+
+    Merely going on would keep the lowest learning rate, and a model that was sized for a quick try.
+    """
+    config, at = record.config, checkpoint.position
+    if not is_raised(at, config):
+        return record, checkpoint
+
+    spent = share_spent(at, config)
+    old = method = make_method(config, record.scene, job.module)
+    if 1 - spent >= LEFT_TO_GROW:
+        chosen = [n for n in GROWING if n not in record.given and getattr(job.config, n) is None]
+        unsized = replace(config, **dict.fromkeys(chosen))  # type: ignore[arg-type]
+        wanted = make_method(unsized, record.scene, job.module, speed).config
+        method = make_method(at_least(wanted, config, chosen), record.scene, job.module)
+    if method.config != config:
+        earlier = Sizes(at.step, {name: getattr(config, name) for name in GROWING})
+        sizes = (*record.earlier_sizes, earlier)
+        record = replace(record, config=method.config, earlier_sizes=sizes)
+
+    like = {"variables": jax.eval_shape(old.init, jax.random.key(0))}
+    variables = unflatten(checkpoint.arrays, like)["variables"]
+    at = replace(at, progress=min(spent**SET_BACK, at.progress), anchor=Anchor())
+    arrays, at = inherited(method, old, variables, job, at)
+    kept = checkpoint.arrays
+    if any(array.shape != kept[name].shape for name, array in arrays.items()):
+        kept = {name: array for name, array in kept.items() if not name.startswith("optimizer/")}
+    return record, replace(checkpoint, arrays=kept | arrays, position=at, is_partial=True)
+
+
+def name_of(start: Start, out: Path) -> str:
+    """By which a new run remembers where it started."""
+    path = (start.path if isinstance(start, Run) else full_path("start_from", start)).resolve()
+    if out.resolve().is_relative_to(path):
+        raise NerfError(
+            f"A run that starts from {path} needs a folder of its own, outside that one. "
+            "To train that run itself further, give it more steps or seconds, and no --from"
+        )
+    return path.name
+
+
+def open_start(start: Start, job: Job) -> Run:
+    """The run to start from, once it is known to suit the job."""
+    run = start if isinstance(start, Run) else load_run(start, job.module)
+    if run.config.field != job.config.field and not job.module:
+        raise NerfError(
+            f"{run.path} has a {run.config.field} field, so it can't start a {job.config.field} "
+            f"one. Use its preset, {run.config.preset_name}"
+        )
+    trained, kept_back = split_views(job.scene, job.config.holdout)
+    if (photos_of(run, [view.camera for view in trained]) < 0).all():
+        raise NerfError(
+            f"{run.path} was trained on another scene: {job.scene.name} has none of its cameras"
+        )
+    unseen = [*kept_back, *job.scene.test]
+    seen = np.flatnonzero(photos_of(run, [view.camera for view in unseen]) >= 0)
+    if len(seen):
+        raise NerfError(
+            f"{run.path} was trained on {unseen[seen[0]].name}, which the new run would be scored "
+            "on. Give the same holdout and the same photos as then, or train afresh"
+        )
+    return run
+
+
+def photos_of(run: Run, cameras: list[Camera]) -> np.ndarray:
+    """Which of the photos that a run trained on each camera took, or -1 for none."""
+    space = run.scene.bounds
+    if not cameras:
+        return np.empty(0, int)
+    trained = space.poses(run._calibration.cameras).reshape(-1, 16)
+    apart, nearest = KDTree(trained).query(space.poses(cameras).reshape(-1, 16))
+    return np.where(apart < SAME_POSE, nearest, -1)
+
+
+def starting_from(run: Run, record: Record, job: Job) -> tuple[Record, Checkpoint]:
+    """A new run's record, in the old one's frame, and the arrays that it begins with."""
+    chosen = [name for name in GROWING if getattr(job.config, name) is None]
+    ranks = [name for name in ("density_rank", "color_rank") if getattr(job.config, name) is None]
+    config = replace(record.config, **{name: getattr(run.config, name) for name in ranks})
+    scene = replace(record.scene, bounds=run.scene.bounds)
+    method = make_method(at_least(config, run.config, chosen), scene, job.module)
+    if type(method) is not type(run._method):
+        raise NerfError(f"{run.path} has another kind of model, or another skip_empty")
+
+    arrays, at = inherited(method, run._method, run._variables, job, Position())
+    try:
+        unflatten(arrays, {"variables": jax.eval_shape(method.init, jax.random.key(0))})
+    except NerfError:
+        changed = [n for n in method.reads if getattr(config, n) != getattr(run.config, n)]
+        were = [f"{n}={getattr(run.config, n)}" for n in changed if n not in GROWING]
+        raise NerfError(f"To start from {run.path}, give its {', '.join(were)}") from None
+
+    views, _ = split_views(job.scene, config.holdout)
+    photo = photos_of(run, [view.camera for view in views])
+    for name, rows in run._corrections.items():  # a photo that is new starts with none
+        arrays[f"corrections/{name}"] = np.where(photo[:, None] < 0, 0, rows[photo])
+    record = replace(record, config=method.config, scene=scene)
+    return record, Checkpoint(arrays, at, is_partial=True)
