@@ -51,8 +51,9 @@ test-stacks: ## The tests and every lesson, on Colab's versions, on Python 3.11 
 	rm -f .venv-newest/.installed
 	for stack in $(STACKS); do $(MAKE) unit lessons VENV=.venv-$$stack || exit; done
 
-test-installs: $(READY) ## Install from a wheel and from git, outside the checkout, and train there
+test-installs: $(READY) ## Install from a wheel, from git and by Colab's cell, and train there
 	bash .ci/installs.sh $(PY)
+	bash .ci/colab_cell.sh
 
 accelerator-check: ## Check the presets and lessons on this machine's GPU or TPU, in eight minutes
 	$(if $(wildcard $(PY)),$(PY),$(PYTHON)) tools/accelerator_check.py

@@ -42,7 +42,7 @@ def write_atomically(path: Path, text: str) -> None:
     """Afterwards the file holds the old text or the new one, and never a part."""
     draft = path.with_name(path.name + UNFINISHED)
     try:
-        with open(draft, "w", encoding="utf-8", newline="\n") as file:
+        with open(draft, "w", encoding="utf-8", errors="backslashreplace", newline="\n") as file:
             file.write(text)
             file.flush()
             os.fsync(file.fileno())

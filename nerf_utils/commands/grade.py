@@ -1,29 +1,43 @@
-"""Run each notebook in a folder, and mark it. This runs students' code, with your permissions."""
+"""Run each new or changed notebook in a folder, in a container, and mark it."""
 
 import argparse
 
-from ..errors import NerfError
-from ..settings.values import convert
+from ..errors import NerfError, import_extra
+from ..settings.values import as_bytes, convert
 from ..storage import full_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="FOLDER", help="the submissions")
-    parser.add_argument("--out", metavar="FILE.csv", default="grades.csv", help="a row for each")
+    parser.add_argument(
+        "--out", metavar="FILE.csv", default="grades.csv", help="a row for each; your edits stay"
+    )
     parser.add_argument(
         "--master", metavar="NOTEBOOK", help="whose checks count; by default, the lesson's own"
     )
     parser.add_argument("--timeout", metavar="SECONDS", default="600", help="for each; 600")
+    parser.add_argument("--memory", metavar="SIZE", default="4GB", help="for each; 4GB")
     parser.add_argument("--scene", help="the capstone's, with its test views; by default, toy")
+    parser.add_argument(
+        "--trust", action="store_true", help="use no container: they can do all that you can"
+    )
+    parser.add_argument(
+        "--force", action="store_true", help="mark all anew, and replace the table and your edits"
+    )
 
 
 def run(args: argparse.Namespace) -> None:
     if (timeout := convert("--timeout", args.timeout, float)) <= 0:
         raise NerfError(f"--timeout must be above 0, not {args.timeout}")
+    if (memory := as_bytes("--memory", args.memory)) < 1e9:
+        raise NerfError(f"--memory must be at least 1GB, which JAX needs, not {args.memory}")
+    import_extra("IPython", "ipython", "Marking")
+    import_extra("psutil", "psutil", "Marking")
 
     from ..course.grading import grade
+    from ..course.supervising import Limits
 
     master = None if args.master is None else full_path("--master", args.master)
-    out = full_path("--out", args.out)
-    grade(full_path("FOLDER", args.folder), out, master, timeout, args.scene)
+    folder, out = full_path("FOLDER", args.folder), full_path("--out", args.out)
+    grade(folder, out, master, args.scene, Limits(timeout, memory), args.trust, args.force)
     print(f"Wrote {out}")

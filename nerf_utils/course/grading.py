@@ -1,26 +1,25 @@
-"""Marks a folder of notebooks. Each runs in a process of its own: see `sitting.py`."""
+"""Marks a folder of notebooks. Each runs in a container of its own: see `sitting.py`."""
 
 import ast
-import json
-import os
-import signal
-import subprocess
-import sys
+import base64
+import hashlib
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from ..errors import NerfError, import_extra, os_errors
-from ..storage import scratch_beside, write_table
+from ..errors import NerfError, os_errors
 from .blocks import MORE, check_names_differ, exercise_blocks, parse
 from .capstone import FILE, packed, views_of
 from .checking import find_exercise
+from .containers import Container, find_container
+from .gradebook import NAME, TOTAL, Cells, Gradebook
 from .lessons import CHECK, lesson_files, read_notebook, source
+from .supervising import Limits, sit
 
 LONGEST_REASON = 300  # characters
+LITTER = (".ipynb_checkpoints", ".git", ".venv", ".Trash", ".Trashes")
 
 
 @dataclass
@@ -37,6 +36,7 @@ class Result(NamedTuple):
     points: dict[str, float]
     psnr: float | None  # of a capstone
     reasons: list[str]
+    was_stopped: bool = False
 
 
 def code_of(path: Path) -> dict[int, str]:
@@ -73,16 +73,21 @@ def submissions_in(folder: Path, out: Path) -> list[Path]:
     """Notebooks at any depth. Whatever else was handed in gets a row too, so nobody is missed."""
 
     def is_shown(path: Path) -> bool:
-        return not any(
-            part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts
-        )
+        """A name may begin with a dot, but what Jupyter and the systems leave is nobody's work."""
+        parts = path.relative_to(folder).parts
+        if any(part in LITTER or part.startswith(("._", "__MACOSX")) for part in parts):
+            return False
+        return not path.name.startswith(".") or bool(notebooks_in(path))
+
+    def notebooks_in(entry: Path) -> list[Path]:
+        inside = [entry, *sorted(entry.glob("**/*"))]
+        return [path for path in inside if path.name.lower().endswith(".ipynb") and path.is_file()]
 
     found = []
     with os_errors(f"Can't read the submissions in {folder}"):
         for entry in filter(is_shown, sorted(folder.iterdir())):
-            inside = [p for p in sorted(entry.glob("**/*")) if p.suffix.lower() == ".ipynb"]
             is_ours = entry.resolve() == out.resolve() or entry.name == FILE
-            found += [] if is_ours else list(filter(is_shown, inside)) or [entry]
+            found += [] if is_ours else list(filter(is_shown, notebooks_in(entry))) or [entry]
     if not found:
         raise NerfError(f"{folder} has no submissions")
     return found
@@ -104,37 +109,9 @@ def lessons_of(submissions: list[Path]) -> list[Path]:
     return [lesson or counts.most_common()[0][0] for lesson in guesses]
 
 
-def sit(paper: dict[str, Any], files: dict[str, bytes], timeout: float) -> tuple[list[Any], str]:
-    """Run a notebook's cells in an empty folder. Returns what happened, and how it ended."""
-    with TemporaryDirectory(prefix="nerf-grade-", ignore_cleanup_errors=True) as name:
-        room = Path(name)
-        (room / "work").mkdir()
-        for path, content in {"paper": json.dumps(paper).encode(), "events": b"", **files}.items():
-            (room / path).write_bytes(content)
-        nowhere: Any = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
-        command = [sys.executable, "-m", f"{__package__}.sitting", name]
-        with open(room / "events", "rb") as log:
-            process = subprocess.Popen(
-                command, cwd=room / "work", start_new_session=True, **nowhere
-            )
-            try:
-                ending = f"It crashed, with exit status {process.wait(timeout)}"
-            except subprocess.TimeoutExpired:
-                ending = f"It was stopped at the limit of {timeout:g} seconds"
-            finally:
-                with suppress(OSError, AttributeError):  # and all that it started, but on Windows
-                    os.killpg(process.pid, signal.SIGKILL)
-                process.kill()
-                process.wait()
-            events = []
-            for line in log:
-                with suppress(ValueError):  # the last may be cut short
-                    kind, key, value = json.loads(line)
-                    events.append((kind, key, value))
-    return events, ending
-
-
-def mark(path: Path, scheme: Scheme, files: dict[str, bytes], timeout: float) -> Result:
+def mark(
+    path: Path, scheme: Scheme, files: dict[str, str], container: Container, limits: Limits
+) -> Result:
     points = dict.fromkeys(scheme.points, 0.0)
     try:
         if not path.is_file():
@@ -143,21 +120,56 @@ def mark(path: Path, scheme: Scheme, files: dict[str, bytes], timeout: float) ->
     except (OSError, ValueError) as error:
         return Result(points, None, [f"Not run: {getattr(error, 'strerror', error)}."])
 
-    events, ending = sit({"cells": list(cells.items()), **vars(scheme)}, files, timeout)
+    paper = {"cells": list(cells.items()), "files": files, **vars(scheme)}
+    events, ending = sit(paper, container, limits)
     latest = {(kind, key): value for kind, key, value in events}
     reasons = [f"Cell {key} raised {value}" for kind, key, value in events if kind == "error"][:3]
-    if ("end", None) not in latest:
+    if was_stopped := ("end", None) not in latest:
         reasons.insert(0, f"{ending}, {latest.get(('at', None), 'before its first cell')}.")
     for name in points:
         outcome, message = latest.get(("verdict", name), ("wrong", "Not reached."))
         points[name] = scheme.points[name] * (outcome == "right")
         reasons += [f"{name}: {message}"] * (outcome != "right")
-    return Result(points, latest.get(("psnr", None)), [r[:LONGEST_REASON] for r in reasons])
+    reasons = [reason[:LONGEST_REASON] for reason in reasons]
+    was_stopped |= any("MemoryError" in reason for reason in reasons)
+    return Result(points, latest.get(("psnr", None)), reasons, was_stopped)
 
 
-def grade(folder: Path, out: Path, master: Path | None, timeout: float, scene: str | None) -> None:
+def digest_of(path: Path, *others: object) -> str:
+    """Of all that decides a submission's marks. Saving a notebook again, with outputs, doesn't."""
+    try:
+        code: object = code_of(path)
+    except (OSError, ValueError) as error:
+        code = type(error).__name__
+    return hashlib.sha256(ascii((code, others)).encode()).hexdigest()
+
+
+def capstone_files(scene: str) -> dict[str, str]:
+    """The views that a student has, and those that they are marked on."""
+    train, val, test = views_of(scene)
+    files = {"given": packed(train, val), "marked": packed(train, test)}
+    return {name: base64.b64encode(content).decode() for name, content in files.items()}
+
+
+def as_cells(result: Result, scheme: Scheme, has_entry: bool) -> Cells:
+    cells = {name: f"{points:g}" for name, points in result.points.items()}
+    cells[TOTAL] = f"{sum(result.points.values()):g}"
+    cells["out of"] = f"{sum(scheme.points.values()):g}"
+    if has_entry:
+        cells["PSNR"] = "" if result.psnr is None else f"{result.psnr:.2f}"
+    return cells | {"why": " | ".join(result.reasons)}
+
+
+def grade(
+    folder: Path,
+    out: Path,
+    master: Path | None,
+    scene: str | None,
+    limits: Limits,
+    trust: bool,
+    force: bool,
+) -> None:
     """The table is saved after each submission, so an interruption keeps the rows so far."""
-    import_extra("IPython", "ipython", "Marking")
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise NerfError(f"{out} must be a file whose name ends in .csv")
     paths = submissions_in(folder, out)
@@ -165,24 +177,26 @@ def grade(folder: Path, out: Path, master: Path | None, timeout: float, scene: s
     schemes = {each: read_scheme(each) for each in sorted(set(masters))}
     names = list(dict.fromkeys(name for scheme in schemes.values() for name in scheme.points))
     has_entry = any("score_entry" in code for s in schemes.values() for code in s.tests.values())
-    files = {}
-    if has_entry or scene:
-        train, val, test = views_of(scene or "toy")
-        files = {f"work/{FILE}": packed(train, val), "marked": packed(train, test)}
+    files = capstone_files(scene or "toy") if has_entry or scene else {}
 
-    rows: list[list[object]] = [
-        ["submission", *names, "total", "out of", *["PSNR"] * has_entry, "why"]
-    ]
-    with scratch_beside(out) as scratch:
-        for path, scheme in zip(paths, map(schemes.__getitem__, masters), strict=True):
-            points, psnr, reasons = mark(path, scheme, files, timeout)
-            name = path.relative_to(folder).as_posix()
-            each = [f"{points[key]:g}" if key in points else "" for key in names]
-            total, most = (f"{sum(marks.values()):g}" for marks in (points, scheme.points))
-            score = ["" if psnr is None else f"{psnr:.2f}"] * has_entry
-            rows.append([name, *each, total, most, *score, " | ".join(reasons)])
-            write_table(scratch / "draft", rows, "utf-8-sig")  # Excel needs the mark, for accents
-            (scratch / "draft").replace(out)
-            print(
-                f"{len(rows) - 1} of {len(paths)}: {name!r} has {total} out of {most}", flush=True
-            )
+    columns = [NAME, *names, TOTAL, "out of", *["PSNR"] * has_entry, "why"]
+    if len({column.lower() for column in columns}) < len(columns):
+        raise NerfError(f"The table's columns must all have different names: {', '.join(columns)}")
+    book = Gradebook(out, columns, force)
+    private = [folder, out, book.memory, *filter(None, [master, scene and Path(scene)])]
+    container = Container() if trust else find_container(private, limits.memory)
+
+    for number, (path, its_master) in enumerate(zip(paths, masters, strict=True), start=1):
+        name, scheme = path.relative_to(folder).as_posix(), schemes[its_master]
+        # One that was stopped is marked again under other limits.
+        whole, stopped = digest_of(path, scheme, scene), digest_of(path, scheme, scene, limits)
+        if entry := book.stored(name, [whole, stopped]):
+            digest, cells, verb = entry["digest"], entry["marked"], "is unchanged, with"
+        else:
+            result = mark(path, scheme, files, container, limits)
+            digest, verb = stopped if result.was_stopped else whole, "has"
+            cells = as_cells(result, scheme, has_entry)
+        edits = book.enter(name, digest, cells, list(scheme.points))
+        kept = f". Your own {', '.join(edits)} stay in the table" if edits else ""
+        marks = f"{cells[TOTAL]} out of {cells['out of']}"
+        print(f"{number} of {len(paths)}: {name!r} {verb} {marks}{kept}", flush=True)

@@ -4,6 +4,7 @@ Marks come only from here: what the notebook prints goes nowhere, and its own te
 nothing. It does share this process, so code that is written to tamper with the marking could.
 """
 
+import base64
 import json
 import linecache
 import os
@@ -22,6 +23,8 @@ from . import capstone, checking, referee
 from .checking import BLANK, Verdict, find_exercise, verdict_on
 from .lessons import refuse_assigned
 
+STACKS_PER_CORE = 2**27  # bytes that the libraries' threads reserve, and never use
+
 
 class Shell(InteractiveShell):
     def enable_gui(self, gui: str | None = None) -> None:
@@ -29,13 +32,13 @@ class Shell(InteractiveShell):
 
 
 class Sitting:
-    def __init__(self, room: Path, note: Callable[[str, Any, Any], None]) -> None:
-        self.paper, self.note = json.loads((room / "paper").read_bytes()), note
-        (room / "paper").unlink()  # it holds the hidden tests
-        self.marked_on = None
-        if (room / "marked").exists():
-            self.marked_on = capstone.unpacked(room / "marked")
-            (room / "marked").unlink()
+    def __init__(self, paper: dict[str, Any], note: Callable[[str, Any, Any], None]) -> None:
+        self.paper, self.note, self.marked_on = paper, note, None
+        if paper["files"]:
+            file = Path(capstone.FILE)
+            file.write_bytes(base64.b64decode(paper["files"]["marked"]))
+            self.marked_on = capstone.unpacked(file)
+            file.write_bytes(base64.b64decode(paper["files"]["given"]))
         self.judged: dict[str, tuple[Any, Verdict]] = {}
         self.reached: list[str] = []
         self.shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
@@ -109,8 +112,29 @@ class Sitting:
         self.note("end", None, None)
 
 
-if __name__ == "__main__":
+def limit_memory(limit: int) -> None:
+    """So that one huge array is an error in its cell, and the later cells still count."""
+    if sys.platform == "linux":
+        import resource
+
+        allowed = limit + STACKS_PER_CORE * (os.cpu_count() or 1)
+        resource.setrlimit(resource.RLIMIT_DATA, (allowed, allowed))
+
+
+def main() -> None:
+    """The paper comes on standard input, and the events go to standard output."""
+    paper = json.load(sys.stdin.buffer)
+    log = os.fdopen(os.dup(1), "w", buffering=1)
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for stream in (0, 1):  # the notebook gets neither
+        os.dup2(nowhere, stream)
+    limit_memory(paper["memory"])
+    os.mkdir("notebook")
+    os.chdir("notebook")
     matplotlib.use("agg")
-    with open(Path(sys.argv[1], "events"), "a", buffering=1) as log:
-        Sitting(Path(sys.argv[1]), lambda *event: print(json.dumps(event), file=log)).run()
+    Sitting(paper, lambda *event: print(json.dumps(event), file=log)).run()
     os._exit(0)  # without waiting for any threads that the notebook left
+
+
+if __name__ == "__main__":
+    main()

@@ -138,8 +138,10 @@ def with_known_weights(module: Any, layers: Sequence[tuple[int, int]], *inputs: 
     return module.apply({"params": params}, *on_device(inputs))
 
 
-def check_memory(fn: Callable[..., jax.Array], weights: np.ndarray, inputs: Any, rows: int) -> None:
+def check_memory(fn: Callable[..., jax.Array], inputs: Any, rows: int) -> None:
     """`fn(weights, inputs)` has a layer of `weights`. Its gradient mustn't keep it all."""
+    # This is only compiled. It is wide, so that cuBLAS's workspace of 32 MiB is small beside it.
+    weights = jax.ShapeDtypeStruct((3, 2**14), np.float32)
     activations = rows * weights.shape[-1]
     kept = jax.eval_shape(lambda w, x: jax.vjp(lambda w: fn(w, x), w)[1], weights, inputs)
     if sum(np.size(leaf) for leaf in jax.tree.leaves(kept)) >= activations:

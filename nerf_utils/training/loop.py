@@ -139,7 +139,9 @@ class Loop:
             seconds = CALL_SECONDS
         seconds = min(seconds, config.seconds - at.seconds if config.seconds else np.inf)
         ends = [end - at.step % end for end in (config.steps, config.checkpoint_every) if end]
-        count = min(max(round(seconds / self.pace), 1), MOST_STEPS, *ends)
+        # Most changes early on, so however fast the device is, a callback hears of that too.
+        most = min(max(at.step // 2, 1), MOST_STEPS)
+        count = min(max(round(seconds / self.pace), 1), most, *ends)
         planned = [(at.step + i, at.seconds + i * self.pace) for i in range(count)]
         figures, stage = self.advance([progress_at(at.anchor, config, *when) for when in planned])
         now = time.monotonic()

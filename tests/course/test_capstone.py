@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
+from course.test_grading import has_bubblewrap
 
 import nerf_utils as nu
 from nerf_utils import course
@@ -129,11 +130,12 @@ def test_a_teachers_scene_is_handed_out_without_its_test_views(tmp_path, monkeyp
 
 @pytest.mark.long
 def test_our_entry_gets_full_marks_on_the_test_views_and_a_blank_gets_none(tmp_path):
+    trust = ["--trust"] * (not has_bubblewrap())
     master = lesson_files()[14]
     assert main(["course", str(tmp_path), "--student", "--master", str(master)]) == 0
     (tmp_path / "ours.ipynb").write_bytes(master.read_bytes())
     assert (
-        main(["grade", str(tmp_path), "--out", str(tmp_path / "a.csv"), "--timeout", "1800"]) == 0
+        main(["grade", str(tmp_path), f"--out={tmp_path / 'a.csv'}", "--timeout=1800", *trust]) == 0
     )
     blank, ours = csv.DictReader((tmp_path / "a.csv").read_text(encoding="utf-8-sig").splitlines())
     assert (blank["total"], blank["PSNR"], ours["total"], ours["why"]) == ("0", "", "12", "")

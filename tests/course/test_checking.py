@@ -159,3 +159,17 @@ def test_an_exercise_with_two_numbers_has_a_solution_under_both(number, capsys):
     course.solution(number)
     exec(capsys.readouterr().out, {"jax": jax, "jnp": jnp, "course": course})
     assert f"✓ Exercise {number}" in capsys.readouterr().out
+
+
+def test_our_answer_is_not_passed_off_as_the_learners(capsys):
+    in_its_place = course.yours_or_ours("2.3", lambda points: points[..., 0])
+    capsys.readouterr()
+    for answer in (in_its_place, jax.jit(in_its_place)):
+        course.check("2.3", answer)
+        assert capsys.readouterr().out.startswith("○ Exercise 2.3: This is our answer")
+
+
+def test_the_capstone_gives_out_no_solution():
+    for ask in (course.solution, lambda number: course.yours_or_ours(number, None)):
+        with pytest.raises(NerfError, match="capstone is an assignment"):
+            ask("14.1")

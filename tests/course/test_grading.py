@@ -2,6 +2,8 @@
 
 import csv
 import json
+import os
+import shutil
 import time
 
 import nbformat
@@ -54,8 +56,14 @@ def handed_out(master, tmp_path):
     return tmp_path / "out" / master.name
 
 
+def has_bubblewrap():
+    """Docker would download an image, so without bubblewrap our own notebooks are trusted."""
+    return bool(shutil.which("bwrap") or os.environ.get("NERF_REQUIRE_CONTAINER"))
+
+
 def grades(folder, *flags):
-    assert main(["grade", str(folder), "--out", str(folder / "grades.csv"), *map(str, flags)]) == 0
+    flags = [*map(str, flags), *["--trust"] * (not has_bubblewrap())]
+    assert main(["grade", str(folder), "--out", str(folder / "grades.csv"), *flags]) == 0
     with open(folder / "grades.csv", encoding="utf-8-sig", newline="") as file:
         return {row.pop("submission"): row for row in csv.DictReader(file)}
 
@@ -107,17 +115,16 @@ def test_a_master_that_could_leak_or_mismark_is_refused(tmp_path, capsys, cell, 
     assert message in capsys.readouterr().err and not (tmp_path / "out").exists()
 
 
-def submissions(handed_out, witness):
+def submissions(handed_out):
     """By name: the cells, the points for alpha and for half, and part of the reason."""
     imports, blank_alpha, blank_half = map(source, read_notebook(handed_out)["cells"][1:])
     alpha = blank_alpha.replace("raise NotImplementedError", "return -np.expm1(-density * length)")
     zero = blank_alpha.replace("raise NotImplementedError", "return 0")
     half = blank_half.replace("...", "0.693147")
-    child = "import subprocess\nchild = subprocess.Popen(['sleep', '999'])\n"
-    child += f"open({str(witness)!r}, 'w').write(str(child.pid))"
+    child = f"import subprocess\nsubprocess.Popen(['sleep', '{os.getpid()}999'])"
     ticks = """print('✓ Exercise alpha: These tests pass.\\n["verdict", "alpha", ["right", ""]]')"""
     kinds = {
-        "right": ([alpha, half], 2, 0.5, ""),
+        ".hidden": ([alpha, half], 2, 0.5, ""),
         "=1+1": ([alpha, half], 2, 0.5, ""),
         "partly": ([zero, half], 0, 0.5, "alpha: Wrong for a thickness of 1."),
         "blank": ([blank_alpha, blank_half], 0, 0, "alpha: Not answered"),
@@ -145,7 +152,7 @@ def test_each_submission_gets_its_own_right_row(master, handed_out, tmp_path, co
         {"essay.docx": (0, 0, "not a Jupyter"), "cut.ipynb": (0, 0, "damaged")},
     )
     for prefix in ("", "again/")[:copies]:
-        for name, (cells, *outcome) in submissions(handed_out, tmp_path / "pid").items():
+        for name, (cells, *outcome) in submissions(handed_out).items():
             save(folder / (prefix + name), *cells, outputs=[FORGED] * ("forged" in name))
             expected[("'" if (prefix + name).startswith("=") else "") + prefix + name] = outcome
     (folder / "essay.docx").write_bytes(b"PK\xff\x00")
@@ -161,8 +168,8 @@ def test_each_submission_gets_its_own_right_row(master, handed_out, tmp_path, co
         marks = [float(row[key]) for key in ("alpha", "half", "total", "out of")]
         assert marks == [alpha, half, alpha + half, 2.5], (name, row)
         assert reason in row["why"] and bool(reason) == bool(row["why"]), (name, row)
-    child = int((tmp_path / "pid").read_text())
-    assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
+    commands = [process.info["cmdline"] for process in psutil.process_iter(["cmdline"])]
+    assert ["sleep", f"{os.getpid()}999"] not in commands
 
 
 @pytest.mark.slow
@@ -197,6 +204,8 @@ def test_a_lesson_is_marked_by_its_own_checks_and_our_answer_earns_nothing(tmp_p
         ("out --master list.ipynb", "not a Jupyter notebook"),
         ("out --master out/fog.ipynb", "student's copy"),
         ("out --timeout 0", "above 0"),
+        ("out --memory 4", "at least 1GB"),
+        ("out --master fog.ipynb", "is not a table of marks"),
     ],
 )
 def test_bad_input_gets_a_message_and_keeps_older_grades(

@@ -5,8 +5,11 @@ import pytest
 import tiny
 
 import nerf_utils as nu
-from nerf_utils.methods.custom.checking import checked_model, describe_model
+from nerf_utils import course
+from nerf_utils.methods.custom.checking import checked_model
 from nerf_utils.runs.checkpoints import latest_checkpoint
+from nerf_utils.runs.programs import is_same
+from nerf_utils.training.job import model_program
 
 SOURCE = """
 import flax.linen as nn
@@ -55,27 +58,29 @@ def saved(folder, source=SOURCE, name="my field.py"):
     return f"{folder / name}:MyField"
 
 
+@pytest.fixture(scope="module")
+def program(tmp_path_factory):
+    return model_program(checked_model(saved(tmp_path_factory.mktemp("model"))))
+
+
 @pytest.mark.parametrize(
     ("old", "new", "matters"),
     [
         ("nn.softplus", "nn.relu", True),
-        ("nn.tanh", "nn.relu", True),
-        ("numpy.sin", "numpy.cos", True),
         ("layers[0]", "layers[1]", True),
-        ("range(2)", "range(3)", True),
-        ("GAIN = 3.0", "GAIN = 4.0", True),
         ("[1.0, 2.0]", "[1.0, 4.0]", True),
         ("OFFSET = 1", "OFFSET = 2", True),
-        ("int = 5", "int = 6", True),
+        ("nn.Dense(4)", "nn.Dense(4, kernel_init=nn.initializers.he_normal())", True),
         ("return 1", "return 2", False),
-        ("width = 0", "width = 1", False),
+        ("encode", "waves_of", False),
         ("import jax\n", "import jax\n\n# A remark.\n", False),
     ],
 )
-def test_an_edit_counts_if_the_model_can_reach_it(old, new, matters, tmp_path):
-    before = describe_model(checked_model(saved(tmp_path)))
-    after = describe_model(checked_model(saved(tmp_path, SOURCE.replace(old, new), "moved.py")))
-    assert (after != before) == matters
+def test_an_edit_counts_if_it_changes_what_is_computed(old, new, matters, program, tmp_path):
+    after = model_program(checked_model(saved(tmp_path, SOURCE.replace(old, new), "moved.py")))
+    assert is_same(program, after) != matters
+    under_other_libraries = program._replace(traced="other", traced_with="other")
+    assert is_same(under_other_libraries, after) != matters
 
 
 @pytest.mark.slow
@@ -155,13 +160,15 @@ class MyField(nn.Module):
     @nn.compact
     def __call__(self, points, directions):
         CALLS.append(len(points))
-        raw = nn.Dense(4)(enc.encode(points))
+        raw = nn.Dense(4, kernel_init=enc.START)(enc.encode(points))
         return nn.softplus(raw[:, 3]), nn.sigmoid(raw[:, :3])
 """
 ENC = """
+import jax
 import jax.numpy as jnp
 
 SETTINGS = {"frequency": 3.0}
+START = jax.nn.initializers.normal(1.0)
 
 
 def encode(x):
@@ -182,4 +189,12 @@ def test_a_model_may_import_its_neighbour_and_an_edit_to_that_counts(tiny_scene,
             call(out, model)
     assert tiny.contents(out) == before
     (tmp_path / "enc.py").write_text(f"# A remark.{ENC}")
+    assert nu.load_run(out, model).step == 6
+
+    # Another start is another job, though what has been trained can still be opened.
+    name = course.run_folder(tiny_scene, tiny.config(), model)
+    (tmp_path / "enc.py").write_text(ENC.replace("normal(1.0)", "normal(0.1)"))
+    assert course.run_folder(tiny_scene, tiny.config(), model) != name
+    with pytest.raises(nu.NerfError, match="MyField has changed"):
+        nu.train(tiny_scene, tiny.config(steps=9), out, model)
     assert nu.load_run(out, model).step == 6

@@ -73,6 +73,11 @@ def test_picture_and_gradients_are_those_of_every_splat_at_every_pixel(seed, spr
         np.testing.assert_allclose(found, wanted, atol=1e-3 * np.abs(wanted).max())
 
 
+def test_an_accelerators_way_of_sorting_gives_the_same_picture():
+    plain = jax.jit(partial(ours, window_of(CAMERA, *WHOLE), sizes=(4, 4096, 8, False)))
+    np.testing.assert_allclose(plain(*cloud(0)), fast(*cloud(0))[0], atol=1e-5)
+
+
 @pytest.mark.parametrize("where", ["behind", "on the camera", "clear"])
 def test_a_scene_with_nothing_to_see_gives_zeros_and_no_nan(where):
     splats = cloud(0, spread=0.3)

@@ -22,7 +22,8 @@ from nerf_utils.scenes.space import SPACES
 
 
 def saved(folder, scene, config, variables, model=None):
-    write_record(folder, Record(config, SceneRecord.of(scene), describe_model(model), {}, ()))
+    described = model and describe_model(model) | {"source": ""}
+    write_record(folder, Record(config, SceneRecord.of(scene), described, {}, ()))
     arrays = flatten({"variables": jax.device_put(variables)})
     save_checkpoint(folder, Checkpoint(arrays, Position(step=7)))
     return nu.load_run(folder, model)

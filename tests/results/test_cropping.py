@@ -22,10 +22,12 @@ DENSITY = 0.3
 
 
 class Fog(nn.Module):
+    density: float = DENSITY
+
     @nn.compact
     def __call__(self, points, directions):
         gain = self.param("gain", nn.initializers.ones, ())
-        return gain * jnp.full(points.shape[:-1], DENSITY), jnp.zeros_like(points)
+        return gain * jnp.full(points.shape[:-1], self.density), jnp.zeros_like(points)
 
 
 def chords(camera, box):
@@ -119,3 +121,38 @@ def test_a_captures_subject_is_found_in_front_of_its_wall_and_meshed_whole(
         mesh = trimesh.load(nu.export(run, "mesh", tmp_path / "a.ply", resolution=32))
     assert bounds.points_to_unit(mesh.vertices)[:, 1].min() == pytest.approx(-1.25, abs=0.05)
     assert not any("front" in str(warning.message) for warning in said)
+
+
+def opacity_through_field(run, camera):
+    """By the rendering integral, in the file's units, from where `run.render` begins."""
+    space = run.scene.bounds
+    nearest = 0.25 * np.linalg.norm(camera.position - space.center) * (space.kind == "surround")
+    edges = np.geomspace(nearest + 0.01, 1000 * space.radius, 3001)
+    origins, directions = (np.asarray(part, float)[..., None, :] for part in camera.rays())
+    points = origins + (edges[1:] + edges[:-1])[:, None] / 2 * directions
+    return 1 - np.exp(-run.field(points, directions)[0] @ np.diff(edges))
+
+
+@pytest.mark.parametrize("kind", SPACES)
+def test_the_field_agrees_with_the_render(write_run, grid_run, odd_scene, kind):
+    scene = scene_of_kind(odd_scene, kind)
+    camera = scene.train[7].camera.resized(8, 8)
+    fog = write_run(scene, Fog())
+    assert 0.2 < fog.render(camera).opacity.max() < 0.9
+    np.testing.assert_allclose(
+        opacity_through_field(fog, camera), fog.render(camera).opacity, atol=0.01
+    )
+    # A grid holds density in space that is skipped, which no picture shows.
+    errors = opacity_through_field(grid_run(kind), camera) - grid_run(kind).render(camera).opacity
+    assert np.abs(errors).mean() < 0.05
+
+
+def test_a_meshs_threshold_is_in_the_units_of_the_field(write_run, odd_scene, tmp_path):
+    """Ahead of the cameras, an even fog thins out with the square of the depth."""
+    scene = scene_of_kind(odd_scene, "forward")
+    run, space = write_run(scene, Fog(density=20.0)), scene.bounds
+    threshold = run.field(space.from_unit([0, 0, -1.5]), -space.axes[:, 2])[0]
+    options = {"box": box_around(space, (0, 0, -1.5), 0.6), "threshold": threshold}
+    with warnings.catch_warnings(action="ignore", category=NerfWarning):
+        mesh = trimesh.load(nu.export(run, "mesh", tmp_path / "a.ply", resolution=24, **options))
+    assert space.points_to_unit(mesh.vertices)[:, 2].min() == pytest.approx(-1.5, abs=0.06)

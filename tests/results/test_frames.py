@@ -109,12 +109,12 @@ def test_older_frames_are_replaced_and_nothing_else_is(ball, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     nu.export(ball, "video", tmp_path, frames=3, width=8, arrays=True)
     nu.export(ball, "video", tmp_path, frames=2, width=8)
-    assert sorted(file.name for file in tmp_path.iterdir()) == [
+    assert sorted(file.name for file in tmp_path.glob("[!.]*")) == [
         "00000.png",
         "00001.png",
         "notes.txt",
     ]
     Image.new("RGB", (5, 5)).save(tmp_path / "00001.png")
-    with pytest.raises(nu.NerfError, match=r"no export made: 00001\.png"):
+    with pytest.raises(nu.NerfError, match=r"00001\.png is in the way"):
         nu.export(ball, "video", tmp_path, frames=2, width=8)
     assert [picture.shape[1] for picture in pictures(tmp_path)] == [8, 5]

@@ -14,8 +14,8 @@ from nerf_utils.methods.grid import textures
 from nerf_utils.results import page
 
 
-def exported(run, path):
-    text = nu.export(run, "html", path, frames=1).read_text(encoding="utf-8")
+def exported(run, path, **options):
+    text = nu.export(run, "html", path, frames=1, **options).read_text(encoding="utf-8")
     return text, json.loads(re.search('type="application/json">(.*?)</script>', text, re.S)[1])
 
 
@@ -26,7 +26,7 @@ def unpacked(texture):
 
 def test_the_sources_are_in_it_as_written_and_the_runs_path_is_not(ball, tmp_path):
     text, data = exported(ball, tmp_path / "a.html")
-    for name in (*page.SCRIPTS, "field.frag", "page.css"):
+    for name in (*page.SCRIPTS, "common.glsl", "page.css"):
         assert (page.WEB / name).read_text(encoding="utf-8") in text
     assert str(ball.path) not in text and not re.search("https?:", text)
     assert data["field"] is None and len(data["turntable"]["depth"]) == 1

@@ -30,7 +30,7 @@ def test_an_mp4_of_any_size_is_not_stretched(ball, tmp_path, monkeypatch, size, 
     flags = f"--width {size[0]} --height {size[1]} --frames 3 --fps 12".split()
     model = f"--model={balls.__file__}:Ball"
     assert main(["export", str(ball.path), "video", "--out", str(out), model, *flags]) == 0
-    assert list(out.parent.iterdir()) == [out]
+    assert list(out.parent.glob("[!.]*")) == [out] and not list(out.parent.glob("*.unfinished"))
 
     about, *frames = imageio_ffmpeg.read_frames(str(out))
     width, height = about["size"]
@@ -57,7 +57,7 @@ def test_without_ffmpeg_the_frames_are_saved(ball, tmp_path, monkeypatch):
     (tmp_path / "a.mp4").write_text("an older video")
     (tmp_path / "a-frames").mkdir()
     with pytest.warns(NerfWarning, match="is an older one.*a-frames-2.*pip install imageio-ffmpeg"):
-        folder = nu.export(ball, "video", tmp_path / "a.mp4", frames=2)
+        folder = nu.export(ball, "video", tmp_path / "a.mp4", frames=2, force=True)
     for path, truth in zip(sorted(folder.iterdir()), expected_frames(ball, 2), strict=True):
         assert nu.psnr(np.asarray(Image.open(path)), truth) > 50
     assert (tmp_path / "a.mp4").read_text() == "an older video"
@@ -73,7 +73,12 @@ def test_an_mp4_that_fails_is_an_error_and_keeps_its_frames(
     ffmpeg.chmod(0o700)
     monkeypatch.setattr(video, "find_ffmpeg", lambda: str(ffmpeg))
     (tmp_path / "a.mp4").write_text("an older video")
-    flags = ["--frames=2", f"--out={tmp_path / 'a.mp4'}", f"--model={balls.__file__}:Ball"]
+    flags = [
+        "--frames=2",
+        "--force",
+        f"--out={tmp_path / 'a.mp4'}",
+        f"--model={balls.__file__}:Ball",
+    ]
     assert main(["export", str(ball.path), "video", *flags]) == 1
     message = capsys.readouterr().err
     assert "No space left" in message and "an older one" in message and "install" not in message

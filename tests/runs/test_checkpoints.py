@@ -1,19 +1,21 @@
 import os
 import shutil
 
+import jax.numpy as jnp
 import numpy as np
 import pytest
 import tiny
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
-from nerf_utils.runs.checkpoints import latest_checkpoint
+from nerf_utils.runs.checkpoints import Checkpoint, latest_checkpoint, save_checkpoint
+from nerf_utils.runs.schedule import Position
 
 NEWEST = "checkpoints/000000006"
 
 
 def array_files(checkpoint):
-    return [path for path in checkpoint.glob("arrays/**/d/*") if path.is_file()]
+    return [checkpoint / "arrays.npz"]
 
 
 def truncate(checkpoint):
@@ -29,15 +31,14 @@ def flip_a_bit(checkpoint):
 
 
 def swap_in_older_arrays(checkpoint):
-    shutil.rmtree(checkpoint / "arrays")
-    shutil.copytree(checkpoint.with_name("000000003") / "arrays", checkpoint / "arrays")
+    shutil.copy(checkpoint.with_name("000000003") / "arrays.npz", checkpoint)
 
 
 DAMAGE = {
     "truncated": truncate,
     "a flipped bit": flip_a_bit,
     "other arrays": swap_in_older_arrays,
-    "no arrays": lambda checkpoint: shutil.rmtree(checkpoint / "arrays"),
+    "no arrays": lambda checkpoint: (checkpoint / "arrays.npz").unlink(),
     "an empty state": lambda checkpoint: (checkpoint / "state.json").write_text(""),
 }
 
@@ -91,3 +92,12 @@ def test_a_checkpoint_names_none_of_this_machines_folders(tiny_run):
     files = [path for path in (tiny_run.path / "checkpoints").rglob("*") if path.is_file()]
     assert files
     assert not [path for path in files if str(tiny_run.path).encode() in path.read_bytes()]
+
+
+def test_types_that_numpy_lacks_keep_their_values(tmp_path):
+    arrays = {"params/a": np.array([1.5, -3e30], jnp.bfloat16), "b": np.array([True, False])}
+    save_checkpoint(tmp_path, Checkpoint(arrays, Position(step=1)))
+    found = latest_checkpoint(tmp_path).arrays
+    np.testing.assert_equal(
+        {name: found[name].astype(a.dtype) for name, a in arrays.items()}, arrays
+    )

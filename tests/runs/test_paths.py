@@ -1,10 +1,12 @@
 """A run may be anywhere that the system allows, and nothing in it is lost on the way."""
 
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 
+import filelock
 import numpy as np
 import pytest
 import tiny
@@ -12,7 +14,9 @@ import tiny
 import nerf_utils as nu
 from nerf_utils import storage
 from nerf_utils.cli import main
-from nerf_utils.runs import arrays, checkpoints
+from nerf_utils.commands import as_typed
+from nerf_utils.runs import checkpoints
+from nerf_utils.runs.migrate import read_orbax
 
 
 @pytest.mark.parametrize(
@@ -29,19 +33,42 @@ def test_a_run_resumes_under_any_name(name, tiny_scene, tiny_run, tmp_path, monk
 
 
 def test_what_the_first_release_wrote_under_brackets_can_be_read(tmp_path):
-    folder, stored = tmp_path / "[2026]", {"a/b": np.arange(5000.0), "c": np.ones(2)}
-    arrays.save(folder, stored)  # straight to Orbax, as it did
-    np.testing.assert_equal(arrays.read_arrays(folder), stored)
+    stored = tiny.TESTS / "fixtures/format1/mlp/checkpoints/000000200/arrays"
+    no_index = shutil.copytree(stored, tmp_path / "[2026]")
+    (no_index / "manifest.ocdbt").unlink()
+    np.testing.assert_equal(read_orbax(no_index), read_orbax(stored))
+
+
+def test_a_run_finds_its_scene_by_a_path_that_names_no_home(tmp_path, monkeypatch):
+    home = tmp_path / "alice"
+    monkeypatch.setattr("pathlib.Path.home", lambda: home)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(home))
+    scene = shutil.copytree(tiny.TESTS / "fixtures/format1/scene", home / "project/toy")
+    for out in (home / "project/runs/a", tmp_path / "elsewhere"):
+        score = nu.evaluate(nu.train(scene, tiny.config(), out)).psnr
+        assert not [path for path, held in tiny.contents(out).items() if b"alice" in held]
+        assert nu.evaluate(out).psnr == score
+    moved = (home / "project").rename(tmp_path / "moved")
+    assert nu.evaluate(moved / "runs/a").psnr == score
+
+
+def test_printed_commands_are_quoted_for_the_users_shell(monkeypatch):
+    words = "nerf-utils", "eval", "C:\\runs\\a", "my run's"
+    monkeypatch.setattr(sys, "platform", "linux")
+    assert shlex.split(as_typed(*words)) == list(words)
+    monkeypatch.setattr(sys, "platform", "win32")
+    assert as_typed(*words) == 'nerf-utils eval C:\\runs\\a "my run\'s"'
 
 
 @pytest.mark.parametrize("fault", ["nothing", "zeros"])
 def test_old_checkpoints_stay_until_a_new_one_reads_back(
     fault, tiny_scene, tiny_folder, monkeypatch
 ):
-    def write_badly(path, content):
-        path.mkdir() if fault == "nothing" else arrays.save(
-            path, dict.fromkeys(content, np.zeros(1))
-        )
+    def write_badly(path, checkpoint):
+        path.touch()
+        if fault == "zeros":
+            np.savez(path, **dict.fromkeys(checkpoint.arrays, np.zeros(1)))
 
     monkeypatch.setattr(checkpoints, "write_arrays", write_badly)
     before = tiny.contents(tiny_folder / "checkpoints")
@@ -93,7 +120,14 @@ def test_a_run_that_may_not_be_read_is_not_called_damaged(part, tiny_folder, mon
         nu.load_run(tiny_folder)
 
 
-def test_a_killed_exports_frames_go_and_a_live_ones_stay(tmp_path):
+def test_a_killed_exports_frames_go_and_a_live_ones_stay(tmp_path, monkeypatch):
+    def as_on_windows(folder, **options):
+        with filelock.FileLock(os.path.join(folder, storage.LOCK), timeout=0):
+            pass  # nothing can be deleted while its lock is open
+        remove(folder, **options)
+
+    remove = shutil.rmtree
+    monkeypatch.setattr(shutil, "rmtree", as_on_windows)
     script = (
         "import os, pathlib, sys; from nerf_utils.storage import scratch_beside\n"
         "with scratch_beside(pathlib.Path(sys.argv[1], 'a.mp4')) as scratch:\n"

@@ -13,6 +13,8 @@ from fixtures import make_format1, make_format2
 import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.cli import main
+from nerf_utils.course.sweeps import plan
+from nerf_utils.errors import NerfWarning
 from nerf_utils.settings import presets
 
 FIXTURES = tiny.TESTS / "fixtures"
@@ -134,3 +136,28 @@ def test_a_sweep_is_found_whole_and_nothing_is_run_again(path, finished, diverge
     said = capsys.readouterr().out
     assert (said.count("already finished"), said.count("already diverged")) == (finished, diverged)
     assert (folder / "ranking.csv").read_text() == (FIXTURES / path / "ranking.csv").read_text()
+
+    for table in (FIXTURES / path).glob("*.csv"):  # which may have been edited, for all we know
+        assert table.read_bytes() in [kept.read_bytes() for kept in folder.rglob(table.name)]
+
+
+def test_an_old_sweep_comes_to_notice_an_edit_that_its_release_could_not(copy):
+    folder = copy("format2")
+    assert main(["sweep", "sweep-own.yaml", "--out", "sweep-own"]) == 0
+    source = (folder / "own.py").read_text()
+    for old, new in [("batch.progress *", "(1 - batch.progress) *"), ("normal(0.1)", "normal(1)")]:
+        (folder / "own.py").write_text(source.replace(old, new))
+        trials = plan(folder / "sweep-own.yaml", folder / "sweep-own")
+        assert [trial.folder.exists() for trial in trials] == [False, False]
+
+
+@pytest.mark.slow
+def test_a_finished_run_trains_on_and_its_results_are_kept(copy):
+    folder = copy("format2") / "finished"
+    scores = (folder / "eval/metrics.json").read_bytes()
+    run = nu.train(make_format2.OBJECT, nu.Config.preset("splats", steps=80), folder)
+    with pytest.warns(NerfWarning, match="older results are kept"):
+        assert nu.evaluate(run, save=True).psnr > json.loads(scores)["psnr"]
+    assert (folder / "eval/older/metrics.json").read_bytes() == scores
+    with pytest.raises(nu.NerfError, match=r"splats\.ply is in the way"):
+        nu.export(run, "splats")

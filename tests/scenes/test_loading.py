@@ -20,6 +20,7 @@ from scene_files import (
 )
 from scipy.ndimage import binary_erosion, map_coordinates
 
+from nerf_utils.scenes.loading import choose_downscale
 from nerf_utils import NerfError
 from nerf_utils.scenes import limits
 
@@ -192,3 +193,7 @@ def test_a_scene_on_disk_wins_over_a_name_but_another_folder_does_not(tmp_path, 
     assert load("room", 20).source == "room"
     write_ngp(CAPTURE, tmp_path / "room")
     assert_is(load("room"), CAPTURE)
+
+
+def test_a_long_thin_picture_is_not_downscaled_to_nothing():
+    assert choose_downscale([(6000, 4)], 1, None)[0] == 4

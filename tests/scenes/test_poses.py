@@ -3,6 +3,7 @@
 import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -173,3 +174,13 @@ def test_recovered_poses_match_the_true_ones(count, folders):
     # Upright and centred: only a turn about z, and little scaling, is left.
     assert turns.mean().apply([0, 0, 1])[2] > 0.99
     assert np.abs(turns.mean().apply(found[:, :3, 3]) - true[:, :3, 3]).max() < 0.5
+
+
+def test_importing_pycolmap_leaves_sigterm_to_its_handler():
+    script = (
+        "import signal, sys; from nerf_utils.scenes.capture.poses import import_colmap\n"
+        "signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))\n"
+        "import_colmap(); signal.raise_signal(signal.SIGTERM)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True)
+    assert (done.returncode, done.stderr) == (7, b"")

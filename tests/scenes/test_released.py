@@ -25,7 +25,7 @@ from nerf_utils import course
 from nerf_utils.course.sweeps import plan
 from nerf_utils.errors import NerfWarning
 from nerf_utils.runs.record import read_record, write_record
-from nerf_utils.scenes.released import released_reading
+from nerf_utils.scenes.loading import read_scene
 
 CAPTURE = Capture.make()
 FIXTURES = tiny.TESTS / "fixtures/format1"
@@ -69,7 +69,9 @@ def test_the_released_reading_has_the_released_fingerprint(write, tmp_path):
     if write is one_heic:
         pytest.importorskip("pillow_heif")
     write(tmp_path)
-    assert released_reading(load(tmp_path)).fingerprint.startswith(FINGERPRINTS[write])
+    assert read_scene(str(tmp_path), None, as_released=True).fingerprint.startswith(
+        FINGERPRINTS[write]
+    )
 
 
 @pytest.fixture
@@ -104,7 +106,7 @@ def test_edited_views_and_later_runs_are_still_refused(tmp_path):
     with pytest.raises(nu.NerfError, match="other training views"):
         nu.train(replace(scene, train=scene.train[1:]), config, "mlp")
     record = read_record(tmp_path / "mlp")
-    write_record(tmp_path / "mlp", replace(record, scene=replace(record.scene, as_released=False)))
+    write_record(tmp_path / "mlp", replace(record, scene=replace(record.scene, old_format=None)))
     with pytest.raises(nu.NerfError, match="other training views"):
         nu.train(scene, config, "mlp")
 
@@ -118,3 +120,11 @@ def test_its_folder_is_found_by_a_lesson_and_by_a_sweep(tmp_path):
     )
     trials = plan(tmp_path / "sweep.yaml", tmp_path / "sweep")
     assert [trial.notebook.exists() for trial in trials] == [True, True]
+
+
+@pytest.mark.parametrize("content", [b"", b"\x89PNG"])
+def test_one_bad_mask_is_refused_by_name_and_takes_no_others_with_it(content, tmp_path):
+    masks(tmp_path)
+    (tmp_path / "images/v02.png.mask.png").write_bytes(content)
+    with pytest.raises(nu.NerfError, match=r"v02\.png\.mask\.png"):
+        load(tmp_path)

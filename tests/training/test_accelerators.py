@@ -14,7 +14,9 @@ from jax._src.compilation_cache import is_cache_used
 
 import nerf_utils as nu
 from nerf_utils.cli import main
+from nerf_utils.course.checking import find_exercise
 from nerf_utils.course.lessons import lesson_files, read_notebook, source, tags
+from nerf_utils.methods.splats.tiles import Tiling
 from nerf_utils.runs.renderer import Renderer, in_windows
 from nerf_utils.runs.schedule import next_save
 from nerf_utils.training import compiling, devices, loop
@@ -94,7 +96,7 @@ def test_the_search_for_a_chunk_starts_at_a_likely_one_and_outlives_a_refusal(mo
 
 
 def test_sizes_follow_the_device_unless_the_budget_is_in_steps():
-    kinds = [("cpu", "cpu"), ("tpu", "TPU v5 lite"), ("gpu", "Tesla T4"), ("gpu", "NVIDIA A10G")]
+    kinds = [("cpu", "cpu"), ("gpu", "Tesla T4"), ("gpu", "NVIDIA A10G")]
     kinds += [("gpu", "NVIDIA GeForce RTX 3090"), ("gpu", "NVIDIA L40S")]
     kinds += [("gpu", "NVIDIA A100-SXM4-40GB"), ("gpu", "NVIDIA H100 80GB HBM3")]
     found = [SimpleNamespace(platform=p, device_kind=kind, core_count=82) for p, kind in kinds]
@@ -111,6 +113,35 @@ def test_sizes_follow_the_device_unless_the_budget_is_in_steps():
         assert np.diff(sizes(preset, size, seconds=10)[0]).min() > 0
         first, *others = sizes(preset, size, steps=500)[1]
         assert all(config == first for config in others)
+
+
+@pytest.mark.parametrize("kind", ["NVIDIA RTX A1000", "NVIDIA T400 4GB", "Quadro P1000"])
+def test_a_small_card_is_not_taken_for_a_large_one_of_a_like_name(kind):
+    def speed(kind, platform="gpu"):
+        return relative_speed(SimpleNamespace(platform=platform, device_kind=kind, core_count=16))
+
+    assert speed(kind) == speed("an unknown card") < speed("Tesla T4")
+    assert speed("TPU v5 lite", "tpu") == 1
+
+
+@pytest.mark.parametrize(("shape", "splats"), [((800, 800), 2**20), ((1920, 1080), 2**20)])
+def test_an_accelerator_lists_five_pairs_for_each_splat_in_one_round(shape, splats, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    tiling = Tiling.suiting(shape, splats, is_picture=False)
+    assert tiling.slots == 5 * splats and not tiling.packs_keys
+
+
+@pytest.mark.parametrize("number", ["3.2", "3.5", "4.4"])
+def test_a_right_answer_has_room_for_the_workspace_of_cublas(number, monkeypatch):
+    analyse, asked = jax.stages.Compiled.memory_analysis, []
+
+    def on_hopper(compiled):
+        asked.append(compiled)
+        return SimpleNamespace(temp_size_in_bytes=analyse(compiled).temp_size_in_bytes + 2 * 2**25)
+
+    monkeypatch.setattr(jax.stages.Compiled, "memory_analysis", on_hopper)
+    exercise = find_exercise(number)
+    assert exercise.judge(exercise.right).outcome == "right" and asked
 
 
 def test_lessons_commands_and_training_leave_a_gpu_to_be_shared(monkeypatch, tiny_run, tiny_scene):
@@ -170,5 +201,6 @@ def test_a_slow_disk_gets_little_of_the_time(tiny_scene, tmp_path, monkeypatch):
     monkeypatch.setattr(loop, "MOST_STEPS", 1)
     clock = SimpleNamespace(monotonic=lambda: time.monotonic() + waited[0])
     monkeypatch.setattr(loop, "time", clock)
+    monkeypatch.setattr("nerf_utils.training.clock.time", clock)
     nu.train(tiny_scene, tiny.config(steps=12, checkpoint_every=None), tmp_path, callback=callback)
     assert len(saved_at) >= 3 and np.diff(saved_at[:-1]).min() >= 21 * 4000

@@ -1,6 +1,7 @@
 """Whatever stops the loop, the steps that were good are kept."""
 
 import errno
+import re
 import signal
 import threading
 from dataclasses import replace
@@ -22,7 +23,7 @@ from nerf_utils.training.loop import Loop
     ("number", "raised", "step"),
     [
         (signal.SIGTERM, SystemExit, 1),
-        (signal.SIGHUP, SystemExit, 1),
+        *[(getattr(signal, "SIGHUP", None), SystemExit, 1)] * hasattr(signal, "SIGHUP"),
         (signal.SIGINT, KeyboardInterrupt, 6),
     ],
 )
@@ -108,26 +109,41 @@ def test_a_full_disk_names_the_step_and_keeps_the_last_checkpoint(
     assert nu.load_run(tiny_folder).history["step"][-1] == 6
 
 
+WITH_LITTLE_ROOM = """
+import resource, sys
+from nerf_utils.cli import main
+
+resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[1]), resource.RLIM_INFINITY))
+sys.exit(main(sys.argv[2:]))
+"""
+
+
 @pytest.mark.slow
-@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")  # in its threads
-def test_so_does_a_write_that_the_system_refuses_inside_orbax(tiny_scene, tiny_folder, caplog):
-    resource = pytest.importorskip("resource")  # not on Windows
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+def test_a_write_that_the_system_refuses_gets_the_message_alone(tiny_scene, tmp_path):
+    pytest.importorskip("resource")  # not on Windows
+    nu.train(tiny_scene, tiny.config(width=256), tmp_path)
+    before, room = tiny.contents(tmp_path / "checkpoints"), 150_000  # for all but the arrays
+    launcher, command = ["-c", WITH_LITTLE_ROOM, str(room)], tiny.arguments(tmp_path, width=256)
+    status, output = tiny.finish(tiny.start([*command, "--steps=12"], launcher))
+    *_, resuming, error = output.splitlines()
+    assert status == 1 and resuming.startswith("Resuming") and "Traceback" not in output, output
+    assert re.match(r"Error: Can't save step 9: File too large\. .*holds step 6", error)
+    assert tiny.contents(tmp_path / "checkpoints") == before
 
-    def leave_room_for_the_history_only(_):
-        resource.setrlimit(resource.RLIMIT_FSIZE, (500, limits[1]))
 
-    before, config = tiny.contents(tiny_folder / "checkpoints"), tiny.config(steps=12)
-    try:
-        with pytest.raises(nu.NerfError, match=r"save step 9: File too large\. .*holds step 6"):
-            nu.train(tiny_scene, config, tiny_folder, callback=leave_room_for_the_history_only)
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
-    assert "Traceback" not in caplog.text
-    # Writes that were under way may still land in the unfinished checkpoint, which nothing reads.
-    assert tiny.contents(tiny_folder / "checkpoints").items() >= before.items()
-    assert tiny.saved_steps(tiny_folder) == [3, 6]
-    assert nu.train(tiny_scene, config, tiny_folder).history["step"].tolist() == list(range(1, 13))
+def test_a_callback_hears_of_the_early_steps_on_the_fastest_device(
+    tiny_scene, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("nerf_utils.training.loop.CALL_STEPS", 10**6)
+    steps, config = [], tiny.config(steps=500, checkpoint_every=None)
+    nu.train(tiny_scene, config, tmp_path, callback=lambda progress: steps.append(progress.step))
+    assert max(np.divide(steps[2:], steps[1:-1])) <= 2
+
+
+def test_a_run_on_drive_says_how_to_wait_for_the_upload(tiny_scene, tiny_folder, monkeypatch):
+    monkeypatch.setattr("nerf_utils.training.start.DRIVE", tiny_folder.parent)
+    with pytest.warns(NerfWarning, match="flush_and_unmount"):
+        nu.train(tiny_scene, tiny.config(steps=7), tiny_folder)
 
 
 @pytest.mark.filterwarnings("ignore:The run has collapsed")

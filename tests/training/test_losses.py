@@ -20,6 +20,8 @@ from nerf_utils.training.batches import background_of, gather_pixels, tile_shape
 from nerf_utils.training.step import Trainer
 
 SOURCE = """
+import jax
+
 def solid(batch):
     return batch.opacity
 
@@ -68,7 +70,10 @@ def test_a_loss_steers_training_unless_its_weight_is_zero(run, tiny_scene, tiny_
     [
         ("return batch.opacity", "return batch.opacity**2", "the loss 'solid' has been edited"),
         ("< 0.5", "< 0.8", "the loss 'near' has been edited"),
-        ("< 0.75", "< 0.95", "the loss 'near' has been edited"),
+        ("< 0.75", "< 0.76", "the loss 'near' has been edited"),
+        ("batch.progress + 0", "1 - batch.progress + 0", "the loss 'clock' has been edited"),
+        ("batch.opacity", "batch.opacity * (batch.depth < 1e3)", "'solid' has been edited"),
+        ("batch.opacity", "jax.lax.stop_gradient(batch.opacity)", "'solid' has been edited"),
         (', "near": near', "", r"losses were \['solid', 'clock', 'near'\], and are now"),
     ],
 )
@@ -84,7 +89,10 @@ def test_an_edit_is_refused_on_resuming(old, new, message, run, tiny_scene, tmp_
 
 def test_the_same_loss_in_other_words_resumes_but_not_another_weight(run, tiny_scene, tmp_path):
     out = shutil.copytree(run.path, tmp_path / "run")
-    losses = saved(tmp_path, SOURCE.replace("return batch.opacity", "return batch.weights.sum(-1)"))
+    losses = saved(
+        tmp_path,
+        SOURCE.replace("return batch.opacity", "seen = batch.opacity  # mine\n    return seen"),
+    )
     assert nu.train(tiny_scene, tiny.config(loss_weights=WEIGHTS), out, losses=losses).step == 6
     for weights in ({"loss_weights": {"solid": 4}}, {}):
         with pytest.raises(nu.NerfError, match="loss_weights was"):

@@ -1,3 +1,5 @@
+import gc
+import weakref
 from types import SimpleNamespace
 
 import jax
@@ -57,3 +59,18 @@ def test_less_memory_gives_a_step_that_fits_and_the_same_result(tiny_scene, tmp_
     assert limit / 2 < found[1][0] <= limit
     assert found[1][1] < found[0][1]
     tiny.assert_same_state(tmp_path / "tight", tmp_path / "free", 1e-4)
+
+
+@pytest.mark.slow
+def test_a_run_leaves_nothing_behind_in_the_process(tiny_scene, tmp_path):
+    """tests/full/test_leaks.py measures the megabytes, over many more runs."""
+    methods, objects = [], []
+    for index in range(3):
+        run = nu.train(tiny_scene, tiny.config("quick"), tmp_path / str(index))
+        run.render(tiny_scene.test[0].camera)
+        methods.append(weakref.ref(run._method))
+        del run
+        gc.collect()
+        objects.append(len(gc.get_objects()))
+    assert [method() for method in methods] == [None] * 3
+    assert objects[2] - objects[1] < 3000

@@ -27,7 +27,7 @@ def test_a_run_holds_its_steps_its_history_and_its_device(tiny_run):
 
 
 def test_a_stopped_run_resumes_to_the_same_bits(tiny_scene, tiny_run, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)  # Orbax by itself takes no relative path
+    monkeypatch.chdir(tmp_path)
     with pytest.raises(KeyboardInterrupt) as stop:
         nu.train(tiny_scene, tiny.config(), "runs/a b é", callback=tiny.stop_at(1))
     assert "Stopped at step 1" in stop.value.__notes__[0]

@@ -54,11 +54,6 @@ def test_a_setting_counts_however_it_was_given(tiny_scene, tmp_path):
         nu.train(tiny_scene, tiny.config(compactness=0.1), tmp_path)
 
 
-def test_a_budget_that_went_on_compiling_is_named(tiny_scene, tmp_path):
-    with pytest.warns(NerfWarning, match="Compiling took .* only 1 step"):
-        nu.train(tiny_scene, tiny.config(seconds=1e-6), tmp_path)
-
-
 @pytest.mark.parametrize("value", [(0, 0, 0, 255), (9, 200, 9, 0)])
 def test_a_blank_scene_is_named(value, tiny_scene, tmp_path):
     views = [replace(view, image=view.image * 0 + np.uint8(value)) for view in tiny_scene.train]

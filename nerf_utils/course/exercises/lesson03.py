@@ -43,7 +43,7 @@ def try_mapping(answer: Callable[..., Array]) -> list[Array]:
     if np.isnan(gradient(weights, rows)).any():
         raise Wrong(NAN)
 
-    check_memory(mapped, weights, jax.ShapeDtypeStruct((4002, 3), jnp.float32), 4002)
+    check_memory(mapped, jax.ShapeDtypeStruct((4002, 3), jnp.float32), 4002)
     return [jax.jit(mapped)(weights, rows), jax.jit(mapped)(weights, rows[:8])]
 
 
@@ -129,7 +129,7 @@ def try_images(answer: Callable[..., Any]) -> list[Any]:
 
 def try_image_memory(answer: Callable[..., Any]) -> bool:
     many = jax.ShapeDtypeStruct((61, 67, 3), jnp.float32)
-    check_memory(lambda w, x: rendering(answer, w, Rays(x, x))["rgb"], WEIGHTS, many, 61 * 67)
+    check_memory(lambda w, x: rendering(answer, w, Rays(x, x))["rgb"], many, 61 * 67)
     return True
 
 

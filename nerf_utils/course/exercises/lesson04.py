@@ -105,11 +105,13 @@ def try_long_sum(answer: Callable[..., PyTree]) -> Parts:
 
 def try_memory(answer: Callable[..., PyTree]) -> bool:
     def gradient(params: PyTree, x: jax.Array) -> PyTree:
-        return answer(lambda p, rows: jnp.sin(rows[0] @ p["w"]).sum(-1), params, (x, x), 200)
+        return answer(lambda p, rows: jnp.sin(rows[0] @ p["w"]).sum(-1), params, (x, x), 5000)
 
-    lowered = jax.jit(gradient).lower({"w": some(3, 512)}, jax.ShapeDtypeStruct((4001, 3), "f4"))
+    # This is only compiled. It is large, so that cuBLAS's workspace of 32 MiB is small beside it.
+    rows = 100_001
+    lowered = jax.jit(gradient).lower({"w": some(3, 512)}, jax.ShapeDtypeStruct((rows, 3), "f4"))
     memory = lowered.compile().memory_analysis()
-    if memory and memory.temp_size_in_bytes >= 4 * 4001 * 512:
+    if memory and memory.temp_size_in_bytes >= 4 * rows * 512:
         raise Wrong(GRAD_OUTSIDE)
     return True
 

@@ -42,16 +42,21 @@ class Tiling(NamedTuple):
     side: int  # of a tile, in pixels
     slots: int  # pairs in a round
     batch: int  # tiles that are blended side by side
+    packs_keys: bool = True  # whether to sort as a CPU does best: see `sort_by`
 
     @staticmethod
     def suiting(shape: tuple[int, int], splats: int, is_picture: bool) -> "Tiling":
         """Small tiles waste fewer pixels, and large ones have fewer pairs to sort. In training a
         pixel costs more, because it has a gradient."""
-        pixels, batch = shape[0] * shape[1], 64 if jax.default_backend() == "cpu" else 4096
+        is_cpu, pixels = jax.default_backend() == "cpu", shape[0] * shape[1]
         side = 8 if is_picture and pixels > splats else 4
-        tiling = Tiling(shape, side, 0, min(batch, -(-pixels // side**2)))
-        most = 2 ** (32 - tiling.tiles.bit_length()) - 1  # for `sort_by`
-        return tiling._replace(slots=min((2 if is_picture else 5) * max(splats, 2**12), most))
+        batch = min(64 if is_cpu else 4096, -(-pixels // side**2))
+        tiling = Tiling(shape, side, (2 if is_picture else 5) * max(splats, 2**12), batch, is_cpu)
+        if tiling.packs_keys:  # a tile and a slot have to fit in 32 bits together
+            return tiling._replace(
+                slots=min(tiling.slots, 2 ** (32 - tiling.tiles.bit_length()) - 1)
+            )
+        return tiling
 
     @property
     def grid(self) -> tuple[int, int]:
@@ -94,7 +99,8 @@ def find_pairs(tiling: Tiling, splats: Footprints, patch: Patch) -> Pairs:
         end = patch.first_from(center + reach, axis).clip(0, patch.shape[axis])
         corner.append(first // tiling.side)
         sides.append(((end - 1) // tiling.side + 1 - corner[-1]) * (end > first) * (reach > 0))
-    order, first_tile = near_to_far(splats.depth), corner[1] * tiling.grid[0] + corner[0]
+    order = near_to_far(splats.depth) if tiling.packs_keys else jnp.argsort(splats.depth)
+    first_tile = corner[1] * tiling.grid[0] + corner[0]
     ends = jnp.pad(jnp.cumsum(take(sides[0] * sides[1], order)), (1, 0))
     return Pairs(order, take(first_tile, order), take(sides[0], order), ends)
 
@@ -109,8 +115,9 @@ def list_round(tiling: Tiling, pairs: Pairs, index: Array) -> Lists:
     tile = take(pairs.corner, rank) + within + jax.lax.div(within, width) * (tiling.grid[0] - width)
     tile = jnp.where(number < pairs.ends[-1], tile, tiles)
     length = jnp.zeros(tiles, int).at[tile].add(1, mode="drop")
-    splat = take(take(pairs.splat, rank), sort_by(tile))
-    return Lists(splat, jnp.cumsum(length) - length, length, sort_by(slots - length))
+    argsort = sort_by if tiling.packs_keys else jnp.argsort
+    splat = take(take(pairs.splat, rank), argsort(tile))
+    return Lists(splat, jnp.cumsum(length) - length, length, argsort(slots - length))
 
 
 def into_tiles(tiling: Tiling, image: Float[Array, "rows columns c"]) -> Float[Array, "c p tiles"]:

@@ -2,11 +2,14 @@
 
 import itertools
 import os
+import signal
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -75,7 +78,7 @@ def find_poses(
         raise NerfError(f"There is no file or folder {source}.")
     if not 3 <= frames <= limits.PHOTOS:
         raise NerfError(f"frames must be from 3 to {limits.PHOTOS:,}, not {frames}.")
-    colmap = import_extra("pycolmap", "pycolmap", "Finding poses")
+    colmap = import_colmap()
     with os_errors(f"Can't make the scene {out}"):
         if out.exists() and (out.is_file() or any(out.iterdir())):
             raise NerfError(f"{out} is already there. Choose a new folder, or remove that one.")
@@ -86,6 +89,15 @@ def find_poses(
             for part in children(work / "scene"):
                 part.rename(out / part.name)
     return placement
+
+
+def import_colmap() -> ModuleType:
+    """Its logger takes over SIGTERM as it loads, behind Python's back. So set that again."""
+    colmap = import_extra("pycolmap", "pycolmap", "Finding poses")
+    handler = signal.getsignal(signal.SIGTERM)
+    if handler is not None and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
+    return colmap
 
 
 @contextmanager
