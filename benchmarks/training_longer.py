@@ -5,6 +5,7 @@
 Scores are on views that are kept back from training. `preview` takes seconds, so run it alone.
 """
 
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -20,7 +21,7 @@ def config(preset: str, **budget: int) -> nu.Config:
 
 
 def score(run: nu.Run, scene: nu.Scene) -> str:
-    return f"{nu.evaluate(run, scene, 'val', at_most=8).psnr:.2f} dB"
+    return f"{nu.evaluate(run, scene, 'val', at_most=8).psnr:.2f} dB at step {run.step}"
 
 
 def extended(scene: nu.Scene, preset: str, folder: Path) -> None:
@@ -31,11 +32,15 @@ def extended(scene: nu.Scene, preset: str, folder: Path) -> None:
 
 
 def preview(scene: nu.Scene, preset: str, folder: Path) -> None:
-    small = nu.load_scene(scene.source, 4 * scene.downscale)
-    first = nu.train(small, config(preset, seconds=PREVIEW), folder / "preview")
-    further = config(preset, seconds=FURTHER)
-    continued = nu.train(scene, further, folder / "continued", start_from=first)
-    fresh = nu.train(scene, further, folder / "fresh")
+    def train(name: str, seconds: int, *flags: str) -> nu.Run:
+        """In a process of its own, so that none finds another's compiled code."""
+        command = [sys.executable, "-m", "nerf_utils", "train", scene.source, "--holdout"]
+        command += [f"--preset={preset}", f"--seconds={seconds}", f"--out={folder / name}"]
+        subprocess.run([*command, *flags], check=True, stdout=subprocess.DEVNULL)
+        return nu.load_run(folder / name)
+
+    first = train("preview", PREVIEW, f"--downscale={4 * scene.downscale}")
+    continued, fresh = train("from", FURTHER, f"--from={first.path}"), train("fresh", FURTHER)
     print(f"{FURTHER} s from a preview: {score(continued, scene)}. Afresh: {score(fresh, scene)}")
 
 

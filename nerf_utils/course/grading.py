@@ -183,7 +183,7 @@ def grade(
     if len({column.lower() for column in columns}) < len(columns):
         raise NerfError(f"The table's columns must all have different names: {', '.join(columns)}")
     book = Gradebook(out, columns, force)
-    private = [folder, out, book.memory, *filter(None, [master, scene and Path(scene)])]
+    private = [folder, out, book.memory, *(Path(each) for each in (master, scene) if each)]
     container = Container() if trust else find_container(private, limits.memory)
 
     for number, (path, its_master) in enumerate(zip(paths, masters, strict=True), start=1):

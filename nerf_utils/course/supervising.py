@@ -52,7 +52,7 @@ def wait_for(process: subprocess.Popen, scratch: Path, log: IO[bytes], limits: L
 
 def events_in(log: bytes) -> list[Event]:
     """The last may be cut short, and a submission can write what it likes among them."""
-    events = []
+    events: list[Event] = []
     for line in log.splitlines():
         with suppress(ValueError, RecursionError):
             match json.loads(line):

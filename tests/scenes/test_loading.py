@@ -20,9 +20,9 @@ from scene_files import (
 )
 from scipy.ndimage import binary_erosion, map_coordinates
 
-from nerf_utils.scenes.loading import choose_downscale
 from nerf_utils import NerfError
 from nerf_utils.scenes import limits
+from nerf_utils.scenes.loading import choose_downscale
 
 CAPTURE = Capture.make()
 

@@ -1,4 +1,4 @@
-"""Training longer: with more budget, or from another run. benchmarks/training_longer.py scores it."""
+"""Training longer: with more budget, or from another run."""
 
 import shutil
 import time

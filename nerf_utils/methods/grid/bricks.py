@@ -9,6 +9,7 @@ from itertools import product
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Bool, Float, Int
 from scipy import ndimage
@@ -37,7 +38,7 @@ def touching_box(lattice: Lattice, zoom: float, cells: Corners) -> Bool[np.ndarr
         places = lattice.space.expand((cells + end) / zoom * lattice.cell - lattice.half)
         turned = places @ crop.axes.T
         lowest, highest = np.minimum(lowest, turned), np.maximum(highest, turned)
-    return ((highest >= crop.low) & (lowest <= crop.high)).all(axis=-1)
+    return np.asarray(((highest >= crop.low) & (lowest <= crop.high)).all(axis=-1))
 
 
 def cells_to_keep(lattice: Lattice, variables: Variables, is_dense: Mask) -> Mask:
@@ -71,7 +72,7 @@ def best_channels(
     """
 
     def shade(feature: jax.Array, direction: jax.Array) -> jax.Array:
-        return model.apply({"params": variables["params"]}, [feature], direction, method="shade")
+        return model.bind({"params": variables["params"]}).shade([feature], direction)
 
     directions = np.random.default_rng(0).normal(size=(len(features), 3))
     directions /= np.linalg.norm(directions, axis=-1, keepdims=True)
@@ -117,7 +118,9 @@ def pack_bricks(
     params = jax.device_get(variables["params"])
     total = model.apply({"params": params}, method="bake", mutable="constants")[1]
     total = np.asarray(total["constants"]["volume"])
-    thickness = np.asarray(model.activate(total)) * lattice.stride / float(variables["zoom"])
+    thickness = (
+        np.asarray(model.activate(jnp.asarray(total))) * lattice.stride / float(variables["zoom"])
+    )
     kept = cells_to_keep(lattice, variables, thickness > marching.FAINTEST)
     bricks, shape = place_bricks(kept)
     corners, used = corners_in_atlas(kept, bricks, shape)

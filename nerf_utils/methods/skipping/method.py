@@ -201,15 +201,19 @@ class SkippingMethod(Method):
     def inherit(
         self, old: "SkippingMethod", variables: Variables, seeds: Any, progress: float, step: int
     ) -> tuple[Variables, int]:
-        """It joins the first stage that is due, and that is no coarser than what it has."""
-        as_fine = float(variables["zoom"]) * self.lattice.stride / old.lattice.stride  # as a zoom
-        stage = self.stage(progress)
-        while stage < self.config.stages - 1 and self.zoom(stage) < 0.999 * as_fine:
+        """The coarse stages are for finding the scene, so it goes through none of them again."""
+        zoom, stage = float(variables["zoom"]), self.stage(progress)
+        while stage < self.config.stages - 1 and self.zoom(stage) < 0.999 * zoom:
             stage += 1
-        factor = self.zoom(stage) / as_fine
-        boxes = occupancy.carried_over(variables["occupancy"], factor, self.lattice.shape, step)
-        carried = {"occupancy": boxes, "zoom": self.zoom(stage)}
-        return self.magnified(variables, factor) | carried, stage
+
+        @jax.jit
+        def carry(variables: Variables) -> Variables:
+            factor = self.zoom(stage) / zoom * old.lattice.stride / self.lattice.stride
+            boxes = occupancy.carried_over(variables["occupancy"], factor, self.lattice.shape, step)
+            carried = {"occupancy": boxes, "zoom": self.zoom(stage)}
+            return self.magnified(variables, factor) | carried
+
+        return carry(variables), stage
 
     def magnified(self, variables: Variables, factor: Array) -> Variables:
         """For this lattice, with whatever parameters lie on a lattice stretched by `factor`."""

@@ -151,7 +151,7 @@ class SplatMethod(Method):
         new = jax.tree.map(np.array, self.start_from(self.init(jax.random.key(0)), shuffled))
         kept = np.sort(np.argsort(-variables["params"]["opacities"], kind="stable")[: self.count])
 
-        def copy(source: Array, target: np.ndarray) -> None:
+        def copy(source: np.ndarray, target: np.ndarray) -> None:
             source = np.asarray(source)[..., kept]
             shared = tuple(map(slice, np.minimum(source.shape, target.shape)))  # of the harmonics
             target[shared] = source[shared]
