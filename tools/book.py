@@ -28,6 +28,7 @@ from nerf_utils.course.lessons import (
 ROOT = Path(__file__).resolve().parent.parent
 COPIED = (
     "README.md",
+    "CHANGELOG.md",
     "CONTRIBUTING.md",
     "LICENSE",
     "data/README.md",
@@ -58,7 +59,7 @@ def contents(readme: str) -> str:
         "Lessons": [f"{title} <{path}>" for title, path in rows if path.startswith("notebooks")],
         "To look up": ["docs/glossary", "docs/reading"],
         "Manual": [path for _, path in rows if path.startswith("docs")],
-        "The project": ["CONTRIBUTING", "docs/writing-lessons", "data/README"],
+        "The project": ["CHANGELOG", "CONTRIBUTING", "docs/writing-lessons", "data/README"],
     }
     tree = "\n```{{toctree}}\n:hidden:\n:caption: {}\n\n{}\n```\n"
     return "".join(tree.format(caption, "\n".join(pages)) for caption, pages in parts.items())
