@@ -48,8 +48,11 @@ def entry(name: str, content: Path, maker: str) -> str:
 
 def remember(folder: Path, name: str, content: Path, maker: str = "") -> None:
     """Note that we made `folder / name`, which has or will have the bytes of `content`."""
-    with open(folder / LEDGER, "a", encoding="ascii") as ledger:
-        ledger.write(entry(name, content, maker) + "\n")
+    line = f"{entry(name, content, maker)}\n".encode()
+    with open(folder / LEDGER, "a+b") as ledger:
+        ledger.seek(0)
+        if line not in ledger.read():
+            ledger.write(line)
 
 
 def has_ledger(folder: Path) -> bool:

@@ -54,7 +54,7 @@ def draw(centers, quaternions, scales, opacity, channels, pose, camera, near):
 def read_splats(path):
     """The columns of a splat file, by name."""
     header, _, body = path.read_bytes().partition(b"end_header\n")
-    lines = header.decode().splitlines()
+    lines = [line for line in header.decode().splitlines() if not line.startswith("comment")]
     assert lines[:2] == ["ply", "format binary_little_endian 1.0"]
     names = [line.removeprefix("property float ") for line in lines[3:]]
     count = int(lines[2].removeprefix("element vertex "))

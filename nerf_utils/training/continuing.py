@@ -9,7 +9,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..cameras import Camera
-from ..errors import NerfError, warn
+from ..errors import NerfError
 from ..methods.base import Method, Variables
 from ..methods.choice import make_method
 from ..runs.checkpoints import Arrays, Checkpoint, flatten, unflatten
@@ -26,7 +26,6 @@ LEFT_TO_GROW = 0.25  # with less of the budget left, a larger model would have n
 # The schedule goes back to the share of the new budget that is spent, to this power. That is a
 # little further than an unbroken run would be, since the steps so far trained a smaller model.
 SET_BACK = 1.5
-HEAD_START = 0.25  # the progress at which a run from another begins: the scene has its shape
 SAME_POSE = 1e-4  # in the unit frame
 
 Start = Run | str | os.PathLike[str]
@@ -132,15 +131,13 @@ def starting_from(run: Run, record: Record, job: Job) -> tuple[Record, Checkpoin
     ranks = [name for name in ("density_rank", "color_rank") if getattr(job.config, name) is None]
     scene = replace(record.scene, bounds=run.scene.bounds)
     config = replace(record.config, **{name: getattr(run.config, name) for name in ranks})
-    if job.config.point_depth is None:  # it ends at the head start, and would only cost time
+    if job.config.point_depth is None:  # the surfaces have been found, so it would only cost time
         config = replace(config, point_depth=0)
-    elif job.config.point_depth:
-        warn("point_depth has no effect on a run that starts from another")
     method = make_method(at_least(config, run.config, chosen), scene, job.module)
     if type(method) is not type(run._method):
         raise NerfError(f"{run.path} has another kind of model, or another skip_empty")
 
-    arrays, at = inherited(method, run._method, run._variables, job, Position(progress=HEAD_START))
+    arrays, at = inherited(method, run._method, run._variables, job, Position())
     try:
         unflatten(arrays, {"variables": jax.eval_shape(method.init, jax.random.key(0))})
     except NerfError:

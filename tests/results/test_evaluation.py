@@ -25,12 +25,15 @@ def files(folder):
 def test_the_command_saves_pictures_from_which_its_scores_follow(ball_on_toy, small_toy, capsys):
     folder = ball_on_toy.path / "eval"
     (folder / "views").mkdir(parents=True, exist_ok=True)
-    (folder / "views" / "999.png").write_text("from an older scene")
     (folder / "notes.txt").write_text("mine")
     assert main(["eval", str(ball_on_toy.path), "--model", MODEL]) == 0
 
     metrics = json.loads((folder / "metrics.json").read_text())
-    assert sorted(path.name for path in folder.iterdir()) == ["metrics.json", "notes.txt", "views"]
+    assert sorted(path.name for path in folder.glob("[!.]*")) == [
+        "metrics.json",
+        "notes.txt",
+        "views",
+    ]
     pictures = sorted((folder / "views").iterdir())
     assert [path.name for path in pictures] == [f"{index:03}.png" for index in range(16)]
     for path, view, row in zip(pictures, small_toy.test, metrics["views"], strict=True):

@@ -126,18 +126,19 @@ def test_named_masks_are_found_beside_shrunken_images(tmp_path):
     np.testing.assert_array_equal(load(tmp_path).train[0].mask, masks[1])
 
 
-def test_a_damaged_mask_that_no_file_names_never_costs_the_scene(tmp_path):
+def test_a_damaged_mask_is_refused_by_name_and_takes_no_others_with_it(tmp_path):
     write_colmap_text(CAPTURE, tmp_path)
     write_masks(CAPTURE, tmp_path, "images/{name}.mask.png")
-    file, rng, noted = tmp_path / "images/v01.png.mask.png", np.random.default_rng(0), 0
+    file, rng, refused = tmp_path / "images/v01.png.mask.png", np.random.default_rng(0), 0
     whole = file.read_bytes()
     for _ in range(15):
         file.write_bytes(damaged_bytes(whole, rng))
-        scene = load(tmp_path)
-        assert len(scene.train) == 4
-        assert scene.train[0].mask is not None or file.name in scene.notes[0]
-        noted += bool(scene.notes)
-    assert noted > 5
+        try:
+            assert all(view.mask is not None for view in load(tmp_path).train)
+        except nu.NerfError as error:
+            assert file.name in str(error)
+            refused += 1
+    assert refused > 5
 
 
 def test_colmap_wins_over_llff_when_it_is_whole(tmp_path):

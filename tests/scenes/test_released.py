@@ -120,11 +120,3 @@ def test_its_folder_is_found_by_a_lesson_and_by_a_sweep(tmp_path):
     )
     trials = plan(tmp_path / "sweep.yaml", tmp_path / "sweep")
     assert [trial.notebook.exists() for trial in trials] == [True, True]
-
-
-@pytest.mark.parametrize("content", [b"", b"\x89PNG"])
-def test_one_bad_mask_is_refused_by_name_and_takes_no_others_with_it(content, tmp_path):
-    masks(tmp_path)
-    (tmp_path / "images/v02.png.mask.png").write_bytes(content)
-    with pytest.raises(nu.NerfError, match=r"v02\.png\.mask\.png"):
-        load(tmp_path)

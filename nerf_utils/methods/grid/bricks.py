@@ -25,20 +25,28 @@ Corners = Int[np.ndarray, "n 3"]  # of the lattice
 BRICK = 8  # cells along a side. Each has all its own corners, so that it can be interpolated alone
 CHANNELS = 16  # that are kept of the features. The network makes little use of the rest
 EMPTY = -100.0  # a total that gives no density
+SMALLEST = 1 / 8  # of a cell's side: how closely the box is followed
 SAMPLED = 4096  # corners, from which the channels are chosen
 ENDS = np.array(list(product((0, 1), repeat=3)))  # from a cell to its eight corners
 
 
-def touching_box(lattice: Lattice, zoom: float, cells: Corners) -> Bool[np.ndarray, "n"]:
-    """Whether each cell's corners are not all beyond one side of the box."""
+def touching_box(
+    lattice: Lattice, zoom: float, starts: Float[np.ndarray, "n 3"], side: float = 1.0
+) -> Bool[np.ndarray, "n"]:
+    """Whether cubes of the lattice, given by their first corners, reach into the box."""
     crop = lattice.space.crop
     assert crop is not None
-    lowest, highest = np.full(cells.shape, np.inf), np.full(cells.shape, -np.inf)
-    for end in ENDS:
-        places = lattice.space.expand((cells + end) / zoom * lattice.cell - lattice.half)
-        turned = places @ crop.axes.T
-        lowest, highest = np.minimum(lowest, turned), np.maximum(highest, turned)
-    return np.asarray(((highest >= crop.low) & (lowest <= crop.high)).all(axis=-1))
+    contracted = (starts + side * ENDS[:, None]) / zoom * lattice.cell - lattice.half
+    corners = lattice.space.expand(contracted) @ crop.axes.T
+    below, above = corners < crop.low, corners > crop.high
+    touches = ~(below.all(axis=0) | above.all(axis=0)).any(axis=-1)
+    # With no corner inside, a cube may only pass close to an edge of the box. Ask its eighths.
+    in_doubt = touches & (below | above).any(axis=-1).all(axis=0)
+    if side > SMALLEST and in_doubt.any():
+        eighths = starts[in_doubt] + side / 2 * ENDS[:, None]
+        found = touching_box(lattice, zoom, eighths.reshape(-1, 3), side / 2)
+        touches[in_doubt] = found.reshape(len(ENDS), -1).any(axis=0)
+    return np.asarray(touches)
 
 
 def cells_to_keep(lattice: Lattice, variables: Variables, is_dense: Mask) -> Mask:

@@ -141,18 +141,20 @@ class SplatMethod(Method):
     def inherit(
         self, old: "SplatMethod", variables: Variables, seeds: PyTree, progress: float, step: int
     ) -> tuple[Variables, int]:
-        """Start as a new run would, with the old splats in the place of so many of its seeds.
+        """The old splats take the first places. If there are fewer now, the faintest are left out.
 
-        Splitting alone would be slow to fill the new places. If there are fewer than before, the
-        faintest splats are left out.
+        Splitting fills the rest. It is slow to reach a capture's background, so there the old
+        splats only take the places of so many of a new run's seeds.
         """
         order = np.random.default_rng(self.config.seed).permutation(len(seeds[1]))
+        order = order if self.space.has_surroundings else order[:0]
         shuffled = jax.tree.map(lambda array: array[..., order], seeds)
-        new = jax.tree.map(np.array, self.start_from(self.init(jax.random.key(0)), shuffled))
+        start = jax.jit(lambda seeds: self.start_from(self.init(jax.random.key(0)), seeds))
+        new, variables = jax.tree.map(np.array, (start(shuffled), variables))
         kept = np.sort(np.argsort(-variables["params"]["opacities"], kind="stable")[: self.count])
 
         def copy(source: np.ndarray, target: np.ndarray) -> None:
-            source = np.asarray(source)[..., kept]
+            source = source[..., kept]
             shared = tuple(map(slice, np.minimum(source.shape, target.shape)))  # of the harmonics
             target[shared] = source[shared]
 
