@@ -71,6 +71,7 @@ unit: $(READY)
 lessons: $(READY)
 	rm -rf build/lessons
 	$(PY) -m nerf_utils course build/lessons
+	JAX_COMPILATION_CACHE_DIR="$(CURDIR)/build/lessons/compiled" \
 	PYTHONSTARTUP="$(CURDIR)/tests/strict_kernel.py" $(PYTEST) --nbval-lax --nbval-current-env \
 		-p tests.kernel_lock --numprocesses 2 --dist loadscope --no-loadscope-reorder \
 		--tb short $$(ls -r build/lessons/*.ipynb)

@@ -26,6 +26,9 @@ LEFT_TO_GROW = 0.25  # with less of the budget left, a larger model would have n
 # The schedule goes back to the share of the new budget that is spent, to this power. That is a
 # little further than an unbroken run would be, since the steps so far trained a smaller model.
 SET_BACK = 1.5
+# A grid that need not find the scene first does best with the resolution of so many times its
+# budget. Splats don't: each one more makes every step slower.
+HEAD_START = 2.5
 SAME_POSE = 1e-4  # in the unit frame
 
 Start = Run | str | os.PathLike[str]
@@ -125,12 +128,20 @@ def photos_of(run: Run, cameras: list[Camera]) -> np.ndarray:
     return np.where(apart < SAME_POSE, nearest, -1)
 
 
-def starting_from(run: Run, record: Record, job: Job) -> tuple[Record, Checkpoint]:
+def with_head_start(config: Config) -> Config:
+    if config.steps is not None:
+        return replace(config, steps=min(round(HEAD_START * config.steps), 2**31 - 1))
+    return replace(config, seconds=HEAD_START * (config.seconds or 0))
+
+
+def starting_from(run: Run, record: Record, job: Job, speed: float) -> tuple[Record, Checkpoint]:
     """A new run's record, in the old one's frame, and the arrays that it begins with."""
     chosen = [name for name in GROWING if getattr(job.config, name) is None]
     ranks = [name for name in ("density_rank", "color_rank") if getattr(job.config, name) is None]
     scene = replace(record.scene, bounds=run.scene.bounds)
     config = replace(record.config, **{name: getattr(run.config, name) for name in ranks})
+    finer = make_method(with_head_start(job.config), scene, job.module, speed).config
+    config = replace(config, resolution=finer.resolution, samples=finer.samples)
     if job.config.point_depth is None:  # the surfaces have been found, so it would only cost time
         config = replace(config, point_depth=0)
     method = make_method(at_least(config, run.config, chosen), scene, job.module)

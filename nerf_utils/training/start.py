@@ -116,7 +116,7 @@ def beginning(
     record = new_record(job)  # any that is stored may have been sized for another budget
     if start_from is None:
         return record, None
-    return starting_from(open_start(start_from, job), record, job)
+    return starting_from(open_start(start_from, job), record, job, speed_of(job))
 
 
 def record_for(folder: Path, job: Job) -> Record:
