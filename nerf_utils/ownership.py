@@ -9,7 +9,7 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -49,21 +49,29 @@ def entry(name: str, content: Path, maker: str) -> str:
 def remember(folder: Path, name: str, content: Path, maker: str = "") -> None:
     """Note that we made `folder / name`, which has or will have the bytes of `content`."""
     line = f"{entry(name, content, maker)}\n".encode()
-    with open(folder / LEDGER, "a+b") as ledger:
+    # In a shared folder the ledger may be another user's. Our file then counts as somebody else's.
+    with suppress(PermissionError), open(folder / LEDGER, "a+b") as ledger:
         ledger.seek(0)
         if line not in ledger.read():
             ledger.write(line)
 
 
-def has_ledger(folder: Path) -> bool:
-    return os.path.exists(folder / LEDGER)
+def ledger_of(folder: Path) -> str:
+    with suppress(OSError):
+        return (folder / LEDGER).read_text(encoding="ascii", errors="replace")
+    return ""
+
+
+def is_listed(folder: Path, name: str) -> bool:
+    """Whether we have ever noted a file of that name there."""
+    return f" {json.dumps(name)} " in ledger_of(folder)
 
 
 def is_ours(folder: Path, name: str, maker: str = "") -> bool:
     """Whether `folder / name` is just as we made it. A `maker` asks about one part of us."""
-    if (folder / name).is_symlink() or not has_ledger(folder):
+    if (folder / name).is_symlink() or not is_listed(folder, name):
         return False
-    return entry(name, folder / name, maker).encode() in (folder / LEDGER).read_bytes()
+    return entry(name, folder / name, maker) in ledger_of(folder)
 
 
 def names_in(folder: Path, results: Results) -> list[str]:

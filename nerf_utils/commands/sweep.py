@@ -5,7 +5,7 @@ from pathlib import Path
 from statistics import fmean
 
 from ..errors import NerfError, import_extra, os_errors
-from ..ownership import has_ledger, refuse_to_replace, writing
+from ..ownership import is_listed, refuse_to_replace, writing
 from ..storage import full_path, write_table
 from . import FORCE
 
@@ -31,7 +31,7 @@ def run(args: argparse.Namespace) -> None:
     out = full_path("--out", args.out)
     trials = plan(args.file, out)
     # Version 0.1 kept no ledger, so there is no telling whether its tables have been edited.
-    is_unlisted = not has_ledger(out) and any(trial.folder.exists() for trial in trials)
+    is_unlisted = not is_listed(out, TABLES[0]) and any(trial.folder.exists() for trial in trials)
     if not (args.force or is_unlisted):
         refuse_to_replace(out, TABLES)  # now, and not after hours of training
 

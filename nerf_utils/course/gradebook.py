@@ -7,6 +7,7 @@ teacher's, and stays as it is. So do their own columns and rows, and the order o
 import csv
 import io
 import json
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,12 @@ def are_alike(one: str, other: str) -> bool:
     """A spreadsheet may save 2.5 as 2,50."""
     number = as_number(one)
     return plain(one) == plain(other) or (number is not None and number == as_number(other))
+
+
+def total_of(marks: Iterable[str]) -> str:
+    """Their sum, or nothing if one of them is no number."""
+    numbers = [as_number(mark.strip() or "0") for mark in marks]
+    return "" if None in numbers else f"{sum(filter(None, numbers)):g}"
 
 
 def edits_in(found: Cells, before: Cells, now: Cells) -> Cells:
@@ -94,7 +101,13 @@ class Gradebook:
                 self.marked = dict(json.loads(self.memory.read_bytes()))
             except (OSError, ValueError, TypeError) as error:
                 raise NerfError(f"Can't read {self.memory}: {error}. Delete it") from error
-        self.read()  # refuse now, and not after the first submission
+        table = self.read()  # refuse now, and not after the first submission
+        exercises = columns[1 : columns.index(TOTAL)]
+        if table.has(TOTAL) and not any(map(table.has, exercises)):
+            raise NerfError(
+                f"{path} has the marks of another assignment: it has no column {exercises[0]!r}, "
+                "nor any other of these exercises. Choose another --out"
+            )
 
     def read(self) -> Table:
         if self.is_fresh or not self.path.exists():
@@ -111,9 +124,9 @@ class Gradebook:
             ) from error
 
     def stored(self, name: str, digests: list[str]) -> dict[str, Any] | None:
-        """The entry of a submission, if it has been marked in one of these forms."""
+        """The entry of a submission, if it was marked in one of these forms and has its row."""
         entry = self.marked.get(name)
-        return entry if entry and entry["digest"] in digests else None
+        return entry if entry and entry["digest"] in digests and self.read().row_of(name) else None
 
     def enter(self, name: str, digest: str, marked: Cells, exercises: list[str]) -> Cells:
         """Write a submission's row. Returns the cells of the teacher's that were kept instead."""
@@ -131,9 +144,10 @@ class Gradebook:
         before = self.marked.get(name, {}).get("written", {})
         edits = edits_in({column: table.get(row, column) for column in shown}, before, shown)
 
-        marks = [as_number((shown | edits)[column] or "0") for column in exercises]
-        if None not in marks:
-            shown[TOTAL] = f"{sum(filter(None, marks)):g}"
+        # A total that was only brought into line with the marks goes on following them.
+        if are_alike(table.get(row, TOTAL), total_of(table.get(row, name) for name in exercises)):
+            edits.pop(TOTAL, None)
+        shown[TOTAL] = total_of((shown | edits)[name] for name in exercises) or shown[TOTAL]
         for column, cell in shown.items():
             if column not in edits and not are_alike(table.get(row, column), cell):
                 table.put(row, column, cell)

@@ -19,7 +19,18 @@ from .lessons import CHECK, lesson_files, read_notebook, source
 from .supervising import Limits, sit
 
 LONGEST_REASON = 300  # characters
-LITTER = (".ipynb_checkpoints", ".git", ".venv", ".Trash", ".Trashes")
+# How the names begin of what Jupyter, editors and operating systems leave in a folder.
+LITTER = (
+    ".ipynb_checkpoints",
+    ".virtual_documents",
+    ".jupyter",
+    ".history",
+    ".git",
+    ".venv",
+    ".Trash",
+    "._",
+    "__MACOSX",
+)
 
 
 @dataclass
@@ -75,7 +86,7 @@ def submissions_in(folder: Path, out: Path) -> list[Path]:
     def is_shown(path: Path) -> bool:
         """A name may begin with a dot, but what Jupyter and the systems leave is nobody's work."""
         parts = path.relative_to(folder).parts
-        if any(part in LITTER or part.startswith(("._", "__MACOSX")) for part in parts):
+        if any(part.startswith(LITTER) for part in parts):
             return False
         return not path.name.startswith(".") or bool(notebooks_in(path))
 

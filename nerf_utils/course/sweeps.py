@@ -7,8 +7,9 @@ import math
 import os
 import subprocess
 import sys
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -115,7 +116,7 @@ def plan(file: Path, out: Path) -> list[Trial]:
     shared, vary, seeds = read_sweep(file)
     on_test_views = convert("test_scores", shared.pop("test_scores", False), bool)
     trials, scene_named = dict[str, Trial](), cache(load_scene)
-    stored = records_in(out)
+    stored, new_folders = records_in(out), []
     for seed, *values in itertools.product(seeds, *vary.values()):
         choice = dict(zip(vary, values, strict=True))
         given = parameters_of(shared | choice)
@@ -133,9 +134,16 @@ def plan(file: Path, out: Path) -> list[Trial]:
         name = job_name(f"seed={config.seed}-{in_words(choice).replace(', ', '-')}", job)
         folder = min(out.glob(f"*-{job.digest()}"), default=None)
         folder = folder or job.folder_among(stored) or out / name
-        parameters = given | {"out": str(folder), "train_only": True}
+        parameters = given | {"train_only": True}
         trials[job.digest()] = Trial(choice, config, parameters, folder, on_test_views, job)
-    return list(trials.values())
+        new_folders.append(out / name)
+
+    # If an old run is known only by results that two of these share, it could be either.
+    claims = Counter(trial.folder for trial in trials.values())
+    return [
+        trial if claims[trial.folder] == 1 else replace(trial, folder=new)
+        for trial, new in zip(trials.values(), new_folders, strict=True)
+    ]
 
 
 def in_words(choice: dict[str, Any]) -> str:
@@ -189,7 +197,7 @@ def execute(trial: Trial) -> Outcome:
     # papermill takes braces in a path for a template.
     files = bundled("notebooks") / LESSON, trial.notebook
     paths = [str(file.absolute()).replace("{", "{{").replace("}", "}}") for file in files]
-    parameters = yaml.safe_dump(trial.parameters)
+    parameters = yaml.safe_dump(trial.parameters | {"out": str(trial.folder)})
     with subprocess.Popen(
         [sys.executable, "-m", "papermill", *paths, "--no-progress-bar", "-y", parameters],
         env=os.environ | {"JUPYTER_PREFER_ENV_PATH": "1"},  # the kernel of this environment

@@ -13,7 +13,7 @@ from PIL import Image
 from scipy.spatial import KDTree
 
 from ..errors import NerfError, warn, whole
-from ..ownership import Numbered, has_ledger, writing
+from ..ownership import Numbered, is_listed, writing
 from ..runs.run import Run, as_run
 from ..scenes.released import as_trained
 from ..scenes.scene import Scene, View
@@ -79,8 +79,9 @@ def evaluate(
     folder = run.path / ("eval" if split == "test" else f"eval-{split}")
     folder = full_path("save", save) if isinstance(save, str | os.PathLike) else folder
     # Version 0.1 kept no ledger, so there is no telling whether its scores have been edited.
-    is_unlisted = run.scene.old_format and folder.parent == run.path and not has_ledger(folder)
-    with writing(folder, SAVED, force, keeps_older=bool(is_unlisted)) as drafts:
+    is_in_old_run = run.scene.old_format is not None and folder.parent == run.path
+    is_unlisted = is_in_old_run and not is_listed(folder, "metrics.json")
+    with writing(folder, SAVED, force, keeps_older=is_unlisted) as drafts:
         (drafts / "views").mkdir()
         result = score(run, views, protocol, drafts / "views", callback)
         (drafts / "metrics.json").write_text(as_json(result), encoding="utf-8")

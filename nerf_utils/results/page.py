@@ -4,17 +4,19 @@ import base64
 import html
 import io
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from string import Template
 from typing import Any
 
 import numpy as np
+from jaxtyping import Float
 from matplotlib.colors import to_hex
 from PIL import Image
 
 from ..cameras import Camera
 from ..runs.run import Run
-from ..scenes.space import SPACES
+from ..scenes.space import SPACES, Space
 from .depth import DEPTH_COLORS, color_depth, depth_range
 from .frames import render_frames
 from .options import Html, OnFrame
@@ -70,6 +72,16 @@ def turntable(
     }
 
 
+def local_box(bounds: Space, box: Sequence[float]) -> Float[np.ndarray, "6"]:
+    """About the local origin. A far side is often at a round number such as 0, from which that
+    origin could be read. So it is moved to a distance that says nothing."""
+    low, high = np.reshape(box, (2, 3)) - bounds.local_origin
+    if bounds.local_origin.any():
+        low = np.where(low < -10 * bounds.radius, -100 * bounds.radius, low)
+        high = np.where(high > 10 * bounds.radius, 100 * bounds.radius, high)
+    return np.concatenate([low, high])
+
+
 def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
     scene, bounds, shown = run.scene, run.scene.bounds, run._cropped(options.box)
     size = options.width, options.height
@@ -82,7 +94,7 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
         "background": to_hex(scene.background),
         "frame": frame,
         "orbit": orbit_settings(run, subject.center),
-        "box": options.box and (np.reshape(options.box, (2, 3)) - origin).ravel(),
+        "box": options.box and local_box(bounds, options.box),
         "subjectBox": (subject.box(FILE_AXES) - origin).ravel(),
         "turntable": turntable(shown, path, (near, far), callback),
     }

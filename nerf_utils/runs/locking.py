@@ -8,10 +8,11 @@ from pathlib import Path
 import filelock
 
 from ..errors import NerfError
+from ..ownership import LEDGER
 from ..storage import LOCK, UNFINISHED
 
-# What operating systems and Jupyter leave in a folder that is otherwise empty.
-LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints"}
+# What operating systems and Jupyter leave, and what `rm *` leaves of ours, in an empty folder.
+LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", LEDGER}
 
 
 def foreign_files(folder: Path) -> list[str]:

@@ -12,7 +12,7 @@ from ..cameras import Camera
 from ..errors import NerfError
 from ..methods.base import Method, Variables
 from ..methods.choice import make_method
-from ..runs.checkpoints import Arrays, Checkpoint, flatten, unflatten
+from ..runs.checkpoints import Arrays, Checkpoint, array_name, flatten, unflatten
 from ..runs.record import Record, Sizes
 from ..runs.run import Run, load_run
 from ..runs.schedule import Anchor, Position, is_raised, share_spent
@@ -149,12 +149,12 @@ def starting_from(run: Run, record: Record, job: Job, speed: float) -> tuple[Rec
         raise NerfError(f"{run.path} has another kind of model, or another skip_empty")
 
     arrays, at = inherited(method, run._method, run._variables, job, Position())
-    try:
-        unflatten(arrays, {"variables": jax.eval_shape(method.init, jax.random.key(0))})
-    except NerfError:
+    fresh = {"variables": jax.eval_shape(method.init, jax.random.key(0))}
+    wanted = {array_name(path): leaf.shape for path, leaf in jax.tree.leaves_with_path(fresh)}
+    if wanted != {name: array.shape for name, array in arrays.items()}:
         changed = [n for n in method.reads if getattr(config, n) != getattr(run.config, n)]
         were = [f"{n}={getattr(run.config, n)}" for n in changed if n not in GROWING]
-        raise NerfError(f"To start from {run.path}, give its {', '.join(were)}") from None
+        raise NerfError(f"To start from {run.path}, give its {', '.join(were)}")
 
     views, _ = split_views(job.scene, config.holdout)
     photo = photos_of(run, [view.camera for view in views])

@@ -92,10 +92,31 @@ def test_a_table_that_we_have_no_record_of_keeps_all_that_differs(grade, tmp_pat
         assert grade() == (0, ran) and read() == rows
 
 
-def test_a_deleted_row_or_column_comes_back_without_marking(grade):
+def test_a_deleted_column_comes_back_and_a_deleted_row_is_marked_anew(grade):
     rows = read()
     write([row[:-1] for row in rows[:-1]])
-    assert grade() == (0, []) and read() == rows
+    assert grade() == (0, ["half"]) and read() == rows
+
+
+def test_a_total_that_was_corrected_with_a_mark_goes_on_following(grade, tmp_path):
+    rows = read()
+    rows[2][1], rows[2][3] = "1", "1.5"
+    write(rows)
+    save(tmp_path / "in/josé.ipynb", "nothing")
+    assert grade() == (0, ["nothing"]) and read()[2][1:4] == ["1", "0", "1"]
+
+
+def test_another_assignment_is_not_mixed_into_the_table(grade, tmp_path, capsys):
+    rows = read()
+    save(tmp_path / "fog.ipynb", ALPHA.replace('"alpha"', '"beta"'))
+    assert grade() == (1, []) and "another assignment" in capsys.readouterr().err
+    assert read() == rows
+
+
+def test_a_hidden_notebook_is_marked_but_not_the_copies_that_tools_make(grade, tmp_path):
+    for name in (".ann", "._ann", ".virtual_documents/ann", ".Trash-1000/files/ann"):
+        save(tmp_path / "in" / f"{name}.ipynb", name)
+    assert grade() == (0, [".ann"])
 
 
 def test_a_table_in_another_encoding_is_refused_and_kept(grade, tmp_path, capsys):

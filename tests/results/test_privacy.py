@@ -94,6 +94,7 @@ def test_faraway_splats_keep_their_detail_about_a_stated_origin(splat_run, surve
 @pytest.mark.filterwarnings("ignore:The scene is too far")
 def test_a_page_has_no_absolute_position_but_its_box_and_path_work(browser, surveyed, tmp_path):
     box = box_around(surveyed.scene.bounds, (0, 0, 0), 0.4)
+    box[0] = 0  # a side that is far off, at a round number
     _, data = exported(surveyed, tmp_path / "a.html", box=box)
     data["turntable"] |= {"color": None, "depth": None}
     numbers = re.findall(r"[\d.]+(?:e[-+]\d+)?", json.dumps(data | {"field": None}))

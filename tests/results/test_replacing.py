@@ -104,3 +104,9 @@ def test_a_picture_of_a_scene_and_a_sweeps_table_follow_the_rule(tmp_path, monke
         assert main(command.split()) == 1
         assert f"{name} is in the way" in capsys.readouterr().err
         assert (tmp_path / name).read_bytes() == MINE
+
+
+def test_the_ledger_alone_does_not_make_a_folder_somebody_elses(tiny_scene, tmp_path):
+    write(tmp_path / "a.ply", b"ours")
+    (tmp_path / "a.ply").unlink()
+    assert nu.train(tiny_scene, tiny.config(), tmp_path).step == 6

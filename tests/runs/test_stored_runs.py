@@ -143,8 +143,13 @@ def test_a_sweep_is_found_whole_and_nothing_is_run_again(path, finished, diverge
 
 def test_an_old_sweep_comes_to_notice_an_edit_that_its_release_could_not(copy):
     folder = copy("format2")
+    source, text = ((folder / name).read_text() for name in ("own.py", "sweep-own.yaml"))
+    (folder / "new.py").write_text(source.replace("batch.progress *", "(1 - batch.progress) *"))
+    both = text.replace("losses: own.py:spread\n", "") + "  losses: [own.py:spread, new.py:spread]"
+    (folder / "both.yaml").write_text(both)
+    assert len({trial.folder for trial in plan(folder / "both.yaml", folder / "sweep-own")}) == 4
+
     assert main(["sweep", "sweep-own.yaml", "--out", "sweep-own"]) == 0
-    source = (folder / "own.py").read_text()
     for old, new in [("batch.progress *", "(1 - batch.progress) *"), ("normal(0.1)", "normal(1)")]:
         (folder / "own.py").write_text(source.replace(old, new))
         trials = plan(folder / "sweep-own.yaml", folder / "sweep-own")

@@ -133,6 +133,13 @@ def test_the_command_takes_larger_pictures_and_resumes_without_the_old_run(tiny_
     assert main(command) == 0 and nu.load_run(tmp_path / "new").scene.downscale == 8
 
 
+def test_a_start_with_a_layer_to_spare_is_refused(tmp_path):
+    old = nu.load_run(tiny.TESTS / "fixtures/format2/grid")
+    scene = nu.load_scene(tiny.TESTS / "fixtures/format1/scene")
+    with pytest.raises(nu.NerfError, match="give its depth=2"):
+        nu.train(scene, replace(old.config, depth=1), tmp_path, start_from=old)
+
+
 def test_a_start_that_does_not_suit_is_refused(tiny_scene, tiny_folder, tmp_path):
     shifted = replace(tiny_scene, train=tiny_scene.train[1:], test=tiny_scene.train[:1])
     other = replace(tiny_scene, train=tiny_scene.test, test=())
