@@ -84,7 +84,9 @@ class Run:
         """The camera to render from, and the gain of its colours."""
         camera = camera_of(view)
         poses = [trained.world_from_camera for trained in self._calibration.cameras]
-        same = np.flatnonzero((np.array(poses) == camera.world_from_camera).all(axis=(1, 2)))
+        # The last bits of a converted pose differ between machines.
+        alike = np.isclose(poses, camera.world_from_camera, rtol=1e-12, atol=1e-12)
+        same = np.flatnonzero(alike.all(axis=(1, 2)))
         is_trained = isinstance(view, View) and len(same) == 1
         if is_trained:
             refined = self.cameras[self._trained[same[0]]]

@@ -68,6 +68,8 @@ def assert_renders_as_stored(run, scores, stored):
         poses = [camera.world_from_camera for camera in run.cameras]
         np.testing.assert_allclose(poses, stored["poses"], atol=1e-5)
         trained = nu.evaluate(run, split="train").views[1]
+        pose = np.nextafter(trained.camera.world_from_camera, 9)  # as another machine may read it
+        trained = replace(trained, camera=replace(trained.camera, world_from_camera=pose))
         np.testing.assert_allclose(run.render(trained).rgb, stored["trained_rgb"], atol=1 / 255)
 
 

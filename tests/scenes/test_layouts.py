@@ -135,7 +135,7 @@ def test_a_damaged_mask_is_refused_by_name_and_takes_no_others_with_it(tmp_path)
         file.write_bytes(damaged_bytes(whole, rng))
         try:
             assert all(view.mask is not None for view in load(tmp_path).train)
-        except nu.NerfError as error:
+        except NerfError as error:
             assert file.name in str(error)
             refused += 1
     assert refused > 5
