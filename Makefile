@@ -25,8 +25,9 @@ ifeq ($(GPU),1)
 	$(PY) -m pip install --constraint requirements.txt "jax[cuda12]"
 endif
 
-lab: $(FOR_LEARNING) ## Open the first lesson in JupyterLab
-	$(PY) -m jupyterlab --ServerApp.root_dir=. notebooks/00_jax_primer.ipynb
+lab: $(FOR_LEARNING) ## Open your own copy of the lessons in JupyterLab, in my-course
+	$(PY) -m nerf_utils course my-course --student
+	$(PY) -m jupyterlab --ServerApp.root_dir=. my-course/00_jax_primer.ipynb
 
 demo: $(FOR_LEARNING) ## Train and score the bundled scene, by running lessons 7 and 8
 	mkdir -p runs/demo-notebooks
@@ -66,15 +67,17 @@ lint: $(READY)
 unit: $(READY)
 	$(PYTEST) $(IN_PARALLEL) -m "not long" $(PYTEST_FLAGS)
 
-# Lessons write beside themselves, so fresh copies are run. loadscope keeps each in one process.
-# The later lessons are the longer, and go first so that no core idles at the end.
+# nbval proves the solutions, and papermill runs the student's copies. Both get short trainings.
+# loadscope keeps each lesson in one process. The later ones are the longer, and go first.
+lessons: export JAX_COMPILATION_CACHE_DIR = $(CURDIR)/build/lessons/compiled
+lessons: export JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS = 0.1
+lessons: export PYTHONSTARTUP = $(CURDIR)/tests/strict_kernel.py
 lessons: $(READY)
 	rm -rf build/lessons
-	$(PY) -m nerf_utils course build/lessons
-	JAX_COMPILATION_CACHE_DIR="$(CURDIR)/build/lessons/compiled" \
-	PYTHONSTARTUP="$(CURDIR)/tests/strict_kernel.py" $(PYTEST) --nbval-lax --nbval-current-env \
-		-p tests.kernel_lock --numprocesses 2 --dist loadscope --no-loadscope-reorder \
-		--tb short $$(ls -r build/lessons/*.ipynb)
+	$(PY) tools/rehearsal.py build/lessons
+	$(PYTEST) --nbval-lax --nbval-current-env -p tests.kernel_lock --numprocesses 2 \
+		--dist loadscope --no-loadscope-reorder --tb short $$(ls -r build/lessons/solved/*/*.ipynb)
+	$(PYTEST) --numprocesses 2 --tb short tests/rehearsed/test_student_copies.py
 	rm -rf build/lessons
 
 # Each kind of user installs only what they need, at the versions of requirements.txt.

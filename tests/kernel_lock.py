@@ -12,6 +12,6 @@ import pytest
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_setup(item):
     # nbval starts a lesson's kernel as it sets up the first cell.
-    with open(item.path.with_name("kernel.lock"), "w") as file:
+    with open(item.path.parents[1] / "kernel.lock", "w") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         return (yield)

@@ -11,15 +11,17 @@ import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.course.lessons import (
     CHECK,
-    SOLUTION_BLOCK,
     exercise_cells,
     is_assigned,
     lesson_files,
+    one_page,
     read_notebook,
     source,
     student_copy,
     tags,
 )
+from nerf_utils.course.my_nerf.parts import parts
+from nerf_utils.course.my_nerf.statements import statements
 
 ROOT = Path(__file__).parents[1]
 
@@ -120,12 +122,15 @@ def test_no_compared_output_holds_a_slider_or_a_video(notebook):
 def test_its_exercises_are_solved_and_have_hints(path, notebook):
     exercises = exercise_cells(notebook)
     assert len(exercises) >= 2
+    assert [number.partition(".")[2] for number in exercises] == [
+        *map(str, range(1, len(exercises) + 1))
+    ]
     for number, cell in exercises.items():
         task = source(notebook["cells"][notebook["cells"].index(cell) - 1])
         assert number.startswith(f"{int(path.name[:2])}.") and f"Exercise {number}" in task
         assert "<summary>Hint</summary>" in task
         assert "nbval-check-output" in tags(cell)
-        assert f"✓ Exercise {number}" in "".join(cell["outputs"][-1]["text"])
+        assert f"✓ Exercise {number}" in readable_text({"cells": [cell]})
 
 
 def answers_in_use(notebook):
@@ -138,16 +143,64 @@ def answers_in_use(notebook):
             yield name, cell
 
 
+def test_an_answer_is_used_or_is_called_a_warm_up(notebook):
+    used = [cell for _, cell in answers_in_use(notebook)]
+    for number, cell in exercise_cells(notebook).items():
+        task = source(notebook["cells"][notebook["cells"].index(cell) - 1])
+        is_warm_up = bool(re.search(rf"Exercise {number}: .*\(a warm-up", task))
+        assert (cell in used) != is_warm_up or is_assigned(number), number
+
+
 def test_an_answer_that_is_used_falls_back_on_ours(notebook):
     for name, cell in answers_in_use(notebook):
-        fallback = rf'^{name} = course.yours_or_ours\("[\d.]+", {name}\)$'
+        fallback = rf'^{name} = course.yours_or_ours\("[\d.]+", {name}(, keep=True)?\)$'
         is_for_marks = is_assigned(CHECK.search(source(cell))[1])
         assert bool(re.search(fallback, source(cell), re.M)) != is_for_marks
 
 
-def test_a_long_answer_is_used(notebook):
-    solutions = [SOLUTION_BLOCK.search(source(cell))[2] for _, cell in answers_in_use(notebook)]
-    assert max(len(list(filter(str.strip, code.splitlines()))) for code in solutions) >= 8
+def test_it_has_problems_for_paper(notebook):
+    solutions = readable_text(notebook).count("<summary>Solution</summary>")
+    assert solutions in (2, 3)
+
+
+def test_it_loads_each_lesson_whose_answers_it_uses(notebook):
+    """Or it would not say that ours stand in."""
+    code = "\n".join(source(cell) for cell in code_cells(notebook))
+    loaded = re.findall(r"\d+", "".join(re.findall(r"load_my_nerf\((.*)\)", code)))
+    imports = [n for n in ast.walk(ast.parse(code)) if getattr(n, "module", "") == "my_nerf"]
+    waiting = {alias.name for node in imports for alias in node.names}
+    while waiting:
+        part = parts()[waiting.pop()]
+        assert str(part.lesson) in loaded or not part.exercise, part.name
+        waiting |= (statements(part.ours)[0].reads & parts().keys()) - {part.name}
+
+
+@pytest.mark.parametrize(
+    ("lesson", "width", "least"),
+    [
+        (2, 100, 24),
+        (3, 100, 24),
+        (4, 100, 24),
+        (5, 100, 24),
+        (6, 200, 29),
+        (11, 100, 29),
+        (13, 100, 28),
+    ],
+)
+def test_the_saved_scoreboard_reaches_the_score_that_the_course_promises(lesson, width, least):
+    text = readable_text(read_notebook(lesson_files()[lesson]))
+    row = re.search(rf"^{lesson} .* toy, {width} px +([\d.]+) dB .* (\d+) of \2$", text, re.M)
+    assert float(row[1]) >= least
+
+
+def test_the_nerf_on_one_page_is_short_and_takes_only_the_data_from_us():
+    notebook = read_notebook(one_page())
+    code = "\n".join(source(cell) for cell in code_cells(notebook))
+    assert len([line for line in code.splitlines() if line.strip()]) <= 150
+    assert set(re.findall(r"\b(?:nu|course)\.\w+", code)) == {"nu.load_scene"}
+    assert "jax.lax.map(jax.checkpoint(" in code and one_page().stat().st_size < 1_000_000
+    test_it_was_run_from_top_to_bottom_without_complaint(notebook)
+    test_its_first_code_is_the_set_up_cell(notebook)
 
 
 def test_it_points_to_the_glossary_and_to_papers(notebook):
@@ -167,6 +220,15 @@ def test_the_student_copy_holds_no_solution(notebook):
     text = readable_text(student_copy(notebook))
     assert "SOLUTION" not in text
     assert "✓ Exercise" not in text
+
+
+def test_no_output_in_the_student_copy_comes_from_an_answer(notebook):
+    answers = {CHECK.search(source(cell))[2] for cell in exercise_cells(notebook).values()}
+    answers |= parts().keys()
+    for cell in code_cells(student_copy(notebook)):
+        own = {node.name for node in ast.walk(ast.parse(source(cell))) if hasattr(node, "name")}
+        uses_an_answer = answers & names(cell, ast.Load) - own - names(cell, ast.Store)
+        assert not (cell["outputs"] and uses_an_answer), source(cell)
 
 
 def test_its_links_lead_somewhere(path, notebook):

@@ -19,6 +19,7 @@ from nerf_utils.course.lessons import (
     is_assigned,
     lesson_files,
     notebook_bytes,
+    one_page,
     read_notebook,
     source,
     student_copy,
@@ -72,7 +73,7 @@ def build(out: Path) -> int:
             (copy := staged / file.relative_to(ROOT)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, copy)
         (staged / "notebooks").mkdir()
-        for lesson in lesson_files(ROOT / "notebooks"):
+        for lesson in (*lesson_files(ROOT / "notebooks"), one_page(ROOT / "notebooks")):
             (staged / "notebooks" / lesson.name).write_bytes(as_page(lesson))
         readme = BADGE.sub(" [Colab]", (staged / "README.md").read_text(encoding="utf-8"))
         (staged / "README.md").write_text(readme + contents(readme), encoding="utf-8")

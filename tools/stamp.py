@@ -3,13 +3,24 @@
 python tools/stamp.py https://github.com/OWNER/NAME [--ref BRANCH_OR_TAG]
 
 Run it again to change them. Colab opens notebooks only from GitHub, so other hosts get no badges.
+The badges open the student's copies, which this writes into colab/.
 """
 
 import argparse
 import re
 from pathlib import Path
 
-from nerf_utils.course.lessons import lesson_files, notebook_bytes, read_notebook, source, tags
+from nerf_utils.course.lessons import (
+    handout,
+    lesson_files,
+    notebook_bytes,
+    one_page,
+    read_notebook,
+    source,
+    tags,
+)
+from nerf_utils.errors import NerfError
+from nerf_utils.ownership import refuse_to_replace, writing
 
 # No quotes, spaces or passwords: the address goes into Python code, Markdown and a public history.
 ADDRESS = re.compile(r"(https://|file://(localhost)?/)[\w.~%:/-]+", re.ASCII)
@@ -17,13 +28,13 @@ GITHUB = re.compile(r"https://github\.com/([\w.-]+/[\w.-]+?)(?:\.git)?")
 PICTURE = "![Open in Colab](https://colab.research.google.com/assets/colab-badge.svg)"
 OLD_BADGE = re.compile(rf"(?:\n\n| )\[{re.escape(PICTURE)}\]\([^)]*\)")
 OLD_ADDRESS = re.compile(r"\n\nGet it with `git clone [^`]*`\.")
-TABLE_LINK = re.compile(r"^\|.*?\]\(notebooks/(\d\d_\w+\.ipynb)\)", re.M)
+TABLE_LINK = re.compile(r"^\|.*?\]\(notebooks/(\w+\.ipynb)\)", re.M)
 
 
 def badge(address: str, ref: str | None, lesson: str, before: str) -> str:
     if not (found := GITHUB.fullmatch(address)):
         return ""
-    path = f"{found[1]}/blob/{ref or 'main'}/notebooks/{lesson}"
+    path = f"{found[1]}/blob/{ref or 'main'}/colab/{lesson}"
     return f"{before}[{PICTURE}](https://colab.research.google.com/github/{path})"
 
 
@@ -32,7 +43,9 @@ def under_title(text: str, addition: str) -> str:
 
 
 def stamp(root: Path, address: str, ref: str | None) -> None:
-    lessons = lesson_files(root / "notebooks")
+    lessons = [*lesson_files(root / "notebooks"), one_page(root / "notebooks")]
+    names = [path.name for path in lessons]
+    refuse_to_replace(root / "colab", names)
     setting = f'REPOSITORY = "{address}@{ref}"' if ref else f'REPOSITORY = "{address}"'
     for path in lessons:
         notebook = read_notebook(path)
@@ -44,6 +57,9 @@ def stamp(root: Path, address: str, ref: str | None) -> None:
         text = re.sub(r"^REPOSITORY = .*", setting, source(setup), flags=re.M)
         setup["source"] = text.splitlines(keepends=True)
         path.write_bytes(notebook_bytes(notebook))
+    with writing(root / "colab", names) as drafts:
+        for path in lessons:
+            (drafts / path.name).write_bytes(handout(path, for_students=True))
 
     readme = root / "README.md"
     text = OLD_ADDRESS.sub("", OLD_BADGE.sub("", readme.read_text(encoding="utf-8")))
@@ -67,7 +83,10 @@ def main() -> None:
         parser.error(f"{args.ref!r} is not the name of a branch or tag")
     if not lesson_files(args.root / "notebooks") or not (args.root / "README.md").is_file():
         parser.error(f"{args.root} is not a checkout of the course")
-    stamp(args.root, args.address.rstrip("/"), args.ref)
+    try:
+        stamp(args.root, args.address.rstrip("/"), args.ref)
+    except NerfError as error:
+        parser.error(str(error))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from ..course.lessons import handout, lesson_files
+from ..course.lessons import handout, lesson_files, one_page
 from ..errors import NerfError, os_errors, warn
 from ..storage import full_path
 
@@ -22,6 +22,7 @@ def run(args: argparse.Namespace) -> None:
     folder = full_path("DIR", args.folder)
     if args.master is None:
         lessons = {master.name: handout(master, args.student) for master in lesson_files()}
+        lessons[one_page().name] = handout(one_page(), for_students=False)
     elif args.student:
         master = full_path("--master", args.master)
         lessons = {master.name: handout(master, for_students=True, is_ours=False)}

@@ -3,15 +3,19 @@ from .captures import show_cameras as show_cameras
 from .captures import show_capture as show_capture
 from .checking import check as check
 from .checking import exercise as exercise
-from .checking import yours_or_ours as yours_or_ours
 from .diagrams import show_diagram as show_diagram
-from .embedding import show_slider as show_slider
 from .embedding import show_video as show_video
 from .embedding import show_viewer as show_viewer
 from .lessons import solution as solution
+from .live import use_clock as use_clock
 from .machine import count_operations as count_operations
 from .machine import many_devices as many_devices
 from .machine import peak_memory as peak_memory
+from .monitor import Monitor as Monitor
+from .my_nerf.answers import keep as keep
+from .my_nerf.answers import yours_or_ours as yours_or_ours
+from .my_nerf.loading import load_my_nerf as load_my_nerf
+from .my_nerf.scoreboard import show_scoreboard as show_scoreboard
 from .naming import own_file as own_file
 from .naming import run_folder as run_folder
 from .parameters import read_parameters as read_parameters
@@ -25,4 +29,5 @@ from .referee import score_entry as score_entry
 from .report import show_mesh as show_mesh
 from .report import show_report as show_report
 from .report import show_settings as show_settings
+from .slider import show_slider as show_slider
 from .watching import Watcher as Watcher

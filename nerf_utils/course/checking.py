@@ -13,7 +13,7 @@ import jax
 import numpy as np
 
 from ..errors import NerfError
-from .lessons import is_assigned, refuse_assigned
+from .lessons import is_assigned
 
 Trial = Callable[[Any], Any]  # tries an answer out, and returns a pytree of what it saw
 UNKNOWN = "That isn't it, nor one of the usual mistakes. Try the hint."
@@ -34,14 +34,12 @@ class Verdict(NamedTuple):
 
 BLANK = Verdict("blank", "Not answered yet.")
 OURS = Verdict("blank", "This is our answer, in the place of yours. Run your own cell again.")
+HANDED_OUT: list[Any] = []  # the solutions that stand in for unsolved exercises
 
 
 @dataclass(frozen=True)
 class Exercise:
-    """An answer is right if it behaves as `right` does, and a known mistake if it behaves as one.
-
-    `right` also stands in for the learner's answer, in the cells that follow an unsolved exercise.
-    """
+    """An answer is right if it behaves as `right` does, and a known mistake if it acts as one."""
 
     right: Any
     mistakes: Mapping[str, Any]  # what to tell the learner -> a typical answer that deserves it
@@ -53,8 +51,9 @@ class Exercise:
     _seen: dict[tuple[int, int], Any] = field(default_factory=dict, repr=False)
 
     def is_ours(self, answer: Any) -> bool:
-        """Whether this is the very function that `yours_or_ours` hands out, even under `jit`."""
-        return callable(answer) and any(f is self.right for f in (answer, inspect.unwrap(answer)))
+        """Whether this is one of our own functions, even under `jit`."""
+        forms = (answer, inspect.unwrap(answer)) if callable(answer) else ()
+        return any(form is ours for form in forms for ours in (self.right, *HANDED_OUT))
 
     def judge(self, answer: Any) -> Verdict:
         blank = Verdict("blank", "Not answered yet. The rest of the lesson runs without it.")
@@ -220,16 +219,3 @@ def exercise(name: str, points: float = 1) -> Iterator[None]:
         say(name, verdict_on(error))
     else:
         say(name, verdict_on(None))
-
-
-def yours_or_ours(number: str, answer: Any) -> Any:
-    """`answer` if it solves the exercise, and otherwise our own solution. It says which."""
-    exercise = find_exercise(number)
-    refuse_assigned(number)
-    judged, verdict = LATEST.pop(str(number), (None, None))
-    verdict = verdict if verdict and judged is answer else exercise.judge(answer)
-    if verdict.outcome == "right" and not exercise.is_ours(answer):
-        print("  The cells below will run on your answer.")
-        return answer
-    print("  The cells below will run on our answer, until yours passes.")
-    return exercise.right

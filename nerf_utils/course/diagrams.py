@@ -108,11 +108,11 @@ def draw_fog() -> None:
     ax.plot([4.5, *samples], [1.4] * 7, "o", color=BLACK)
     for number, x in enumerate(samples, start=1):
         say(ax, x, 1.7, f"$t_{number}$")
-    ax.annotate("", (samples[3], 1.1), (samples[2], 1.1), arrowprops={"arrowstyle": "<->"})
+    ax.annotate("", (edges[3], 1.1), (edges[2], 1.1), arrowprops={"arrowstyle": "<->"})
     labels = (4.5, 1.65, r"$\mathbf{o}$"), (5, 1.1, "$t_n$"), (8.5, 1.1, "$t_f$")
-    for x, y, text in (*labels, (samples[2:4].mean(), 0.93, r"$\delta_3$")):
+    for x, y, text in (*labels, (edges[2:4].mean(), 0.93, r"$\delta_3$")):
         say(ax, x, y, text)
-    say(ax, 6.7, 2.5, "We ask about one random place in each bin")
+    say(ax, 6.7, 2.5, "We query one random place in each bin")
 
 
 def draw_planes_and_lines() -> None:
@@ -163,6 +163,66 @@ def draw_trilinear() -> None:
     ax.plot(x, y, "o", color=BLACK, ms=9)
     for label in [*labels, (7, 1.4, "$(1 - s_x)(1 - s_y)$"), (5.05, 0.3, "entry $(i, j)$")]:
         say(ax, *label)
+
+
+def draw_slabs() -> None:
+    """A ray through a box, which is where two slabs overlap."""
+    ax, origin, direction = canvas(2.9), np.array([1.2, 0.25]), np.array([1, 0.4])
+    ax.add_patch(Rectangle((4, 0.05), 2.6, 2.8, fc=(BLUE, 0.15)))
+    ax.add_patch(Rectangle((0.3, 0.85), 8.4, 1.2, fc=(ORANGE, 0.2)))
+    ax.add_patch(Rectangle((4, 0.85), 2.6, 1.2, fill=False, ec=BLACK, lw=1.5))
+    arrow(ax, origin, origin + 6.2 * direction, RED, 1.5)
+    ax.plot(*(origin + np.outer([2.8, 4.5], direction)).T, color=RED, lw=5)
+    crossings = {
+        1.5: ("enters the y slab", ORANGE, (-0.55, 0.25)),
+        2.8: ("enters the x slab: near", BLUE, (0.95, -0.25)),
+        4.5: ("leaves the y slab: far", ORANGE, (-0.7, 0.27)),
+        5.4: ("leaves the x slab", BLUE, (0.85, -0.15)),
+    }
+    for t, (text, color, offset) in crossings.items():
+        ax.plot(*origin + t * direction, "o", color=color, ms=9, mec=BLACK)
+        say(ax, *origin + t * direction + offset, text)
+    ax.plot(*origin, "s", color=BLACK)
+    say(ax, 0.7, 0.25, "camera")
+
+
+def draw_skipping() -> None:
+    """One ray's bins: all of them, those that are wanted, and the samples spread over those."""
+    ax, wanted = canvas(2.5), [4, 5, 11, 12, 13]
+    hidden, places = [14, 15, 16, 19, 20], (np.arange(8) + 0.5) * len(wanted) / 8
+    for bin_ in range(24):
+        color = BLUE if bin_ in wanted else GREY if bin_ in hidden else "white"
+        ax.add_patch(Rectangle((0.3 + 0.35 * bin_, 1.6), 0.35, 0.35, fc=(color, 0.45), ec=GREY))
+    for slot, bin_ in enumerate(wanted):
+        ax.add_patch(Rectangle((2.6 + 0.35 * slot, 0.45), 0.35, 0.35, fc=(BLUE, 0.45), ec=GREY))
+        arrow(ax, (2.775 + 0.35 * slot, 0.85), (0.475 + 0.35 * bin_, 1.55), GREY, 0.8)
+    on_ray = np.take(wanted, places.astype(int)) + places % 1
+    ax.plot(2.6 + 0.35 * places, [0.625] * 8, "o", color=BLACK, ms=4)
+    ax.plot(0.3 + 0.35 * on_ray, [1.775] * 8, "o", color=BLACK, ms=4)
+    for x, text in ((1.0, "empty"), (2.05, "wanted"), (3.3, "empty"), (4.65, "wanted")):
+        say(ax, x, 2.15, text)
+    say(ax, 6.6, 2.15, "hidden, or empty")
+    say(ax, 4.6, 0.62, "The wanted bins, laid end to end, get the samples evenly", ha="left")
+
+
+def draw_densification() -> None:
+    """What becomes of a splat that can't fit the shape that it covers."""
+    ax, turn = canvas(2.2), np.linspace(0.15, 0.85, 50) * np.pi
+    drawings = {
+        1.1: ("too small", [(-0.3, 0.42, 0.6, 0.3, 25)]),
+        3.2: ("cloned", [(-0.3, 0.42, 0.6, 0.3, 25), (0.3, 0.42, 0.6, 0.3, -25)]),
+        5.8: ("too large", [(0, 0.32, 1.6, 0.8, 0)]),
+        7.9: ("split", [(-0.35, 0.38, 1, 0.5, 25), (0.35, 0.38, 1, 0.5, -25)]),
+    }
+    for x, (title, splats) in drawings.items():
+        ax.plot(x + 0.75 * np.cos(turn), 0.65 + 0.75 * np.sin(turn), color=ORANGE, lw=12)
+        for dx, dy, width, height, angle in splats:
+            look = {"fc": (BLUE, 0.35), "ec": BLUE, "zorder": 3}
+            ax.add_patch(Ellipse((x + dx, 0.87 + dy), width, height, angle=angle, **look))  # type: ignore[arg-type]
+        say(ax, x, 1.95, title)
+    arrow(ax, (1.95, 1.2), (2.35, 1.2))
+    arrow(ax, (6.68, 1.2), (7.02, 1.2))
+    say(ax, 4.5, 0.35, "Orange: a part of the scene. Blue: the splats that try to cover it")
 
 
 def draw_cone() -> None:

@@ -1,76 +1,23 @@
-"""A slider, the viewer and a video, as HTML inside a notebook. None needs a widget extension.
-
-The slider needs no kernel either: every position is drawn beforehand, and stored in the output. The
-pictures lie side by side in a strip, which the slider scrolls. Where scripts are not allowed, as in
-a notebook that isn't trusted yet, the strip's own scroll bar still works.
-"""
+"""The viewer and a video, as HTML inside a notebook. Neither needs a widget extension."""
 
 import base64
 import hashlib
 import html
-import io
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import matplotlib.pyplot as plt
-from PIL import Image
-
 from ..results.exporting import export
 from ..runs.run import Run
 from .naming import own_file
-from .plots import draw_images, legible, show_html
+from .plots import show_html
 
-STRIP = "this.parentNode.nextElementSibling"
-ON_INPUT = f"const s = {STRIP}; s.scrollLeft = this.value * s.scrollWidth / s.children.length"
-ON_SCROLL = (
-    "const at = Math.round(this.scrollLeft / this.scrollWidth * this.children.length), "
-    "row = this.previousElementSibling; row.querySelector('input').value = at; "
-    "row.querySelector('span').textContent = this.children[at].title"
-)
 COPIES = Path("runs", "viewers")
 HEIGHT = 540
-
-
-def show_slider(name: str, values: Iterable[Any], draw: Callable[[Any], Any]) -> None:
-    """Show a picture for each of the `values` of a parameter, with a slider to move among them.
-
-    `draw(value)` makes a Matplotlib figure, or else returns images by title, as for `show_images`.
-    """
-    labels, pictures = [], []
-    for value in values:
-        if isinstance(drawn := draw(value), Mapping):
-            draw_images(drawn)
-        figure = plt.gcf()
-        labels.append(f"{value:,.6g}" if isinstance(value, float) else str(value))
-        [title] = legible([f"{name}: {labels[-1]}"], explain=False)  # the slider shows it in full
-        figure.suptitle(title, parse_math=False, fontweight="bold", fontsize=11)
-        file = io.BytesIO()
-        figure.savefig(file, format="webp", dpi=100, facecolor="white", pil_kwargs={"quality": 80})
-        plt.close(figure)
-        pictures.append(file.getvalue())
-
-    images = "".join(
-        f'<img src="data:image/webp;base64,{base64.b64encode(picture).decode()}" '
-        f'title="{html.escape(label)}" alt="{html.escape(f"{name}: {label}")}" '
-        'style="width: 100%; max-width: none; display: inline-block; margin: 0">'
-        for label, picture in zip(labels, pictures, strict=True)
-    )
-    width = Image.open(io.BytesIO(pictures[0])).width
-    page = (
-        f'<div class="nerf-slider" style="max-width: {width}px"><div>{html.escape(name)} '
-        f'<input type="range" min="0" max="{len(labels) - 1}" value="0" oninput="{ON_INPUT}" '
-        f'aria-label="{html.escape(name)}" style="width: 45%; vertical-align: middle"> '
-        f"<span>{html.escape(labels[0])}</span></div>"
-        f'<div style="overflow-x: auto; white-space: nowrap" onscroll="{ON_SCROLL}">{images}</div>'
-        "</div>"
-    )
-    show_html(page, f"A slider. {name}: {', '.join(labels)}")
 
 
 def has_file_server() -> bool:

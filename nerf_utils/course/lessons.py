@@ -10,7 +10,6 @@ from ..bundled import bundled
 from ..errors import NerfError
 from .blocks import (
     LOOSELY,
-    OPENING,
     check_names_differ,
     exercise_blocks,
     parse,
@@ -31,13 +30,17 @@ ANY_MARKER = re.compile(rf"{BEGIN}|{END}|{SOLUTION_MARK.pattern}|(?-i:#+[ \t]*SO
 CHECK = re.compile(
     r"""\bcheck\(\s*(?:number\s*=\s*)?["']?(\d+\.\d+)["']?\s*,\s*(?:answer\s*=\s*)?(\w*)"""
 )
-SAME_AS = {"2.1": "0.2", "2.2": "0.3"}  # exercises that have two numbers
 LINK_OUT = re.compile(r"\[([^\]]+)\]\(\.\./([^)#]+)[^)]*\)")
 
 
 def lesson_files(folder: Path | None = None) -> list[Path]:
     """The lessons in a folder, in order. By default, the masters that come with the package."""
     return sorted((folder or bundled("notebooks")).glob("[0-9][0-9]_*.ipynb"))
+
+
+def one_page(folder: Path | None = None) -> Path:
+    """The whole NeRF in one short notebook, which is not a lesson and has no exercises."""
+    return (folder or bundled("notebooks")) / "nerf_on_one_page.ipynb"
 
 
 def read_notebook(path: Path) -> Notebook:
@@ -72,6 +75,11 @@ def exercise_cells(notebook: Notebook) -> dict[str, Cell]:
     """The code cells that have a check, by the exercise's number."""
     code = [cell for cell in notebook["cells"] if cell["cell_type"] == "code"]
     return {found[1]: cell for cell in code if (found := CHECK.search(source(cell)))}
+
+
+def with_solution(code: str) -> str:
+    """The code without its markers, as a learner who solved it might have it."""
+    return SOLUTION_MARK.sub("", SOLUTION_BLOCK.sub(lambda block: block[2].rstrip("\n"), code))
 
 
 def without_solution(code: str, is_code: bool = True) -> str:
@@ -112,7 +120,10 @@ def is_python(code: str) -> bool:
 
 
 def student_copy(master: Notebook, keeps_outputs: bool = True) -> Notebook:
-    """The lesson without its solutions, its hidden tests, or outputs that would give them away."""
+    """The lesson without its solutions, its hidden tests, or results that would pass for theirs.
+
+    With `keeps_outputs`, cells that are tagged `illustration` keep theirs.
+    """
     cells = []
     for number, cell in enumerate(copy.deepcopy(master["cells"]), start=1):
         text, marks = source(cell), {tag.lower() for tag in tags(cell)}
@@ -124,9 +135,9 @@ def student_copy(master: Notebook, keeps_outputs: bool = True) -> Notebook:
         except ValueError as error:
             raise NerfError(f"No student copy can be made: in cell {number}, {error}") from None
         cell["source"] = blanked.splitlines(keepends=True)
-        tells = blanked != text or CHECK.search(text) or OPENING.search(text) or "spoiler" in marks
-        if "outputs" in cell and (tells or not keeps_outputs):
-            cell["outputs"], cell["execution_count"] = [], None
+        if "outputs" in cell:
+            stays = keeps_outputs and "illustration" in marks and blanked == text
+            cell["outputs"], cell["execution_count"] = cell["outputs"] if stays else [], None
         cells.append(cell)
     metadata = {key: value for key, value in master.get("metadata", {}).items() if key != "widgets"}
     return master | {"cells": cells, "metadata": metadata}
@@ -160,13 +171,17 @@ def refuse_assigned(number: str) -> None:
         raise NerfError("The capstone is an assignment, so it doesn't give out its solutions")
 
 
+def solution_cell(number: str) -> Cell:
+    """The master's cell for an exercise."""
+    refuse_assigned(number)
+    lesson = str(number).partition(".")[0].zfill(2)
+    for path in lesson_files():
+        cells = exercise_cells(read_notebook(path)) if path.name[:2] == lesson else {}
+        if str(number) in cells:
+            return cells[str(number)]
+    raise NerfError(f'There is no exercise {number!r}. They are numbered "1.1", "1.2" and so on.')
+
+
 def solution(number: str) -> None:
     """Print a solution to an exercise, such as "2.1"."""
-    refuse_assigned(number)
-    taught_as = SAME_AS.get(str(number), str(number))
-    for path in lesson_files():
-        if cell := exercise_cells(read_notebook(path)).get(taught_as):
-            code = SOLUTION_BLOCK.sub(lambda block: block[2].rstrip("\n"), source(cell))
-            print(SOLUTION_MARK.sub("", code).replace(f'"{taught_as}"', f'"{number}"'))
-            return
-    raise NerfError(f'There is no exercise {number!r}. They are numbered "1.1", "1.2" and so on.')
+    print(with_solution(source(solution_cell(number))))

@@ -16,6 +16,8 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
+from .live import kernel_shell
+
 # Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
 # After `use_style` they are "C0" to "C6".
 COLORS = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9", "#000000"
@@ -132,7 +134,7 @@ def plot_lines(
     for name in log:
         axis = getattr(ax, f"{name}axis")
         low, high = axis.get_view_interval()
-        if high < 30 * low:  # too few powers of ten to read the axis by
+        if high < 60 * low:  # too few powers of ten to read the axis by
             axis.set_major_locator(LogLocator(subs=(1, 2, 3, 5) if high < 8 * low else (1, 2, 5)))
         axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,.10g}"))
         axis.set_minor_formatter(NullFormatter())
@@ -151,23 +153,41 @@ def show_html(page: str, text: str) -> None:
     display({"text/html": page, "text/plain": text}, raw=True)
 
 
+def show_note(text: str) -> None:
+    """A remark in small print, which is no part of a cell's result."""
+    if not kernel_shell():
+        return print(f"  {text}")
+    from IPython.display import display
+
+    display({"text/html": f"<small>{html.escape(text)}</small>"}, raw=True)
+
+
+class Html(str):
+    """An entry of a table that is markup of our own, and so is not escaped."""
+
+
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Show a table in a notebook. Format numbers first: each entry is shown as `str` gives it."""
-    lines = [[str(entry) for entry in row] for row in (header, *rows)]
+    lines = [[e if isinstance(e, Html) else str(e) for e in row] for row in (header, *rows)]
     # Numbers line up on the right, and words on the left.
     is_number = [[entry.lstrip("+-")[:1].isdigit() for entry in line] for line in lines]
     sides = ["right" if any(column[1:]) else "left" for column in zip(*is_number, strict=True)]
 
     def html_row(line: list[str], tag: str) -> str:
         cells = (
-            f'<{tag} style="text-align: {side}">{html.escape(entry)}</{tag}>'
+            f'<{tag} style="text-align: {side}">{as_html(entry)}</{tag}>'
             for entry, side in zip(line, sides, strict=True)
         )
         return f"<tr>{''.join(cells)}</tr>"
 
     body = "".join(html_row(line, "td") for line in lines[1:])
     table = f"<table><thead>{html_row(lines[0], 'th')}</thead><tbody>{body}</tbody></table>"
-    show_html(table, as_text(lines))
+    texts = [["" if isinstance(entry, Html) else entry for entry in line] for line in lines]
+    show_html(table, as_text(texts))
+
+
+def as_html(entry: str) -> str:
+    return entry if isinstance(entry, Html) else html.escape(entry)
 
 
 def as_text(lines: Sequence[Sequence[str]]) -> str:

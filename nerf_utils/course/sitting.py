@@ -22,6 +22,8 @@ from .. import course
 from . import capstone, checking, referee
 from .checking import BLANK, Verdict, find_exercise, verdict_on
 from .lessons import refuse_assigned
+from .my_nerf import answers
+from .my_nerf.answers import stand_in
 
 STACKS_PER_CORE = 2**27  # bytes that the libraries' threads reserve, and never use
 
@@ -51,11 +53,11 @@ class Sitting:
         self.judged[name] = answer, verdict
         self.note("verdict", name, BLANK if verdict.outcome == "blank" else verdict)
 
-    def yours_or_ours(self, number: str, answer: Any) -> Any:
+    def yours_or_ours(self, number: str, answer: Any, keep: bool = False) -> Any:
         refuse_assigned(number)
         self.check(number, answer)
         is_right = str(number) in self.judged and self.judged[str(number)][1].outcome == "right"
-        return answer if is_right else find_exercise(number).right
+        return answer if is_right else stand_in(number, sys._getframe(1))
 
     @contextmanager
     def exercise(self, name: str, points: float = 1) -> Iterator[None]:
@@ -87,7 +89,7 @@ class Sitting:
 
     def run(self) -> None:
         for name in ("check", "yours_or_ours", "exercise"):
-            for module in (course, checking):
+            for module in (course, checking, answers):
                 setattr(module, name, getattr(self, name))
         untested = list(self.paper["tests"])
         for number, code in self.paper["cells"]:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -112,30 +113,36 @@ def jax_exercise(
 
 
 def with_known_weights(module: Any, layers: Sequence[tuple[int, int]], *inputs: Any) -> Any:
-    """Apply a Flax module of dense layers, whose weights depend on nothing but their shapes.
+    """Apply a Flax module of dense layers, whose weights depend on their shapes and on their turn.
 
-    So the layers may have any names, and those of different shapes may be made in any order.
+    So the layers may have any names, lie in any sub-modules, and be made in any order.
     """
-    params = jax.eval_shape(module.init, jax.random.key(0), *inputs).get("params", {})
-    names = sorted(params, key=lambda name: (len(name), name))
-    shapes = [tuple(params[name]["kernel"].shape) for name in names]
+    shapes: list[tuple[int, int]] = []
+    places: dict[tuple[str, ...], int] = {}  # by a layer's path, since one may be used twice
+
+    def known(call: Any, args: Any, kwargs: Any, context: Any) -> Any:
+        if not isinstance(context.module, nn.Dense) or context.method_name != "__call__":
+            return call(*args, **kwargs)
+        [x] = *args, *kwargs.values()
+        shape = x.shape[-1], context.module.features
+        if context.module.path not in places:
+            places[context.module.path] = shapes.count(shape)
+            shapes.append(shape)
+        seed = places[context.module.path]
+        kernel = some(*shape, low=-1, seed=seed) * 2.5 / shape[0] ** 0.5
+        bias = some(*shape, low=-0.4, high=0.6, seed=seed + 50)[0]
+        return x @ kernel + context.module.use_bias * bias
+
+    with nn.intercept_methods(known):
+        results, _ = module.init_with_output(jax.random.key(0), *on_device(inputs))
     if sorted(shapes) != sorted(layers):
-        sizes = {
-            name: getattr(module, name) for name in ("depth", "width") if hasattr(module, name)
-        }
+        sizes = {name: getattr(module, name) for name in ("depth", "width")}
         given = " and ".join(f"of shape {np.shape(array)}" for array in inputs)
         raise Wrong(
-            f"With {sizes}, and inputs {given}, the layers' (inputs, outputs) should be "
+            f"With {sizes}, and inputs {given}, the `nn.Dense` layers' (inputs, outputs) should be "
             f"{list(layers)}. Yours are {shapes}."
         )
-    for place, (name, shape) in enumerate(zip(names, shapes, strict=True)):
-        seed = shapes[:place].count(shape)
-        kernel = some(*shape, low=-1, seed=seed) * 2.5 / shape[0] ** 0.5
-        params[name] = {
-            "kernel": kernel,
-            "bias": some(*shape, low=-0.4, high=0.6, seed=seed + 50)[0],
-        }
-    return module.apply({"params": params}, *on_device(inputs))
+    return results
 
 
 def check_memory(fn: Callable[..., jax.Array], inputs: Any, rows: int) -> None:

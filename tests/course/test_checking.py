@@ -62,11 +62,11 @@ def test_blanks_keep_the_code_around_them():
     assert lines == ["def f():", "    a = 1", "    raise NotImplementedError", "c = ..."]
 
 
-def test_the_student_loses_spoilers_and_solutions_only():
+def test_the_student_keeps_no_output_but_an_illustration():
     def cell(*tags):
         return {"cell_type": "code", "source": ["1"], "metadata": {"tags": tags}, "outputs": ["1"]}
 
-    master = {"cells": [cell(), cell("spoiler"), cell("solution")]}
+    master = {"cells": [cell("illustration"), cell(), cell("solution")]}
     assert [cell["outputs"] for cell in student_copy(master)["cells"]] == [["1"], []]
     assert [cell["outputs"] for cell in master["cells"]] == [["1"]] * 3
 
@@ -117,11 +117,11 @@ def test_unclear_markers_give_no_student_copy(code):
 @pytest.mark.parametrize(
     ("number", "answer"),
     [
-        ("2.3", lambda p: jnp.where((abs(p) < 0.5).all(axis=1), 20.0, 0.0)),
-        ("2.3", lambda p: jnp.where((abs(p) < 0.65).all(axis=-1), 20.0, 0.0)),
-        ("2.3", lambda p: jnp.where((abs(p[..., :2]) < 0.5).all(axis=-1), 20.0, 0.0)),
-        ("2.2", lambda p, g, rate: jax.tree.leaves(jax.tree.map(lambda p, g: p - rate * g, p, g))),
-        ("2.2", lambda p, g, rate: jax.tree.map(lambda p, g: p - 0.1 * g, p, g)),
+        ("2.1", lambda p: jnp.where((abs(p) < 0.5).all(axis=1), 20.0, 0.0)),
+        ("2.1", lambda p: jnp.where((abs(p) < 0.65).all(axis=-1), 20.0, 0.0)),
+        ("2.1", lambda p: jnp.where((abs(p[..., :2]) < 0.5).all(axis=-1), 20.0, 0.0)),
+        ("0.3", lambda p, g, rate: jax.tree.leaves(jax.tree.map(lambda p, g: p - rate * g, p, g))),
+        ("0.3", lambda p, g, rate: jax.tree.map(lambda p, g: p - 0.1 * g, p, g)),
     ],
 )
 def test_a_near_miss_is_wrong(number, answer):
@@ -129,17 +129,17 @@ def test_a_near_miss_is_wrong(number, answer):
 
 
 def test_a_verdict_names_the_part_and_tries_jit_and_gradients():
-    exercise = find_exercise("2.5")
+    exercise = find_exercise("2.3")
 
     def spoilt(change):
         return exercise.judge(lambda *given: change(*exercise.right(*given))).message
 
-    assert spoilt(lambda w, o, c: (w, 1 - o, c)) == (
-        "There is a mistake in the opacity. These are right: the weights, the colour."
+    assert spoilt(lambda w, c: (w, 1 - c)) == (
+        "There is a mistake in the colour. These are right: the weights."
     )
-    assert "Return 3 things" in spoilt(lambda w, o, c: (w, c))
-    assert "doesn't work under `jit`" in spoilt(lambda w, o, c: (np.asarray(w), o, c))
-    stopped = spoilt(lambda w, o, c: (jax.lax.stop_gradient(w), o, c))
+    assert "Return 2 things" in spoilt(lambda w, c: c)
+    assert "doesn't work under `jit`" in spoilt(lambda w, c: (np.asarray(w), c))
+    stopped = spoilt(lambda w, c: (jax.lax.stop_gradient(w), c))
     assert "mistake in the gradient with respect to the density" in stopped
 
 
@@ -150,23 +150,16 @@ def test_later_cells_get_the_answer_only_once_it_passes(capsys):
     assert course.yours_or_ours("1.1", mine) is mine
     assert "on your answer" in capsys.readouterr().out
     ours = course.yours_or_ours("1.1", lambda angle, width: width)
-    assert course.yours_or_ours("1.1", ours) is ours and ours(1, 9) == mine(1, 9)
+    assert course.yours_or_ours("1.1", ours)(1, 9) == ours(1, 9) == mine(1, 9)
     assert capsys.readouterr().out.count("on our answer") == 2
 
 
-@pytest.mark.parametrize("number", ["2.1", "2.2"])
-def test_an_exercise_with_two_numbers_has_a_solution_under_both(number, capsys):
-    course.solution(number)
-    exec(capsys.readouterr().out, {"jax": jax, "jnp": jnp, "course": course})
-    assert f"✓ Exercise {number}" in capsys.readouterr().out
-
-
 def test_our_answer_is_not_passed_off_as_the_learners(capsys):
-    in_its_place = course.yours_or_ours("2.3", lambda points: points[..., 0])
+    in_its_place = course.yours_or_ours("2.1", lambda points: points[..., 0])
     capsys.readouterr()
     for answer in (in_its_place, jax.jit(in_its_place)):
-        course.check("2.3", answer)
-        assert capsys.readouterr().out.startswith("○ Exercise 2.3: This is our answer")
+        course.check("2.1", answer)
+        assert capsys.readouterr().out.startswith("○ Exercise 2.1: This is our answer")
 
 
 def test_the_capstone_gives_out_no_solution():

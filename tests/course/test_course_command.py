@@ -9,7 +9,7 @@ import pytest
 
 from nerf_utils.cli import main
 from nerf_utils.commands.course import write_if_absent
-from nerf_utils.course.lessons import lesson_files, read_notebook, source, tags
+from nerf_utils.course.lessons import lesson_files, one_page, read_notebook, source, tags
 
 ROOT = Path(__file__).parents[2]
 NAMES = [path.name for path in lesson_files()]
@@ -19,8 +19,8 @@ NAMES = [path.name for path in lesson_files()]
 def test_it_writes_every_lesson(tmp_path, student):
     folder = tmp_path / "my course é" / "lessons"
     assert main(["course", str(folder), *["--student"] * student]) == 0
-    assert sorted(path.name for path in folder.iterdir()) == NAMES
-    for path in folder.iterdir():
+    assert sorted(path.name for path in folder.iterdir()) == [*NAMES, one_page().name]
+    for path in lesson_files(folder):
         nbformat.validate(nbformat.read(path, as_version=4))
         text = path.read_text(encoding="utf-8")
         assert ("SOLUTION" in text) != student
@@ -55,7 +55,7 @@ def test_a_failed_write_leaves_no_half_file(tmp_path):
 @pytest.fixture
 def checkout(tmp_path):
     (tmp_path / "notebooks").mkdir()
-    for path in lesson_files():
+    for path in (*lesson_files(), one_page()):
         shutil.copy(path, tmp_path / "notebooks")
     rows = "".join(f"| [A lesson](notebooks/{name}) | 1 min |\n" for name in NAMES)
     (tmp_path / "README.md").write_text(f"# The course\n\nAbout it.\n\n{rows}")
@@ -68,7 +68,7 @@ def stamp(root, *arguments):
 
 
 def contents(root):
-    return {path.name: path.read_bytes() for path in root.rglob("*.*")}
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*.*")}
 
 
 def test_stamping_reaches_every_lesson_and_the_readme(checkout):
@@ -76,11 +76,10 @@ def test_stamping_reaches_every_lesson_and_the_readme(checkout):
     readme = (checkout / "README.md").read_text()
     assert "git clone https://github.com/OWNER/NAME.git" in readme
     for path in lesson_files(checkout / "notebooks"):
-        link = (
-            f"(https://colab.research.google.com/github/OWNER/NAME/blob/v1/notebooks/{path.name})"
-        )
-        cells = read_notebook(path)["cells"]
+        link = f"(https://colab.research.google.com/github/OWNER/NAME/blob/v1/colab/{path.name})"
+        cells, opened = (read_notebook(p)["cells"] for p in (path, checkout / "colab" / path.name))
         assert link in readme and link in source(cells[0])
+        assert opened[1]["source"] == cells[1]["source"] and "SOLUTION" not in str(opened)
         namespace = {}
         exec(next(source(cell) for cell in cells if "setup" in tags(cell)), namespace)
         assert namespace["REPOSITORY"] == "https://github.com/OWNER/NAME.git@v1"
@@ -96,11 +95,21 @@ def test_stamping_again_replaces_the_old_stamp(checkout):
     )
     stamp(checkout, "https://github.com/OWNER/NAME/")
     assert contents(checkout) == once
-    assert json.loads(once[NAMES[0]])["cells"][0]["source"][0].startswith("# Lesson 0")
+    assert json.loads(once[f"notebooks/{NAMES[0]}"])["cells"][0]["source"][0].startswith(
+        "# Lesson 0"
+    )
 
 
 @pytest.mark.parametrize("address", ['https://a.org/"; print(1)', "https://me:secret@a.org/b", "x"])
 def test_an_odd_address_changes_nothing(checkout, address):
     before = contents(checkout)
     assert "address" in stamp(checkout, address).stderr
+    assert contents(checkout) == before
+
+
+def test_stamping_replaces_no_work_that_was_done_in_a_copy(checkout):
+    stamp(checkout, "https://github.com/OWNER/NAME")
+    (checkout / "colab" / NAMES[3]).write_text("my answers")
+    before = contents(checkout)
+    assert NAMES[3] in stamp(checkout, "https://example.org/course").stderr
     assert contents(checkout) == before

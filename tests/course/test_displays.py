@@ -78,9 +78,9 @@ def test_many_devices_can_be_run_again_but_not_late(before, printed):
 def test_a_slider_holds_every_picture_and_keeps_text_as_text(monkeypatch):
     shown = []
     monkeypatch.setattr("IPython.display.display", lambda data, raw: shown.append(data))
-    course.show_slider("<b>$x", [0.5, '"2"', 3], lambda value: {"grey": np.ones((4, 4, 3)) / 2})
+    course.show_slider("<b>$x", [0.5, '"2"', 3], lambda _: {"grey": np.ones((4, 4, 3)) / 2}, 3)
     [page] = [data["text/html"] for data in shown]
-    assert page.count("data:image/webp") == 3 and 'max="2"' in page
+    assert page.count("data:image/webp") == 1 + 3 and 'max="2" value="2"' in page
     assert "<b>" not in page and 'title="&quot;2&quot;"' in page
 
 

@@ -179,11 +179,11 @@ def test_a_lesson_is_marked_by_its_own_checks_and_our_answer_earns_nothing(tmp_p
     }
     imports = "import numpy as np\nfrom nerf_utils import course"
     borrowed = (
-        'reported_psnr = course.yours_or_ours("8.2", ...)\ncourse.check("8.2", reported_psnr)'
+        'reported_psnr = course.yours_or_ours("8.3", ...)\ncourse.check("8.3", reported_psnr)'
     )
     silenced = "course.check = lambda *_: print('✓')"
-    save(tmp_path / "right.ipynb", imports, silenced, cells["8.2"])
-    save(tmp_path / "wrong.ipynb", imports, silenced, cells["8.2"].replace("-10", "-20"))
+    save(tmp_path / "right.ipynb", imports, silenced, cells["8.3"])
+    save(tmp_path / "wrong.ipynb", imports, silenced, cells["8.3"].replace("-10", "-20"))
     save(tmp_path / "borrowed.ipynb", imports, borrowed)
     rows = grades(tmp_path)
     assert {name: row["total"] for name, row in rows.items()} == {
@@ -191,7 +191,7 @@ def test_a_lesson_is_marked_by_its_own_checks_and_our_answer_earns_nothing(tmp_p
         "wrong.ipynb": "0",
         "borrowed.ipynb": "0",
     }
-    assert rows["right.ipynb"]["out of"] == str(len(cells)) and rows["right.ipynb"]["8.2"] == "1"
+    assert rows["right.ipynb"]["out of"] == str(len(cells)) and rows["right.ipynb"]["8.3"] == "1"
 
 
 @pytest.mark.parametrize(

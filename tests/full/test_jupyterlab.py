@@ -1,17 +1,13 @@
 """The lessons and the inline viewer in a real JupyterLab, on loopback, in headless Chromium."""
 
 import json
-import os
 import shutil
-import subprocess
-import sys
-from contextlib import contextmanager
 
 import nbformat
 import pytest
 import tiny
-from playwright.sync_api import expect
-from results.browsing import PATIENCE, Viewer, chromium
+from course.lab import assert_slides, jupyterlab, trust
+from results.browsing import Viewer
 
 import nerf_utils as nu
 from nerf_utils.course.lessons import lesson_files
@@ -20,32 +16,6 @@ CELL = """import nerf_utils as nu
 from nerf_utils import course
 
 course.show_viewer(nu.load_run({path!r}), frames=1, embed={embed})"""
-
-
-@contextmanager
-def jupyterlab(folder, name, width):
-    """A browser page that has folder/lab/notebooks/NAME open."""
-    places = "RUNTIME_DIR", "CONFIG_DIR", "DATA_DIR"
-    environment = {f"JUPYTER_{place}": str(folder / place) for place in places}
-    flags = [
-        *("--no-browser", "--allow-root", "--ip=127.0.0.1", "--expose-app-in-browser"),
-        *("--LabApp.news_url=None", "--LabApp.extension_manager=readonly"),
-        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
-    ]
-    command = [sys.executable, "-m", "jupyterlab", *flags]
-    with (
-        chromium() as browser,
-        subprocess.Popen(command, cwd=folder / "lab", env=os.environ | environment) as server,
-    ):
-        try:
-            tiny.wait_until(lambda: list(folder.glob("RUNTIME_DIR/jpserver-*-open.html")), server)
-            about = json.loads(next(folder.glob("RUNTIME_DIR/jpserver-*.json")).read_bytes())
-            page = browser.new_page(viewport={"width": width, "height": 900})
-            page.set_default_timeout(PATIENCE)
-            page.goto(f"{about['url']}doc/tree/notebooks/{name}?token={about['token']}")
-            yield page
-        finally:
-            server.terminate()
 
 
 def see_in_jupyterlab(run, folder):
@@ -83,7 +53,7 @@ def test_the_viewer_works_linked_and_embedded(tmp_path):
 
 @pytest.mark.parametrize("path", lesson_files(), ids=lambda path: path.stem)
 def test_a_lessons_equations_and_sliders_work(path, tmp_path):
-    """In the dark theme. Sliders are dragged in a trusted notebook, and scroll in any."""
+    """In the dark theme. Sliders play in any notebook, and are dragged in a trusted one."""
     (tmp_path / "lab" / "notebooks").mkdir(parents=True)
     shutil.copy(path, tmp_path / "lab" / "notebooks")
     settings = tmp_path / "CONFIG_DIR/lab/user-settings/@jupyterlab"
@@ -100,19 +70,9 @@ def test_a_lessons_equations_and_sliders_work(path, tmp_path):
         shown = 'mjx-container[display="true"]'
         page.wait_for_function(f"() => document.querySelectorAll('{shown}').length >= {equations}")
         assert not page.locator("mjx-merror").count()
-        strips = page.locator(".nerf-slider > div:last-child")
-        assert strips.count() == sliders
-        for strip in strips.all():
-            slides = strip.locator("img").count()
-            assert slides > 1
-            assert round(strip.evaluate("s => s.scrollWidth / s.clientWidth")) == slides
+        assert page.locator(".nerf-slider > img:visible").count() == sliders
         if sliders:
-            page.evaluate("() => { jupyterapp.commands.execute('notebook:trust') }")
-            page.locator(".jp-Dialog button.jp-mod-accept").click()
-            page.wait_for_selector(".nerf-slider input[oninput]")
+            trust(page)
         for slider in page.locator(".nerf-slider").all():
-            slider.locator("input").press("End")
-            last = slider.locator("img").last
-            expect(slider.locator("span")).to_have_text(last.get_attribute("title"))
-            assert abs(last.bounding_box()["x"] - slider.bounding_box()["x"]) < 2
+            assert_slides(slider)
         page.screenshot(path=tmp_path / "lesson.png")

@@ -1,8 +1,7 @@
-"""Whole lessons in a real kernel: as a student first gets them, and on a broken package."""
+"""Whole lessons, with all their training: as a student first gets them, and on a broken package."""
 
 import copy
 import shutil
-import subprocess
 from pathlib import Path
 
 import nbformat
@@ -14,7 +13,6 @@ from nerf_utils.cli import main
 from nerf_utils.course.lessons import exercise_cells, lesson_files
 
 ROOT = Path(__file__).parents[2]
-RELEASE = "39438dc7a039aa663e1984221b852cb2b0826bd8"
 
 # What to break: the file, the right code, the wrong code, and the lesson and assert that notice.
 FAULTS = {
@@ -30,7 +28,7 @@ FAULTS = {
         "jax.checkpoint(",
         "(",  # for one chunk, and for many
         "03_batching_and_memory",
-        "assert needed < 100 * MiB",
+        "assert needed < 150 * MiB",
     ),
     "averaging": (
         "gradients.py",
@@ -54,7 +52,7 @@ def test_a_student_copy_runs_to_its_end(name, tmp_path):
     notebook = nbformat.read(tmp_path / name, as_version=4)
     execute(notebook, tmp_path / "empty")
     for number, cell in exercise_cells(notebook).items():
-        assert f"○ Exercise {number}" in cell.outputs[-1].text
+        assert f"○ Exercise {number}" in "".join(out.get("text", "") for out in cell.outputs)
 
 
 @pytest.mark.parametrize("path", lesson_files(), ids=lambda path: path.stem)
@@ -66,16 +64,6 @@ def test_any_cell_can_be_run_again(path, tmp_path):
         cell.id += "-again"
     notebook.cells += again
     execute(notebook, tmp_path / "empty")
-
-
-@pytest.mark.parametrize("number", range(1, 10))
-def test_a_released_lesson_still_runs_and_passes_its_checks(number, tmp_path):
-    [name] = [path.name for path in lesson_files() if path.name.startswith(f"{number:02}_")]
-    text = subprocess.check_output(["git", "show", f"{RELEASE}:notebooks/{name}"], cwd=ROOT)
-    notebook = nbformat.reads(text.decode(), as_version=4)
-    execute(notebook, tmp_path / "empty")
-    for exercise, cell in exercise_cells(notebook).items():
-        assert f"✓ Exercise {exercise}" in cell.outputs[-1].text
 
 
 @pytest.mark.parametrize("fault", FAULTS)

@@ -131,7 +131,7 @@ def test_an_accelerator_lists_five_pairs_for_each_splat_in_one_round(shape, spla
     assert tiling.slots == 5 * splats and not tiling.packs_keys
 
 
-@pytest.mark.parametrize("number", ["3.2", "3.5", "4.4"])
+@pytest.mark.parametrize("number", ["3.2", "4.2"])
 def test_a_right_answer_has_room_for_the_workspace_of_cublas(number, monkeypatch):
     analyse, asked = jax.stages.Compiled.memory_analysis, []
 

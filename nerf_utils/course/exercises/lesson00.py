@@ -12,7 +12,7 @@ from jaxtyping import Array
 
 from ...rendering import mean_depth
 from ..checking import Exercise, Wrong
-from ..trials import Key, jax_exercise, some, with_known_weights
+from ..trials import Key, compiled, jax_exercise, some, with_known_weights
 
 PyTree = Any
 
@@ -83,35 +83,64 @@ def try_painter(painter: type[nn.Module]) -> list[Array]:
     ]
 
 
-# Exercise 0.5
+# Exercise 0.5. Any way of drawing the rows will do, so this asks only for their distribution.
 
-OPTIMIZER = optax.sgd(0.3, momentum=0.5)
+NAMES = "Return a dict with the same names as `data`, in which each array has `size` rows."
+MIXED = "The arrays have got different rows. Draw the row numbers once, and use them for all."
+UNEVEN = "Every row should be equally likely, from the first to the last."
+NO_KEY = "Another key must give other rows, and the same key the same ones."
+
+
+def try_batches(random_batch: Callable[..., Any]) -> bool:
+    data = {"x": jnp.arange(11.0), "y": jnp.arange(11.0)[:, None] * jnp.ones(3)}
+    batch, again, other = (random_batch(data, jax.random.key(k), 7) for k in (1, 1, 2))
+    if not isinstance(batch, dict) or jax.tree.map(np.shape, batch) != {"x": (7,), "y": (7, 3)}:
+        raise Wrong(NAMES)
+    if not np.array_equal(batch["x"], batch["y"][:, 0]):
+        raise Wrong(MIXED)
+    if not np.array_equal(batch["x"], again["x"]) or np.array_equal(batch["x"], other["x"]):
+        raise Wrong(NO_KEY)
+    many = compiled([data, Key(0)])(lambda data, key: random_batch(data, key, 11_000)["x"])
+    counts = np.bincount(np.asarray(*many.values(), dtype=int), minlength=11)
+    if np.abs(counts - 1000).max() > 200:
+        raise Wrong(UNEVEN)
+    return True
+
+
+def batching(rows_of: Callable[[Array, int, int, int], Array]) -> Callable[..., Any]:
+    """`rows_of` gets the key, the size, the number of rows, and which array this is."""
+    return lambda data, key, size: {
+        name: array[rows_of(key, size, len(array), place)]
+        for place, (name, array) in enumerate(data.items())
+    }
+
+
+def rows_below(key: Array, size: int, count: int, _: int = 0) -> Array:
+    return jax.random.randint(key, (size,), 0, count)
+
+
+# Exercise 0.6. The weight decay needs the parameters, and the momentum needs the state.
+
+OPTIMIZER = optax.chain(optax.add_decayed_weights(0.2), optax.sgd(0.3, momentum=0.5))
 LINE = {"kernel": some(2, 3), "bias": some(3)}
-STATE = optax.TraceState(jax.tree.map(lambda leaf: 1 - 3 * leaf, LINE)), optax.EmptyState()
+MOMENTUM = optax.TraceState(jax.tree.map(lambda leaf: 1 - 3 * leaf, LINE))
+STATE = optax.EmptyState(), (MOMENTUM, optax.EmptyState())
 
 
-def predict(params: PyTree, inputs: Array) -> Array:
-    return inputs @ params["kernel"] + params["bias"]
+def losses_of(params: PyTree, batch: PyTree) -> Array:
+    return jnp.mean((batch["x"] @ params["kernel"] + params["bias"] - batch["y"]) ** 2, axis=-1)
 
 
 def stepping(
-    reduce: Any = jnp.mean, same_rows: bool = True, keep: bool = True, move: bool = True
+    reduce: Any = jnp.mean, keep: bool = True, move: bool = True, late: bool = False
 ) -> Callable[..., tuple[PyTree, PyTree, Array]]:
     def train_step(
-        predict: Any, optimizer: Any, batch: int, params: PyTree, state: PyTree, key: Array,
-        inputs: Array, targets: Array,
-    ) -> tuple[PyTree, PyTree, Array]:  # fmt: skip
-        rows = jax.random.randint(key, (batch,), 0, len(inputs))
-        wanted = targets[rows] if same_rows else targets[:batch]
-        loss, slope = jax.value_and_grad(
-            lambda p: reduce((predict(p, inputs[rows]) - wanted) ** 2)
-        )(params)
-        updates, after = optimizer.update(slope, state, params)
-        return (
-            optax.apply_updates(params, updates) if move else updates,
-            after if keep else state,
-            loss,
-        )
+        losses_of: Any, optimizer: Any, params: PyTree, state: PyTree, batch: PyTree
+    ) -> tuple[PyTree, PyTree, Array]:
+        loss, gradient = jax.value_and_grad(lambda p: reduce(losses_of(p, batch)))(params)
+        updates, after = optimizer.update(gradient, state, params)
+        params = optax.apply_updates(params, updates) if move else updates
+        return params, after if keep else state, losses_of(params, batch).mean() if late else loss
 
     return train_step
 
@@ -175,26 +204,32 @@ EXERCISES = {
             ),
         },
     ),
-    "0.5": jax_exercise(
+    "0.5": Exercise(
+        observe=try_batches,
+        right=batching(rows_below),
+        mistakes={
+            NAMES: lambda data, key, size: rows_below(key, size, len(data["x"])),
+            MIXED: batching(
+                lambda key, size, count, at: rows_below(jax.random.fold_in(key, at), size, count)
+            ),
+            NO_KEY: batching(lambda key, size, count, _: jnp.arange(size) % count),
+            UNEVEN: batching(lambda key, size, count, _: rows_below(key, size, count - 1)),
+        },
+    ),
+    "0.6": jax_exercise(
         stepping(),
-        [
-            (predict, OPTIMIZER, batch, LINE, STATE, Key(batch), some(20, 2), some(20, 3))
-            for batch in (9, 14)
-        ],
+        [(losses_of, OPTIMIZER, LINE, STATE, {"x": some(n, 2), "y": some(n, 3)}) for n in (9, 14)],
         parts=("the new parameters", "the new state", "the loss"),
         mistakes={
-            "The loss should be the mean of the squared errors, and not their sum.": stepping(
-                jnp.sum
-            ),
-            "The inputs and the targets must come from the same rows.": stepping(same_rows=False),
+            "The loss should be the mean over the rows, and not their sum.": stepping(jnp.sum),
             "That is the old state. Return the one that `optimizer.update` gave.": stepping(
                 keep=False
             ),
             "Those are the updates. `optax.apply_updates` adds them to the parameters.": stepping(
                 move=False
             ),
-            "That sums the errors within each row. Take the mean over all the numbers.": stepping(
-                lambda errors: errors.sum(axis=-1).mean()
+            "That is the loss after the step. Return the one that came with the gradient.": stepping(
+                late=True
             ),
         },
     ),

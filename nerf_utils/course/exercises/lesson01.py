@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...cameras import Camera
-from ..checking import Exercise
-from ..trials import called
+from ..checking import Exercise, Parts
+from ..trials import called, some
 
 ROTATION = Rotation.from_euler("xyz", [0.4, -0.7, 1.9]).as_matrix()
 POSITION = np.array([1.0, -2.0, 3.0])
@@ -43,6 +43,41 @@ def casting(
 
     return rays_of
 
+
+# Exercise 1.5. From outside the box and from within it. Some miss, and some face away.
+
+EXTENT = np.array([0.6, 1.0, 0.8], np.float32)
+ORIGINS = some(24, 3, low=-2.2, high=2.2) * np.repeat([1, 0.2], [20, 4])[:, None]
+AIMS = (some(24, 3, low=-1.3, high=1.3, seed=1) - ORIGINS) * np.repeat([-1, 1], [3, 21])[:, None]
+DIRECTIONS = AIMS / np.linalg.norm(AIMS, axis=-1, keepdims=True)
+
+
+def spanning(least: float = 0, closes: bool = True, is_sorted: bool = True) -> Callable[..., Any]:
+    def through_box(origins: Any, directions: Any, extent: Any = 1) -> Any:
+        middle = -origins / directions
+        reach = extent / (abs(directions) if is_sorted else directions)
+        near, far = (middle - reach).max(-1).clip(least), (middle + reach).min(-1)
+        return near, far + closes * (near - far).clip(0)
+
+    return through_box
+
+
+def ignoring_misses(seen: Parts) -> Parts:
+    """For a ray that misses, any `near` will do that is at least 0 and equals `far`."""
+    near, far = (np.asarray(seen[name][0]) for name in ("near", "far"))
+    if near.shape != far.shape:
+        return seen
+    is_miss = (near == far) & (near >= 0)
+    return Parts(near=np.where(is_miss, 0, near), far=np.where(is_miss, 0, far))
+
+
+SPAN_MISTAKES = {
+    "A ray starts at its origin, so `near` is never below 0.": spanning(least=-np.inf),
+    "For a ray that misses, `far` should equal `near`.": spanning(closes=False),
+    "A ray may go down an axis, and meet the far wall first. Take the smaller as the entry.": (
+        spanning(is_sorted=False)
+    ),
+}
 
 EXERCISES = {
     "1.1": Exercise(
@@ -135,5 +170,18 @@ EXERCISES = {
             ),
             "The directions point the right way, but don't have length 1.": casting(unit=False),
         },
+    ),
+    "1.5": Exercise(
+        observe=lambda answer: ignoring_misses(
+            called([(ORIGINS, DIRECTIONS, EXTENT)], ("near", "far"), in_jax=False)(answer)
+        ),
+        right=spanning(),
+        mistakes={
+            **SPAN_MISTAKES,
+            "That is the cube from -1 to 1. The box reaches to `extent`.": (
+                lambda origins, directions, extent: spanning()(origins, directions)
+            ),
+        },
+        atol=1e-5,
     ),
 }

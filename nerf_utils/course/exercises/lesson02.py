@@ -1,6 +1,7 @@
 """Lesson 2: volume rendering, and the parts of a NeRF."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -10,11 +11,19 @@ import numpy as np
 from jaxtyping import Array
 
 from ...model import positional_encoding
+from ...rendering import mean_depth
 from ..checking import Exercise, Parts, Wrong
-from ..trials import Key, compiled, differentiated, jax_exercise, some, with_known_weights
-from . import lesson00
+from ..trials import (
+    Key,
+    compiled,
+    differentiated,
+    jax_exercise,
+    on_device,
+    some,
+    with_known_weights,
+)
 
-# Exercise 2.3. Points on both sides of each face, and then all over.
+# Exercise 2.1. Points on both sides of each face, and then all over.
 
 NEAR_FACES = np.concatenate([np.eye(3) * side for side in (-0.51, -0.49, 0.49, 0.51)])
 POINTS = np.vstack([NEAR_FACES, some(60, 3, low=-0.7, high=0.7)]).astype(np.float32)
@@ -28,66 +37,130 @@ def solid(inside: Callable[[Array], Array], density: float = 20.0) -> Callable[[
     return lambda points: jnp.where(inside(points), density, 0.0)
 
 
-# Exercise 2.4
+# Exercise 2.2
 
 OUT_OF_BIN = "Sample i must lie in the i-th of the equal bins from `near` to `far`, and some don't."
 NOT_EVEN = "The samples are in their bins, but aren't spread evenly over the whole of each bin."
-SHARED = "Every ray, and every bin on it, needs a random number of its own."
+SHARED = "Every bin needs a random number of its own."
 NO_KEY = "Another key must give other samples, and the same key the same ones."
 
 
 def try_stratified(stratified: Callable[..., Array]) -> bool:
     """Any way of drawing the numbers will do, so this asks only for their distribution."""
     for near, far, samples in ((1.3, 4.1, 7), (0.4, 0.9, 3)):
-        t, again, other = (
-            stratified(jax.random.key(k), near, far, 800, samples) for k in (1, 1, 2)
-        )
-        if np.shape(t) != (800, samples):
-            raise Wrong(f"For 800 rays of {samples} samples, the shape is {np.shape(t)}.")
+        one, again, other = (stratified(jax.random.key(k), near, far, samples) for k in (1, 1, 2))
+        if np.shape(one) != (samples,):
+            raise Wrong(f"For {samples} samples, the shape is {np.shape(one)}.")
+        if not np.array_equal(one, again) or np.allclose(one, other):
+            raise Wrong(NO_KEY)
+        many = partial(for_many_rays, stratified, samples)
+        [t] = compiled([Key(0), np.full(800, near), np.full(800, far)])(many).values()
         place = (np.asarray(t) - near) / (far - near) * samples - np.arange(samples)
         even = np.linspace(0, 1, place.size)
         for is_right, message in [
             (place.min() > -1e-4 and place.max() < 1 + 1e-4, OUT_OF_BIN),
-            (place.std() > 0.01, NOT_EVEN),
-            (min(np.diff(place, axis=axis).std() for axis in (0, 1)) > 0.01, SHARED),
+            (np.diff(place, axis=1).std() > 0.01, SHARED),
             (np.abs(np.sort(place.ravel()) - even).max() < 0.06, NOT_EVEN),
-            (np.array_equal(t, again) and not np.allclose(t, other), NO_KEY),
         ]:
             if not is_right:
                 raise Wrong(message)
     return True
 
 
-def sampling(place: Callable[[Array, tuple[int, int]], Array]) -> Callable[..., Array]:
-    def stratified(key: Array, near: float, far: float, rays: int, samples: int) -> Array:
-        return near + (far - near) / samples * (jnp.arange(samples) + place(key, (rays, samples)))
+def for_many_rays(stratified: Any, samples: int, key: Array, near: Array, far: Array) -> Array:
+    keys = jax.random.split(key, len(near))
+    return jax.vmap(stratified, (0, 0, 0, None))(keys, near, far, samples)
+
+
+def sampling(place: Callable[[Array, tuple[int]], Array]) -> Callable[..., Array]:
+    def stratified(key: Array, near: float, far: float, samples: int) -> Array:
+        return near + (far - near) / samples * (jnp.arange(samples) + place(key, (samples,)))
 
     return stratified
 
 
-# Exercise 2.5. One sample is empty and one is solid, which a careless division can't bear.
+# Exercise 2.3. One sample is empty and one is solid, which a careless division can't bear. And one,
+# behind some mist, is so dense that rounding loses the mist in a sum with it.
 
 DENSITY = some(4, 6, high=2) * np.array([1, 1, 0, 1, 1, 1], "f4")
-DENSITY[1, 3] = 3000
-DISTANCES = 2 + np.cumsum(some(4, 6, low=0.1, high=0.5), axis=-1)
+DENSITY[1, 3], DENSITY[2, 4] = 3000, 1e10
+LENGTHS = some(4, 6, low=0.1, high=0.5, seed=1)
+SUBTRACTS = (
+    "A sum with a very dense sample in it has lost the others to rounding, and subtracting that "
+    "sample doesn't bring them back. Shift the terms along first, and then sum."
+)
 
 
 def compositing(
-    hides_itself: bool = False, last: Any = None, linear: bool = False, behind: Any = None
-) -> Callable[..., tuple[Array, Array, Array]]:
-    def composite(density: Array, rgb: Array, t: Array, far: float, background: Array) -> Any:
-        depths = density * jnp.diff(t, axis=-1, append=last or far)
-        before = jnp.cumsum(jnp.pad(depths, ((0, 0), (1, 0))), axis=-1)
-        passed = jnp.exp(-(before[:, 1:] if hides_itself else before[:, :-1]))
+    in_front: Callable[[Array], Array] | None = None, linear: bool = False, behind: Any = None
+) -> Callable[..., tuple[Array, Array]]:
+    def composite(density: Array, rgb: Array, delta: Array, background: Array) -> Any:
+        depths = density * delta
+        shifted = jnp.cumsum(jnp.pad(depths, ((0, 0), (1, 0))), axis=-1)[:, :-1]
+        passed = jnp.exp(-(in_front(depths) if in_front else shifted))
         weights = passed * (depths if linear else -jnp.expm1(-depths))
-        opacity = weights.sum(axis=-1)
-        shows = 1 - opacity[:, None] if behind is None else behind
-        return weights, opacity, (weights[..., None] * rgb).sum(axis=-2) + shows * background
+        shows = 1 - weights.sum(axis=-1, keepdims=True) if behind is None else behind
+        return weights, (weights[..., None] * rgb).sum(axis=-2) + shows * background
 
     return composite
 
 
-# Exercise 2.6
+def own_included(depths: Array) -> Array:
+    return jnp.cumsum(depths, axis=-1)
+
+
+def own_subtracted(depths: Array) -> Array:
+    return jnp.cumsum(depths, axis=-1) - depths
+
+
+# Exercise 2.4. One ray has bins of no length, as one that misses the box has.
+
+RAYS = {name: some(4, 3, low=-1, seed=n) for n, name in enumerate(["origin", "direction"])}
+RAYS["background"] = some(4, 3, seed=2)
+SAMPLED = RAYS, np.cumsum(LENGTHS, axis=-1), LENGTHS * np.array([[1], [0], [1], [1]], "f4")
+NOT_LISTS = (
+    "`field` should get two arrays of the shape (n, 3): a point and a direction for each sample."
+)
+ENTRIES = "rgb", "opacity", "depth", "weights"
+
+
+def with_cloud(render_rays: Callable[..., Any]) -> Callable[..., Parts]:
+    def render(thickness: Array, rays: Any, t: Array, delta: Array) -> dict[str, Array]:
+        def cloud(points: Array, directions: Array) -> tuple[Array, Array]:
+            if points.shape != (t.size, 3) or directions.shape != points.shape:
+                raise Wrong(NOT_LISTS)
+            density = thickness * (1.2 + jnp.sin(3 * points).prod(axis=-1))
+            return density, jax.nn.sigmoid(2 * points + 3 * directions[:, ::-1])
+
+        seen = render_rays(cloud, rays, t, delta)
+        if not isinstance(seen, dict) or not seen.keys() >= set(ENTRIES):
+            raise Wrong('Return a dict with "rgb", "opacity", "depth" and "weights".')
+        return {name: seen[name] for name in ENTRIES}
+
+    return render  # type: ignore[return-value]
+
+
+def try_rendering(render_rays: Callable[..., Any]) -> Parts:
+    seen = with_cloud(render_rays)(*on_device([0.7, *SAMPLED]))
+    return Parts({f'the entry "{name}"': seen[name] for name in ENTRIES})
+
+
+def rendering(
+    moved: int = 1, repeat: Any = jnp.repeat, divide: Any = mean_depth
+) -> Callable[..., Any]:
+    def render_rays(field: Any, rays: Any, t: Array, delta: Array) -> dict[str, Array]:
+        points = moved * rays["origin"][:, None] + t[..., None] * rays["direction"][:, None]
+        density, rgb = field(points.reshape(-1, 3), repeat(rays["direction"], t.shape[1], 0))
+        samples = density.reshape(t.shape), rgb.reshape(points.shape)
+        weights, color = compositing()(*samples, delta, rays["background"])
+        opacity = weights.sum(axis=-1)
+        depth = divide((weights * t).sum(axis=-1), opacity)
+        return {"rgb": color, "opacity": opacity, "depth": depth, "weights": weights}
+
+    return render_rays
+
+
+# Exercise 2.5
 
 
 def try_encoding(encode: Callable[[Array, int], Array]) -> list[Array]:
@@ -108,7 +181,7 @@ def encoding(frequency: Callable[[int], float]) -> Callable[[Array, int], Array]
     return encode
 
 
-# Exercise 2.7
+# Exercise 2.6
 
 LAYERS = [(9, 12), (12, 12), (21, 12), (12, 12), (12, 1), (17, 6), (6, 3)]
 
@@ -120,19 +193,24 @@ def network(
     view: Any = nn.relu,
 ) -> type[nn.Module]:
     class Nerf(nn.Module):
+        depth: int = 4
         width: int = 64
 
         @nn.compact
         def __call__(self, position: Array, direction: Array) -> tuple[Array, Array]:
             h = position
-            for layer in range(4):
-                h = jnp.concatenate([h, position][:: order[0]], axis=-1) if layer == 2 else h
+            for layer in range(self.depth):
+                h = (
+                    jnp.concatenate([h, position][:: order[0]], axis=-1)
+                    if layer == self.depth // 2
+                    else h
+                )
                 h = nn.relu(nn.Dense(self.width)(h))
             raw = nn.Dense(1)(h)[..., 0]
             h = view(
                 nn.Dense(self.width // 2)(jnp.concatenate([h, direction][:: order[1]], axis=-1))
             )
-            return density(raw) if density else 10 * nn.softplus(raw - 3), color(nn.Dense(3)(h))
+            return density(raw) if density else 20 * nn.softplus(raw - 3), color(nn.Dense(3)(h))
 
     return Nerf
 
@@ -148,6 +226,10 @@ ENCODED = some(2, 4, 9, low=-1), some(2, 4, 5, low=-1)
 
 
 def try_network(nerf: Any) -> Parts:
+    if (21, 12) not in dense_shapes(nerf(width=12)):
+        raise Wrong("No layer of `width` units gets the position again. Is the skip missing?")
+    if len(dense_shapes(nerf(depth=6, width=12))) == len(dense_shapes(nerf(width=12))):
+        raise Wrong("The number of layers should follow `self.depth`.")
     model = nerf(width=12)
     params = model.init(jax.random.key(0), *ENCODED)
     densities = [
@@ -155,9 +237,16 @@ def try_network(nerf: Any) -> Parts:
     ]
     if densities[0].shape[-1:] != (3,) and not np.allclose(*densities):
         raise Wrong("The density changes with the direction. Read it off before that is joined on.")
-    if (21, 12) not in [leaf.shape for leaf in jax.tree.leaves(params)]:
-        raise Wrong("No layer of `width` units gets the position again. Is the skip missing?")
     return Parts(zip(("the density", "the colour"), apply_network(nerf, *ENCODED), strict=True))
+
+
+def dense_shapes(model: Any) -> list[tuple[int, ...]]:
+    params = jax.eval_shape(model.init, jax.random.key(0), *ENCODED)
+    return [leaf.shape for leaf in jax.tree.leaves(params)]
+
+
+def try_deeper(nerf: Any) -> Any:
+    return with_known_weights(nerf(depth=6, width=12), [*LAYERS, (12, 12), (12, 12)], *ENCODED)
 
 
 def on_network(trial: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -165,9 +254,7 @@ def on_network(trial: Callable[[Any], Any]) -> Callable[[Any], Any]:
 
 
 EXERCISES = {
-    "2.1": lesson00.EXERCISES["0.2"],
-    "2.2": lesson00.EXERCISES["0.3"],
-    "2.3": Exercise(
+    "2.1": Exercise(
         observe=try_cube,
         then=[compiled([POINTS])],
         right=solid(lambda points: abs(points).max(-1) < 0.5),
@@ -189,30 +276,30 @@ EXERCISES = {
             ),
         },
     ),
-    "2.4": Exercise(
+    "2.2": Exercise(
         observe=try_stratified,
-        then=[lambda f: compiled([Key(0)])(lambda key: 0 * f(key, 1.0, 2.0, 3, 4))],
         right=sampling(jax.random.uniform),
         mistakes={
             OUT_OF_BIN: sampling(jax.random.normal),
-            NOT_EVEN: sampling(lambda key, shape: jnp.full(shape, 0.5)),
-            SHARED: sampling(lambda key, shape: jax.random.uniform(key, (shape[0], 1))),
-            NO_KEY: sampling(lambda key, shape: jax.random.uniform(jax.random.key(0), shape)),
+            NOT_EVEN: sampling(lambda key, shape: jax.random.uniform(key, shape) / 2),
+            SHARED: sampling(lambda key, shape: jax.random.uniform(key)),
+            NO_KEY: sampling(lambda key, shape: jnp.full(shape, 0.5)),
         },
     ),
-    "2.5": jax_exercise(
+    "2.3": jax_exercise(
         compositing(),
-        [(DENSITY, some(4, 6, 3), DISTANCES, 5.2, some(3))],
-        parts=("the weights", "the opacity", "the colour"),
+        [
+            (density, some(4, 6, 3), LENGTHS, some(4, 3))
+            for density in (DENSITY.clip(0, 3000), DENSITY)
+        ],
+        parts=("the weights", "the colour"),
         gradients={"the density": 0, "the colours": 1},
         atol=2e-4,
         mistakes={
             "Each sample hides itself. Its transmittance covers only the samples in front of it.": (
-                compositing(hides_itself=True)
+                compositing(own_included)
             ),
-            "The last interval should end at `far`, and not go on for ever.": compositing(
-                last=1e10
-            ),
+            SUBTRACTS: compositing(own_subtracted),
             "That takes alpha to be density times length. It is 1 - exp(-density * length).": (
                 compositing(linear=True)
             ),
@@ -224,7 +311,30 @@ EXERCISES = {
             ),
         },
     ),
-    "2.6": Exercise(
+    "2.4": Exercise(
+        observe=try_rendering,
+        then=[
+            lambda answer: compiled([0.7, *SAMPLED])(with_cloud(answer)),
+            lambda answer: differentiated([0.7, *SAMPLED], {"the field": 0})(with_cloud(answer)),
+        ],
+        right=rendering(),
+        rtol=1e-3,
+        atol=1e-5,
+        mistakes={
+            NOT_LISTS: rendering(repeat=lambda directions, *_: directions),
+            "The points have lost their rays' origins.": rendering(moved=0),
+            "The samples have got other rays' directions. Broadcast first, and then flatten.": (
+                rendering(repeat=lambda directions, samples, _: jnp.tile(directions, (samples, 1)))
+            ),
+            "The weights needn't add up to 1, so divide the depth by the opacity.": rendering(
+                divide=lambda total, opacity: total
+            ),
+            "A ray that meets nothing has a depth of 0 / 0. Use `safe_ratio`.": rendering(
+                divide=jnp.divide
+            ),
+        },
+    ),
+    "2.5": Exercise(
         observe=try_encoding,
         then=[
             in_order(compiled([some(5, 3), 3])),
@@ -248,9 +358,10 @@ EXERCISES = {
             ),
         },
     ),
-    "2.7": Exercise(
+    "2.6": Exercise(
         observe=try_network,
         then=[
+            try_deeper,
             on_network(compiled(ENCODED)),
             on_network(differentiated(ENCODED, {"the position": 0, "the direction": 1})),
         ],
@@ -259,10 +370,10 @@ EXERCISES = {
         rtol=1e-3,
         atol=1e-5,
         mistakes={
-            "The density can be negative. Pass it through `10 * nn.softplus(raw - 3)`.": network(
+            "The density can be negative. Pass it through `20 * nn.softplus(raw - 3)`.": network(
                 density=lambda raw: raw
             ),
-            "The density needs its shift and its scale: `10 * nn.softplus(raw - 3)`.": network(
+            "The density needs its shift and its scale: `20 * nn.softplus(raw - 3)`.": network(
                 density=nn.softplus
             ),
             "The colour can leave the range from 0 to 1. End with `nn.sigmoid`.": network(

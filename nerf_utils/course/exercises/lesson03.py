@@ -9,10 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ...cameras import Rays
-from ...chunking import map_chunks
 from ..checking import Exercise, Wrong
-from ..trials import KEEPS_ALL, REDOES_ALL, check_memory, differentiated, on_device, some
+from ..trials import KEEPS_ALL, REDOES_ALL, check_memory, some
 
 KEPT_GIB = 800 * 800 * 64 * 8 * 256 * 4 / 2**30
 
@@ -26,30 +24,58 @@ NAN = (
 )
 
 
-def try_mapping(answer: Callable[..., Array]) -> list[Array]:
-    def mapped(weights: Array, rows: Array) -> Array:
-        def fn(rows: Array) -> Array:
-            if len(rows) == 1:
-                raise Wrong("`fn` should get `chunk` rows at a time.")
-            return jnp.sin(rows / jnp.linalg.norm(rows, axis=-1, keepdims=True) @ weights).sum(-1)
+NOT_CHUNKS = (
+    "`fn` should always get exactly `chunk` rows, even at the end. "
+    "(`lax.map` with a `batch_size` gives it one row at a time.)"
+)
+WEIGHTS = some(3, 512, low=-1)
 
-        return answer(fn, rows, 4)
 
-    weights, rows = np.linspace(-1, 1, 3 * 512).reshape(3, 512), np.arange(1.0, 34).reshape(11, 3)
-    count = jax.eval_shape(mapped, weights, rows).shape[0]
-    if count != len(rows):
-        raise Wrong(TOO_FEW if count < len(rows) else TOO_MANY)
-    gradient = jax.jit(jax.grad(lambda weights, rows: mapped(weights, rows).sum()))
-    if np.isnan(gradient(weights, rows)).any():
+def table(count: int) -> dict[str, Any]:
+    """Arrays of one, two and three axes, and of whole numbers too."""
+    return {"x": some(count, 3, low=1, high=2), "id": np.arange(count), "m": some(count, 2, 2)}
+
+
+def mapping(answer: Callable[..., Any], chunk: int, weights: Array, rows: Any) -> Any:
+    def fn(rows: Any) -> dict[str, Array]:
+        shapes = {name: array.shape for name, array in rows.items()}
+        if shapes != {"x": (chunk, 3), "id": (chunk,), "m": (chunk, 2, 2)}:
+            raise Wrong(NOT_CHUNKS)
+        hidden = jnp.sin(rows["x"] / jnp.linalg.norm(rows["x"], axis=-1, keepdims=True) @ weights)
+        depth = hidden.mean(axis=-1) + rows["id"] + rows["m"][:, 0, 1]
+        return {"rgb": hidden[:, :3], "depth": depth}
+
+    return answer(fn, rows, chunk)
+
+
+def try_mapping(answer: Callable[..., Any]) -> list[Any]:
+    mapped = partial(mapping, answer, 4)
+    count = len(jax.tree.leaves(jax.eval_shape(mapped, WEIGHTS, table(11)))[0])
+    if count != 11:
+        raise Wrong(TOO_FEW if count < 11 else TOO_MANY)
+    gradient = jax.jit(jax.grad(lambda weights, rows: mapped(weights, rows)["depth"].sum()))
+    if np.isnan(gradient(WEIGHTS, table(11))).any():
         raise Wrong(NAN)
 
-    check_memory(mapped, jax.ShapeDtypeStruct((4002, 3), jnp.float32), 4002)
-    return [jax.jit(mapped)(weights, rows), jax.jit(mapped)(weights, rows[:8])]
+    check_memory(lambda weights, rows: mapped(weights, rows)["depth"], table(4002), 4002)
+    cases = (4, 11), (5, 10), (4, 1)
+    results = [jax.jit(partial(mapping, answer, size))(WEIGHTS, table(n)) for size, n in cases]
+    return [*results, gradient(WEIGHTS, table(11))]
 
 
-def padded_map(fn: Any, rows: Array, chunk: int, mode: str = "edge") -> Array:
-    padded = jnp.pad(rows, ((0, -len(rows) % chunk), (0, 0)), mode)
-    return jax.lax.map(fn, padded.reshape(-1, chunk, 3)).reshape(-1)
+def padded_map(fn: Any, rows: Any, chunk: int, mode: str = "edge", cuts: bool = True) -> Any:
+    count = len(rows["id"])
+
+    def to_chunks(array: Array) -> Array:
+        widths = [(0, -count % chunk)] + [(0, 0)] * (array.ndim - 1)
+        return jnp.pad(array, widths, mode).reshape(-1, chunk, *array.shape[1:])
+
+    results = jax.lax.map(fn, jax.tree.map(to_chunks, rows))
+    return jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:])[: count if cuts else None], results)
+
+
+def without_the_rest(fn: Any, rows: Any, chunk: int) -> Any:
+    return padded_map(fn, jax.tree.map(lambda a: a[: len(a) // chunk * chunk], rows), chunk)
 
 
 # Exercise 3.3
@@ -103,52 +129,6 @@ def jitter_from(key_of: Callable[..., Array]) -> Callable[..., Array]:
 
 fold = jax.random.fold_in
 
-# Exercise 3.5
-
-NOT_CHUNKS = "`render_rows` should get `chunk` rays at a time, as arrays of shape (chunk, 3)."
-
-
-def rendering(answer: Callable[..., Any], weights: Array, rays: Rays) -> dict[str, Array]:
-    def render_rows(rows: Rays) -> dict[str, Array]:
-        if {part.shape for part in rows} != {(4, 3)}:
-            raise Wrong(NOT_CHUNKS)
-        unit = rows.directions / jnp.linalg.norm(rows.directions, axis=-1, keepdims=True)
-        hidden = jnp.sin((rows.origins + unit) @ weights)
-        return {"rgb": hidden[:, :3] + hidden.mean(axis=-1, keepdims=True), "depth": hidden[:, 7]}
-
-    return answer(render_rows, rays, 4)
-
-
-WEIGHTS = some(3, 512, low=-1)
-IMAGES = [Rays(some(*shape, 3), some(*shape, 3, seed=1)) for shape in ((3, 7), (4, 2))]  # type: ignore[arg-type]
-
-
-def try_images(answer: Callable[..., Any]) -> list[Any]:
-    return [rendering(answer, *on_device([WEIGHTS, rays])) for rays in IMAGES]
-
-
-def try_image_memory(answer: Callable[..., Any]) -> bool:
-    many = jax.ShapeDtypeStruct((61, 67, 3), jnp.float32)
-    check_memory(lambda w, x: rendering(answer, w, Rays(x, x))["rgb"], many, 61 * 67)
-    return True
-
-
-def by_rows(inner: Callable[..., Any]) -> Callable[..., Any]:
-    def render_image(render_rows: Any, rays: Rays, chunk: int) -> Any:
-        shape = jax.tree.leaves(rays)[0].shape[:2]
-        results = inner(render_rows, jax.tree.map(lambda a: a.reshape(-1, 3), rays), chunk)
-        return jax.tree.map(lambda a: a.reshape(*shape, *a.shape[1:]), results)
-
-    return render_image
-
-
-def without_remat(fn: Any, rows: Rays, chunk: int) -> Any:
-    count = len(rows.origins)
-    index = jnp.minimum(jnp.arange(count + -count % chunk), count - 1).reshape(-1, chunk)
-    results = jax.lax.map(fn, jax.tree.map(lambda a: a[index], rows))
-    return jax.tree.map(lambda a: a.reshape(-1, *a.shape[2:])[:count], results)
-
-
 EXERCISES = {
     "3.1": Exercise(
         right=KEPT_GIB,
@@ -165,15 +145,16 @@ EXERCISES = {
     ),
     "3.2": Exercise(
         observe=try_mapping,
-        right=map_chunks,
+        right=lambda fn, rows, chunk: padded_map(jax.checkpoint(fn), rows, chunk),
         atol=1e-3,
         mistakes={
-            TOO_FEW: lambda fn, rows, chunk: map_chunks(fn, rows[: len(rows) // 4 * 4], chunk),
-            TOO_MANY: lambda fn, rows, chunk: padded_map(jax.checkpoint(fn), rows, chunk),
-            NAN: lambda fn, rows, chunk: padded_map(fn, rows, chunk, "constant")[: len(rows)],
-            KEEPS_ALL: lambda fn, rows, chunk: padded_map(fn, rows, chunk)[: len(rows)],
+            TOO_FEW: without_the_rest,
+            TOO_MANY: partial(padded_map, cuts=False),
+            NOT_CHUNKS: lambda fn, rows, chunk: jax.lax.map(fn, rows, batch_size=chunk),
+            NAN: partial(padded_map, mode="constant"),
+            KEEPS_ALL: padded_map,
             REDOES_ALL: lambda fn, rows, chunk: jax.checkpoint(
-                lambda rows: padded_map(fn, rows, chunk)[: len(rows)]
+                lambda rows: padded_map(fn, rows, chunk)
             )(rows),
         },
     ),
@@ -209,24 +190,6 @@ EXERCISES = {
             ),
             COLLIDES: jitter_from(lambda key, step, ray: fold(key, step + ray)),
             NO_SEED: jitter_from(lambda key, step, ray: fold(jax.random.key(step), ray)),
-        },
-    ),
-    "3.5": Exercise(
-        observe=try_images,
-        then=[
-            lambda f: differentiated([WEIGHTS, IMAGES[0]], {"the weights": 0})(
-                partial(rendering, f)
-            ),
-            try_image_memory,
-        ],
-        right=by_rows(map_chunks),
-        atol=1e-4,
-        mistakes={
-            NOT_CHUNKS: by_rows(lambda fn, rows, chunk: fn(rows)),
-            KEEPS_ALL: by_rows(without_remat),
-            REDOES_ALL: by_rows(
-                lambda fn, rows, chunk: jax.checkpoint(lambda r: without_remat(fn, r, chunk))(rows)
-            ),
         },
     ),
 }

@@ -32,7 +32,7 @@ def mixing(shares: Callable[[int, int], tuple[float, float]]) -> Callable[..., P
     return mix
 
 
-# Exercises 4.2 and 4.3
+# Exercises 4.3 and 4.4
 
 PARAMS = {
     "Dense_0": {"kernel": np.full((2, 2), 0.5), "bias": np.ones(2)},
@@ -69,7 +69,7 @@ def port(
 MOMENTUM, FROZEN = optax.sgd(0.01, momentum=0.9), optax.set_to_zero()
 GROUPS = Group("Dense_0", "adam", 0.1), Group("Dense_1", "momentum", 0.01)
 
-# Exercise 4.4
+# Exercise 4.2
 
 NOT_CHUNKS = "`losses_of` should get exactly `chunk` rows at a time."
 GRAD_OUTSIDE = (
@@ -92,7 +92,7 @@ def table(rows: int) -> PyTree:
 
 def try_long_sum(answer: Callable[..., PyTree]) -> Parts:
     def gradient(params: PyTree, x: jax.Array) -> PyTree:
-        return answer(lambda p, rows: p["w"] * rows[0], params, (x, x), 2)
+        return answer(lambda p, rows: p["w"] * rows[0], params, (x, x), 2)[1]
 
     params, x = {"w": jnp.ones((), jnp.bfloat16)}, jnp.full(2048, 3, jnp.bfloat16)
     if len(jax.make_jaxpr(gradient)(params, x[:400]).eqns) > 200:
@@ -105,7 +105,7 @@ def try_long_sum(answer: Callable[..., PyTree]) -> Parts:
 
 def try_memory(answer: Callable[..., PyTree]) -> bool:
     def gradient(params: PyTree, x: jax.Array) -> PyTree:
-        return answer(lambda p, rows: jnp.sin(rows[0] @ p["w"]).sum(-1), params, (x, x), 5000)
+        return answer(lambda p, rows: jnp.sin(rows[0] @ p["w"]).sum(-1), params, (x, x), 5000)[1]
 
     # This is only compiled. It is large, so that cuBLAS's workspace of 32 MiB is small beside it.
     rows = 100_001
@@ -117,7 +117,7 @@ def try_memory(answer: Callable[..., PyTree]) -> bool:
 
 
 def averaging(losses_of: Any, params: PyTree, batch: PyTree, chunk: int) -> PyTree:
-    return average_gradients(losses_of, params, batch, chunk)[1]
+    return average_gradients(losses_of, params, batch, chunk)
 
 
 def of_rows(choose: Callable[[int], np.ndarray], scale: Any = None) -> Callable[..., PyTree]:
@@ -154,7 +154,32 @@ EXERCISES = {
             ),
         },
     ),
-    "4.2": Exercise(
+    "4.2": jax_exercise(
+        averaging,
+        [(losses_of, LINE, table(rows), 4) for rows in (10, 9, 8)],
+        parts=("the loss", "the gradient"),
+        then=[try_memory, try_long_sum],
+        mistakes={
+            NOT_CHUNKS: lambda fn, params, batch, chunk: averaging(fn, params, batch, 100),
+            "That is the sum. Divide it by the number of rows.": of_rows(np.arange, lambda n, _: n),
+            "The rows of the short last chunk are left out.": of_rows(
+                lambda n: np.arange(n // 4 * 4)
+            ),
+            "The copies that fill the last chunk count too. Give them no weight.": of_rows(filled),
+            "The divisor is right, but the copies in the last chunk are in the sum.": of_rows(
+                filled, lambda rows, padded: padded / rows
+            ),
+            "That divides by the padded number of rows. Divide by the real one.": of_rows(
+                np.arange, lambda rows, _: rows / len(filled(rows))
+            ),
+            "That is a mean of the chunks' means. Add up sums, and divide once.": of_rows(
+                lambda n: np.append(
+                    np.arange(n // 4 * 4), np.resize(np.arange(n // 4 * 4, n), -n % 4 + n % 4)
+                )
+            ),
+        },
+    ),
+    "4.3": Exercise(
         observe=lambda decay_mask: decay_mask(PARAMS),
         right=by_name(lambda name: not name.endswith(("/bias", "/scale"))),
         mistakes={
@@ -178,7 +203,7 @@ EXERCISES = {
             ),
         },
     ),
-    "4.3": Exercise(
+    "4.4": Exercise(
         observe=three_steps,
         right=lambda: make_optimizer(Config(learning_rate=0, groups=GROUPS), PARAMS),
         mistakes={
@@ -191,30 +216,6 @@ EXERCISES = {
             ),
             "Dense_1 gets everything that is left. The old code froze what nothing matched.": port(
                 MOMENTUM, MOMENTUM
-            ),
-        },
-    ),
-    "4.4": jax_exercise(
-        averaging,
-        [(losses_of, LINE, table(rows), 4) for rows in (10, 9, 8)],
-        then=[try_memory, try_long_sum],
-        mistakes={
-            NOT_CHUNKS: lambda fn, params, batch, chunk: averaging(fn, params, batch, 100),
-            "That is the sum. Divide it by the number of rows.": of_rows(np.arange, lambda n, _: n),
-            "The rows of the short last chunk are left out.": of_rows(
-                lambda n: np.arange(n // 4 * 4)
-            ),
-            "The copies that fill the last chunk count too. Give them no weight.": of_rows(filled),
-            "The divisor is right, but the copies in the last chunk are in the sum.": of_rows(
-                filled, lambda rows, padded: padded / rows
-            ),
-            "That divides by the padded number of rows. Divide by the real one.": of_rows(
-                np.arange, lambda rows, _: rows / len(filled(rows))
-            ),
-            "That is a mean of the chunks' means. Add up sums, and divide once.": of_rows(
-                lambda n: np.append(
-                    np.arange(n // 4 * 4), np.resize(np.arange(n // 4 * 4, n), -n % 4 + n % 4)
-                )
             ),
         },
     ),

@@ -27,7 +27,7 @@ def padding(
     def pad(rows: Array, devices: int) -> tuple[Array, Array]:
         extra = missing(len(rows), devices)
         weights = jnp.concatenate([jnp.ones(len(rows)), jnp.full(extra, weight)])
-        return jnp.pad(rows, ((0, extra), (0, 0)), mode), weights
+        return jnp.pad(rows, [(0, extra)] + [(0, 0)] * (rows.ndim - 1), mode), weights
 
     return pad
 
@@ -42,24 +42,36 @@ def try_padding(pad: Callable[..., tuple[Array, Array]]) -> list[Any]:
     return seen
 
 
-# Exercise 5.2. `vmap` can name an axis too, which gives collectives without any devices.
+def try_any_shape(pad: Callable[..., tuple[Array, Array]]) -> list[Any]:
+    """Such as the seeds, which are whole numbers with one axis, and must stay so."""
+    rows = [pad(jnp.ones(shape, jnp.uint32), 4)[0] for shape in ((5,), (5, 2, 3))]
+    return [(array, array.dtype == jnp.uint32) for array in rows]
 
-LOSSES = np.array([[1.0, 2.0], [4.0, 8.0], [3.0, 9.0]], np.float32)
-WEIGHTS = np.array([[0.7, 1.0], [1.3, 0.5], [1.0, 0.0]], np.float32)
+
+# Exercise 5.2. One device has only padding. `vmap` can name an axis too, and so needs no devices.
+
+LOSSES = np.array([[1.0, 2.0], [4.0, 8.0], [3.0, 9.0], [5.0, 5.0]], np.float32)
+WEIGHTS = np.array([[0.7, 1.0], [1.3, 0.5], [1.0, 0.0], [0.0, 0.0]], np.float32)
 
 # Exercise 5.3
 
-OPTIMIZER = optax.sgd(0.3, momentum=0.5)
+# Adam isn't linear in the gradient, so updates can't be averaged. Its decay needs the parameters.
+OPTIMIZER = optax.adamw(0.3, weight_decay=0.5)
 LINE = {"slope": some(3), "offset": some(1)}
-STATE = optax.TraceState(jax.tree.map(lambda leaf: 1 - 3 * leaf, LINE)), optax.EmptyState()
-SHARDS = (some(3, 2, 3), some(3, 2, high=4)), WEIGHTS
+MEANS = optax.ScaleByAdamState(np.array(3), jax.tree.map(lambda leaf: 1 - 3 * leaf, LINE), LINE)
+STATE = MEANS, optax.EmptyState(), optax.EmptyState()
+SHARDS = (some(4, 2, 3), some(4, 2, high=4)), WEIGHTS
+PADDING_ONLY = (
+    "A device that has only padding has a mean of 0 / 0, and no weight undoes a NaN. "
+    "Add up the devices' sums, and divide once."
+)
 
 
 def losses_of(params: Any, batch: Any) -> Array:
     return (batch[0] @ params["slope"] + params["offset"] - batch[1]) ** 2
 
 
-def on_three_devices(trial: Callable[[Any], Any]) -> Callable[[Any], Any]:
+def on_four_devices(trial: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def on_all(answer: Any) -> Callable[..., Any]:
         return jax.vmap(partial(answer, losses_of, OPTIMIZER), (None, None, 0, 0), axis_name="rays")
 
@@ -88,10 +100,15 @@ def true_mean(sums: Any, weight: Array) -> Any:
     return over(*psum((sums, weight), "rays"))
 
 
+def updating_apart(*arguments: Any) -> Any:
+    own = stepping(lambda sums, weight: over(sums, pmean(weight, "rays")))(*arguments)
+    return pmean(own, "rays")
+
+
 EXERCISES = {
     "5.1": Exercise(
         observe=try_padding,
-        then=[lambda pad: compiled([ROWS])(lambda rows: pad(rows, 8)[1])],
+        then=[try_any_shape, lambda pad: compiled([ROWS])(lambda rows: pad(rows, 8)[1])],
         right=padding(),
         mistakes={
             "A ray of zeros has no direction, and can give NaN. Pad with a real row.": padding(
@@ -115,8 +132,9 @@ EXERCISES = {
             "That is each device's own mean. Nothing has crossed between devices.": (
                 lambda losses, weights: losses @ weights / weights.sum()
             ),
+            PADDING_ONLY: lambda losses, weights: pmean(losses @ weights / weights.sum(), "rays"),
             "That is a mean of means, which favours the rays of a device that has few.": (
-                lambda losses, weights: pmean(losses @ weights / weights.sum(), "rays")
+                lambda losses, weights: pmean(losses @ weights / weights.sum().clip(1e-9), "rays")
             ),
             "The losses are summed over all devices, but the weights over only one.": (
                 lambda losses, weights: psum(losses @ weights, "rays") / weights.sum()
@@ -130,16 +148,19 @@ EXERCISES = {
         },
     ),
     "5.3": Exercise(
-        observe=on_three_devices(
+        observe=on_four_devices(
             called([(LINE, STATE, *SHARDS)], ("the new parameters", "the new state", "the loss"))
         ),
-        then=[on_three_devices(compiled((LINE, STATE, *SHARDS)))],
+        then=[on_four_devices(compiled((LINE, STATE, *SHARDS)))],
         right=stepping(true_mean),
         mistakes={
             "Nothing crosses between the devices, so their parameters drift apart.": stepping(over),
+            PADDING_ONLY: stepping(lambda sums, weight: pmean(over(sums, weight), "rays")),
             "That is a mean of means, which favours the rays of a device that has few.": stepping(
-                lambda sums, weight: pmean(over(sums, weight), "rays")
+                lambda sums, weight: pmean(over(sums, weight.clip(1e-9)), "rays")
             ),
+            "Each device has made an update of its own, and Adam's updates can't be averaged. "
+            "Combine the gradients first.": updating_apart,
             "That is the sum over all the rays. Divide by the total weight.": stepping(
                 lambda sums, weight: psum(sums, "rays")
             ),
@@ -160,7 +181,7 @@ EXERCISES = {
                 )
             ),
             "The gradient is too large: it is summed over the devices twice.": stepping(
-                lambda sums, weight: (true_mean(sums, weight)[0], true_mean(sums[1], weight / 3))
+                lambda sums, weight: (true_mean(sums, weight)[0], true_mean(sums[1], weight / 4))
             ),
         },
     ),

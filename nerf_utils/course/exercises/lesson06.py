@@ -11,7 +11,7 @@ from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array
 
 from ..checking import Exercise, Wrong
-from ..trials import called, compiled, differentiated, jax_exercise, some
+from ..trials import compiled, differentiated, jax_exercise, some
 
 # Exercise 6.1
 
@@ -27,28 +27,7 @@ def blending(share_above: Callable[[Array], Array]) -> Callable[[Array, Array], 
     return look_up
 
 
-# Exercise 6.3
-
-WANTED = np.array([0, 1, 1, 0, 0, 1, 0, 1, 1, 0], bool)
-NOT_FIXED = "That can't be compiled: a shape or an `if` depends on the data. Use `jnp.where`."
-
-
-def try_slots(slots: Callable[[Array, int], Array]) -> list[Array]:
-    try:
-        return jax.jit(lambda wanted: [slots(wanted, 3), slots(~wanted, 4)])(WANTED)
-    except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
-        raise Wrong(NOT_FIXED) from error
-
-
-def numbering(first: int = 0, extra: int = 0) -> Callable[[Array, int], Array]:
-    def slots(wanted: Array, budget: int) -> Array:
-        slot = jnp.cumsum(wanted) - 1 + first
-        return jnp.where(wanted & (slot < budget + extra), slot, -1)
-
-    return slots
-
-
-# Exercises 6.4 and 6.5
+# Exercises 6.2 and 6.4
 
 
 def blended(table: Array, cells: Array, bend: Callable[[Array], Array] = lambda s: s) -> Array:
@@ -69,46 +48,58 @@ def factorising(second: int = 1, join: Callable[[Array, Array], Array] = jnp.mul
     return factorised
 
 
+CELLS = some(7, 3) * np.array([2, 3, 4], "f4")
+WHOLE = np.array([[0, 0, 0], [1, 2, 3], [0.5, 1, 2.25], [1.25, 0.5, 0]], "f4")
+LINES, PLANES = list(some(3, 5, 2)), list(some(3, 5, 5, 2))
+AT_A_CORNER = (
+    "It fails at a whole position, where `floor` and `ceil` are the same. "
+    "The weights are `1 - s` and `s`, for the fraction `s`."
+)
+
+
+def by_ceiling(read: Callable[..., Array]) -> Callable[..., Array]:
+    """The weights ceil(x) - x and x - floor(x), which are both 0 at a whole position."""
+    return lambda *given: read(*given) * (given[-1] % 1 > 0).all(axis=-1, keepdims=True)
+
+
+# Exercise 6.5. The last ray reaches an optical depth of just 7, at a bin that isn't empty.
+
+MAP = np.array([[0, 90, 0, 3, 200, 70, 40, 0, 5], [4, 0, 1e-6, 8, 0, 9, 3, 7, 2]], "f4")
+MAP = np.vstack([MAP, some(4, 9, high=14), [8, 8, 8, 4, 1, 0, 1, 1, 1]]).astype("f4")
+BINS = np.repeat(np.array([[0.1], [0.3], [0.2], [0.15], [0.25], [0.3], [0.25]], "f4"), 9, axis=1)
+
+
+def wanting(limit: float = 2.5, own: int = 0, empty: float = 0) -> Callable[..., Array]:
+    def wanted_bins(density: Array, delta: Array) -> Array:
+        depths = (density * delta).clip(max=limit)
+        return (density > empty) & (depths @ np.tri(depths.shape[1], k=own - 1).T < 7)
+
+    return wanted_bins
+
+
 # Exercise 6.6
 
-NOT_BUDGET = "`field` should be called once, with an array of shape (budget, 3)."
+WANTED = np.array([0, 1, 1, 0, 0, 1, 0, 1, 1, 0], bool)
+PLACES = np.array([0, 0.4, 1, 1.7, 2.25, 3, 3.5, 4.9], "f4")
 
 
-def with_field(answer: Callable[..., Any]) -> Callable[..., Any]:
-    def ask(points: Array, wanted: Array, budget: int, gain: Array) -> Any:
-        calls = []
+def spreading(side: Any = "right", within: int = 1) -> Callable[..., Array]:
+    def spread_over(wanted: Array, places: Array) -> Array:
+        return jnp.searchsorted(jnp.cumsum(wanted), places // 1, side) + within * (places % 1)
 
-        def field(points: Array) -> tuple[Array, Array]:
-            calls.append(points.shape)
-            return gain * (1 + points.sum(axis=-1)), gain * jnp.cos(points)
-
-        results = answer(field, points, wanted, budget)
-        if calls != [(budget, 3)]:
-            raise Wrong(NOT_BUDGET)
-        return results
-
-    return ask
+    return spread_over
 
 
-def asking(spare: int | None = None, late: Callable[..., Array] | None = None) -> Any:
-    def ask_some(field: Any, points: Array, wanted: Array, budget: int) -> Any:
-        count = len(points)
-        [index] = jnp.nonzero(wanted, size=budget, fill_value=count if spare is None else spare)
-        found = field(points[index])
-        density, rgb = (jnp.zeros((count, *a.shape[1:])).at[index].set(a) for a in found)
-        asked = jnp.zeros(count, bool).at[index].set(True)
-        return density, rgb, late(asked) if late else wanted & ~asked
-
-    return ask_some
-
-
-ASKED = [(some(10, 3), WANTED, budget, np.array(1.7, np.float32)) for budget in (3, 8)]
-RESULTS = "the density", "the colour", "the points that were left out"
+def try_no_bins(spread_over: Callable[..., Array]) -> bool:
+    if not jnp.isfinite(spread_over(jnp.zeros(10, bool), jnp.zeros(8))).all():
+        raise Wrong("For a ray with no wanted bins, the result must still be finite.")
+    return True
 
 
 EXERCISES = {
     "6.1": Exercise(
         observe=lambda look_up: look_up(jnp.asarray(TABLE), jnp.asarray(POSITIONS)),
+        then=[compiled([TABLE, POSITIONS]), differentiated([TABLE, POSITIONS], {"the table": 0})],
         right=blending(lambda x: x % 1),
         mistakes={
             "The weights are swapped: the nearer row should count for more.": blending(
@@ -123,7 +114,22 @@ EXERCISES = {
             ),
         },
     ),
-    "6.2": Exercise(
+    "6.2": jax_exercise(
+        blended,
+        [(some(3, 4, 5, 2), cells) for cells in (CELLS, WHOLE)],
+        gradients={"the grid": 0, "the positions": 1},
+        mistakes={
+            "The weights are swapped: the nearer corner should count for more.": partial(
+                blended, bend=lambda share: 1 - share
+            ),
+            AT_A_CORNER: by_ceiling(blended),
+            "That is the corner below, with no blending.": partial(blended, bend=jnp.zeros_like),
+            "That is the plain mean of the eight corners. Each needs its weight.": partial(
+                blended, bend=lambda share: 0 * share + 0.5
+            ),
+        },
+    ),
+    "6.3": Exercise(
         observe=lambda entries: (entries(5, 2), entries(11, 7)),
         right=lambda n, channels: 3 * n * (n + 1) * channels,
         mistakes={
@@ -136,33 +142,9 @@ EXERCISES = {
             ),
         },
     ),
-    "6.3": Exercise(
-        observe=try_slots,
-        right=numbering(),
-        mistakes={
-            "`cumsum` counts the entry itself, so slot 0 stays empty.": numbering(first=1),
-            "The slots go from 0 to `budget - 1`. One entry too many got in.": numbering(extra=1),
-            "Entries past the budget have no slot: give them -1.": numbering(extra=len(WANTED)),
-            NOT_FIXED: lambda wanted, budget: jnp.flatnonzero(wanted)[:budget],
-        },
-    ),
     "6.4": jax_exercise(
-        blended,
-        [(some(3, 4, 5, 2), some(7, 3) * np.array([2, 3, 4], "f4"))],
-        gradients={"the grid": 0, "the positions": 1},
-        mistakes={
-            "The weights are swapped: the nearer corner should count for more.": partial(
-                blended, bend=lambda share: 1 - share
-            ),
-            "That is the corner below, with no blending.": partial(blended, bend=jnp.zeros_like),
-            "That is the plain mean of the eight corners. Each needs its weight.": partial(
-                blended, bend=lambda share: 0 * share + 0.5
-            ),
-        },
-    ),
-    "6.5": jax_exercise(
         factorising(),
-        [(some(3, 5, 2), some(3, 5, 5, 2), some(7, 3, high=4))],
+        [(LINES, PLANES, cells) for cells in (CELLS, WHOLE)],
         gradients={"the lines": 0, "the planes": 1},
         mistakes={
             "Each plane is read with its axes swapped. They are (y, z), (z, x) and (x, y).": (
@@ -170,27 +152,36 @@ EXERCISES = {
             ),
             "The middle plane is read at (x, z). It should be (z, x).": (
                 lambda lines, planes, cells: factorising()(
-                    lines, planes.at[1].set(planes[1].swapaxes(0, 1)), cells
+                    lines, [planes[0], planes[1].swapaxes(0, 1), planes[2]], cells
                 )
             ),
+            AT_A_CORNER: by_ceiling(factorising()),
             "Each line should multiply its plane, and not be added to it.": factorising(
                 join=jnp.add
             ),
         },
     ),
-    "6.6": Exercise(
-        observe=lambda answer: called(ASKED, RESULTS)(with_field(answer)),
-        then=[
-            lambda answer: compiled(ASKED[0])(with_field(answer)),
-            lambda answer: differentiated(ASKED[1], {"the field": 3})(with_field(answer)),
-        ],
-        right=asking(),
+    "6.5": jax_exercise(
+        wanting(),
+        [(MAP, BINS)],
         mistakes={
-            NOT_BUDGET: lambda field, points, wanted, budget: (*field(points), wanted),
-            "The spare slots write their answers into entry 0. Point them past the end.": asking(0),
-            "A point that wasn't wanted doesn't count as left out.": asking(late=jnp.logical_not),
-            "The spare slots write into the last entry. In JAX too, -1 isn't past the end.": asking(
-                -1
+            "A bin doesn't hide itself. Sum only those in front of it.": wanting(own=1),
+            "One solid bin hides all the rest. Count each as 2.5 at most.": wanting(limit=np.inf),
+            "Empty bins are not wanted either.": wanting(empty=-1),
+            "Hidden bins are not wanted either.": wanting(limit=0),
+        },
+    ),
+    "6.6": jax_exercise(
+        spreading(),
+        [(WANTED, PLACES), (~WANTED, PLACES)],
+        then=[try_no_bins],
+        mistakes={
+            "Those are the bins' starts. Add how far into its bin each place is.": spreading(
+                within=0
+            ),
+            "Each place is one wanted bin too early.": spreading("left"),
+            "That only shifts the places. The wanted bins needn't be neighbours.": (
+                lambda wanted, places: wanted.argmax() + places
             ),
         },
     ),

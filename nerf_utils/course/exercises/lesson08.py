@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter
 
 from ...rendering import mean_depth
 from ..checking import Exercise, Wrong
-from ..trials import called, jax_exercise, some
+from ..trials import called, compiled, jax_exercise, some
 
 Variables = dict[str, Any]
 IMAGE, TRUTH = np.random.default_rng(0).integers(256, size=(2, 5, 4, 3), dtype=np.uint8)
@@ -45,7 +45,7 @@ def constants_of(layer: nn.Module, variables: Variables, x: Array) -> Variables:
     return dict(layer.apply(variables, x, mutable="constants")[1])
 
 
-# Exercise 8.4. One pair is dark and flat, where the constants count.
+# Exercise 8.2. One pair is dark and flat, where the constants count.
 
 PICTURES = [
     (
@@ -69,7 +69,19 @@ def similarity(c1: float = 0.01**2, c2: float = 0.03**2, central: int = 1) -> Ca
     return ssim
 
 
-# Exercise 8.5. One ray is empty, one is faint, and one is half used up exactly at a sample.
+def try_ssim_gradient(ssim: Callable[..., Any]) -> bool:
+    """Against a difference quotient. Our own version is in NumPy, as a check on the lesson's."""
+    if ssim.__module__ == __name__:
+        return True
+    (a, b), change = PICTURES[0], PICTURES[0][1] - PICTURES[0][0]
+    [gradient] = compiled([a, b])(jax.grad(ssim)).values()
+    quotient = (similarity()(a + 1e-5 * change, b) - similarity()(a, b)) / 1e-5
+    if not np.isclose(np.sum(gradient * change), quotient, rtol=0.02):
+        raise Wrong("The value is right, but not its gradient. Is one stopped somewhere?")
+    return True
+
+
+# Exercise 8.4. One ray is empty, one is faint, and one is half used up exactly at a sample.
 
 WEIGHTS = some(7, 9, high=0.11) * np.array([1, 0, 0.01, 1, 1, 1, 0], "f4")[:, None]
 WEIGHTS[6, [2, 5]] = 0.25
@@ -87,7 +99,7 @@ def measuring(divides: bool = True, half: Any = None, empty: Any = 0) -> Callabl
     return depths
 
 
-# Exercise 8.6. Some points are in empty space, and one ray has no weight.
+# Exercise 8.5. Some points are in empty space, and one ray has no weight.
 
 
 def lumps(points: Array) -> Array:
@@ -129,6 +141,19 @@ EXERCISES = {
         },
     ),
     "8.2": Exercise(
+        observe=called(PICTURES, in_jax=False),
+        then=[try_ssim_gradient],
+        right=similarity(),
+        atol=2e-4,
+        mistakes={
+            "The constants are squares: 0.01**2 and 0.03**2.": similarity(0.01, 0.03),
+            "The two constants are swapped.": similarity(0.03**2, 0.01**2),
+            "The constants are missing.": similarity(0, 0),
+            "A variance is the mean square minus the square of the mean, and the covariance "
+            "likewise.": similarity(central=0),
+        },
+    ),
+    "8.3": Exercise(
         observe=lambda psnr: psnr(np.array([1e-2, 1e-3, 3e-4])),
         right=lambda errors: np.mean(-10 * np.log10(errors)),
         mistakes={
@@ -138,28 +163,7 @@ EXERCISES = {
             "Decibels use the logarithm to base 10.": lambda errors: np.mean(-10 * np.log(errors)),
         },
     ),
-    "8.3": Exercise(
-        observe=observe_baking,
-        right=lambda layer, v, x: v | constants_of(layer, {"params": v["params"]}, x),
-        mistakes={
-            "Stale constants survive, because the layer finds them. Take them out first.": (
-                lambda layer, v, x: v | constants_of(layer, v, x)
-            ),
-            COLLECTIONS: constants_of,
-        },
-    ),
-    "8.4": Exercise(
-        observe=called(PICTURES, in_jax=False),
-        right=similarity(),
-        mistakes={
-            "The constants are squares: 0.01**2 and 0.03**2.": similarity(0.01, 0.03),
-            "The two constants are swapped.": similarity(0.03**2, 0.01**2),
-            "The constants are missing.": similarity(0, 0),
-            "A variance is the mean square minus the square of the mean, and the covariance "
-            "likewise.": similarity(central=0),
-        },
-    ),
-    "8.5": jax_exercise(
+    "8.4": jax_exercise(
         measuring(),
         [(WEIGHTS, DISTANCES)],
         parts=("the expected depth", "the median depth"),
@@ -174,7 +178,7 @@ EXERCISES = {
             "An empty ray's median depth should be 0.": measuring(empty=None),
         },
     ),
-    "8.6": jax_exercise(
+    "8.5": jax_exercise(
         facing(),
         [(lumps, some(7, 9, 3, low=-2, high=2), WEIGHTS)],
         mistakes={
@@ -187,5 +191,15 @@ EXERCISES = {
             ),
         },
         atol=1e-3,
+    ),
+    "8.6": Exercise(
+        observe=observe_baking,
+        right=lambda layer, v, x: v | constants_of(layer, {"params": v["params"]}, x),
+        mistakes={
+            "Stale constants survive, because the layer finds them. Take them out first.": (
+                lambda layer, v, x: v | constants_of(layer, v, x)
+            ),
+            COLLECTIONS: constants_of,
+        },
     ),
 }

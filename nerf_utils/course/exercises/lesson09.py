@@ -1,15 +1,18 @@
-"""Lesson 9: judging poses, photos and coverage."""
+"""Lesson 9: judging poses, photos and coverage, and contracting space."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
+from jaxtyping import Array
 from scipy.ndimage import gaussian_filter
 
 from ...cameras import Camera
 from ...scenes.geometry import unit
 from ..checking import Exercise, Wrong
-from ..trials import called, some
+from ..trials import called, jax_exercise, some
 
 CAMERA = Camera(np.eye(4), 60, 40, focal=(70.0, 83.0), center=(27.0, 22.5))
 POINTS = np.array([[0.0, 0.0, -2.0], [1.0, 0.5, -7.0], [-2.0, 1.0, -10.0]])
@@ -78,6 +81,18 @@ def sideways(direction: np.ndarray) -> np.ndarray:
     return np.cross(np.eye(3), direction)
 
 
+NEAR_AND_FAR = some(4, 5, 3, low=-1) * np.array([0.6, 1, 1.7, 4, 30], "f4")[:, None]
+
+
+def size_of(x: Array, norm: float = np.inf) -> Array:
+    return jnp.linalg.norm(x, norm, axis=-1, keepdims=True)
+
+
+def contract(x: Array, measure: Callable[[Array], Array] = size_of, least: float = 1.0) -> Array:
+    size = measure(x).clip(least)
+    return x * (2 * size - 1) / size**2
+
+
 EXERCISES = {
     "9.1": Exercise(
         observe=lambda error: error(CAMERA, POINTS, SEEN),
@@ -104,6 +119,20 @@ EXERCISES = {
         },
     ),
     "9.2": Exercise(
+        observe=called(
+            [rays_past_a_point(n) for n in (2, 5)], ("the point", "the distances"), False
+        ),
+        right=triangulating(sideways),
+        mistakes={
+            "That is the middle of the cameras. `d @ d` is a number, so use `np.outer(d, d)`.": (
+                triangulating(lambda direction: np.eye(3))
+            ),
+            "The point is right, but those are the squares of the distances.": triangulating(
+                sideways, 2
+            ),
+        },
+    ),
+    "9.3": Exercise(
         observe=ranks_photos,
         right=lambda grey: curvature(grey, 0) + curvature(grey, 1),
         mistakes={
@@ -113,7 +142,7 @@ EXERCISES = {
             ONE_WAY: lambda grey: curvature(grey, 1),
         },
     ),
-    "9.3": Exercise(
+    "9.4": Exercise(
         observe=lambda widest_gap: [widest_gap(positions) for positions in POSITIONS],
         right=lambda positions: gaps(np.sort(azimuths(positions))).max(),
         mistakes={
@@ -131,17 +160,21 @@ EXERCISES = {
             ),
         },
     ),
-    "9.4": Exercise(
-        observe=called(
-            [rays_past_a_point(n) for n in (2, 5)], ("the point", "the distances"), False
-        ),
-        right=triangulating(sideways),
+    "9.5": jax_exercise(
+        contract,
+        [(NEAR_AND_FAR,), (np.array([[0, 0, 0], [0.2, -3, 1]], "f4"),)],
+        gradients={"x": 0},
         mistakes={
-            "That is the middle of the cameras. `d @ d` is a number, so use `np.outer(d, d)`.": (
-                triangulating(lambda direction: np.eye(3))
+            "That is the paper's ball. For a cube, the size is the largest of |x|, |y| and |z|.": (
+                partial(contract, measure=partial(size_of, norm=2))
             ),
-            "The point is right, but those are the squares of the distances.": triangulating(
-                sideways, 2
+            "Points whose size is under 1 must stay where they are.": partial(contract, least=0),
+            "A size is never negative: take `abs` before `max`.": partial(
+                contract, measure=lambda x: x.max(-1, keepdims=True)
+            ),
+            "A point has one size, for all three coordinates.": partial(contract, measure=jnp.abs),
+            "Each point has its own size: take the `max` over the last axis only.": partial(
+                contract, measure=lambda x: jnp.abs(x).max()
             ),
         },
     ),

@@ -13,6 +13,7 @@ PRIMES = np.array([1, 2654435761, 805459861], np.uint32)
 CORNERS = np.indices((2, 2, 2), np.uint32).reshape(3, 8, 1)
 SOME_CORNERS = some(5, 4, 3, high=900).astype(np.uint32)
 TABLES = [some(64, 2, low=-1, seed=level) for level in range(3)]
+ON_CORNERS = np.array([[-1, -1, -1], [0, 0.5, 0.3], [1, 1, 1]], "f4")
 
 
 def hashing(mix: Callable[..., Any] = jnp.bitwise_xor) -> Callable[[Array, int], Array]:
@@ -31,14 +32,12 @@ def without_brackets(corners: Array, entries: int) -> Array:
 def encoding(
     scale: float = 0.5, nearer: Any = CORNERS, join: Any = jnp.hstack, cells: Any = float
 ) -> Any:
-    def hash_encode(
-        tables: Sequence[Array], resolutions: Sequence[float], points: Array, hash_fn: Any
-    ) -> Array:
+    def hash_encode(tables: Sequence[Array], resolutions: Sequence[float], points: Array) -> Array:
         def level(table: Array, resolution: float) -> Array:
             place = (points.T[:, None] + 1) * (scale * cells(resolution))  # (3, 1, n)
             corners = jnp.moveaxis(place.astype(jnp.uint32) + CORNERS, 0, -1)
             weights = jnp.where(nearer, place % 1, 1 - place % 1).prod(axis=0)
-            return (weights[..., None] * table[hash_fn(corners, len(table))]).sum(axis=0)
+            return (weights[..., None] * table[hashing()(corners, len(table))]).sum(axis=0)
 
         return join(list(map(level, tables, resolutions)))
 
@@ -60,7 +59,7 @@ EXERCISES = {
     ),
     "11.2": jax_exercise(
         encoding(),
-        [(TABLES, [3, 7.5, 20], some(9, 3, low=-1), hashing())],
+        [(TABLES, [3, 7.5, 20], some(9, 3, low=-1)), (TABLES, [4, 8, 16], ON_CORNERS)],
         gradients={"the tables": 0, "the points": 2},
         mistakes={
             "The points span 2 units, from -1 to 1, and that is `resolution` cells.": encoding(1),

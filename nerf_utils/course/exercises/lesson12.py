@@ -12,7 +12,6 @@ from jaxtyping import Array
 from ..checking import Exercise, Parts, Wrong
 from ..trials import compiled, differentiated, jax_exercise, on_device, some
 
-NEAR_AND_FAR = some(4, 5, 3, low=-1) * np.array([0.6, 1, 1.7, 4, 30], "f4")[:, None]
 AHEAD = some(2, 5, 3, low=-3, high=3) - np.array([0, 0, 5], "f4")
 PHOTO = np.array([2, 0, 0, 3, 0, 2, 1])
 DIRECTIONS = some(7, 3, low=-1, seed=1)
@@ -29,15 +28,6 @@ NAN_SLOPE = (
     "The values are right, but the gradient is NaN where `depth` is 0. "
     "Replace those zeros before you divide."
 )
-
-
-def size_of(x: Array, norm: float = np.inf) -> Array:
-    return jnp.linalg.norm(x, norm, axis=-1, keepdims=True)
-
-
-def contract(x: Array, measure: Callable[[Array], Array] = size_of, least: float = 1.0) -> Array:
-    size = measure(x).clip(least)
-    return x * (2 * size - 1) / size**2
 
 
 def ndc_by_coordinate(answer: Callable[..., Any]) -> Any:
@@ -132,35 +122,6 @@ def has_finite_slopes(answer: Callable[..., Array]) -> bool:
 
 EXERCISES = {
     "12.1": jax_exercise(
-        contract,
-        [(NEAR_AND_FAR,), (np.array([[0, 0, 0], [0.2, -3, 1]], "f4"),)],
-        gradients={"x": 0},
-        mistakes={
-            "That is the paper's ball. For a cube, the size is the largest of |x|, |y| and |z|.": (
-                partial(contract, measure=partial(size_of, norm=2))
-            ),
-            "Points whose size is under 1 must stay where they are.": partial(contract, least=0),
-            "A size is never negative: take `abs` before `max`.": partial(
-                contract, measure=lambda x: x.max(-1, keepdims=True)
-            ),
-            "A point has one size, for all three coordinates.": partial(contract, measure=jnp.abs),
-            "Each point has its own size: take the `max` over the last axis only.": partial(
-                contract, measure=lambda x: jnp.abs(x).max()
-            ),
-        },
-    ),
-    "12.2": Exercise(
-        to_ndc,
-        observe=ndc_by_coordinate,
-        then=[compiled([AHEAD, 1.5, 0.7, 0.4])],
-        atol=1e-5,
-        mistakes={
-            "The camera looks along -z, so a point's depth is -z.": partial(to_ndc, ahead=1),
-            "`a` goes with x, and `b` with y.": lambda p, near, a, b: to_ndc(p, near, b, a),
-            "Divide by `a` and `b`.": lambda p, near, a, b: to_ndc(p, near, 1 / a, 1 / b),
-        },
-    ),
-    "12.3": jax_exercise(
         exposing(),
         [(some(4, 3, low=-0.5), PHOTO, some(7, 3))],
         gradients={"the gains": 0},
@@ -180,7 +141,7 @@ EXERCISES = {
             ),
         },
     ),
-    "12.4": jax_exercise(
+    "12.2": jax_exercise(
         moving(),
         [(some(4, 6, low=-0.7), PHOTO, *RAYS)],
         parts=["the origins", "the directions"],
@@ -199,7 +160,7 @@ EXERCISES = {
         },
         atol=1e-4,
     ),
-    "12.5": jax_exercise(
+    "12.3": jax_exercise(
         distortion,
         [(WEIGHTS, np.cumsum(some(7, high=0.3)))],
         gradients={"the weights": 0},
@@ -216,7 +177,7 @@ EXERCISES = {
         },
         rtol=1e-2,  # an accelerator rounds inside a matrix product
     ),
-    "12.6": jax_exercise(
+    "12.4": jax_exercise(
         depth_loss,
         [DEPTHS],
         then=[has_finite_slopes],
@@ -227,6 +188,17 @@ EXERCISES = {
             "Where `depth` is 0, the charge for missing weight must be 0 too.": half_masked,
             "Here the missing weight is not squared.": missing_squared,
             NAN_SLOPE: partial(depth_loss, safe=0),
+        },
+    ),
+    "12.5": Exercise(
+        to_ndc,
+        observe=ndc_by_coordinate,
+        then=[compiled([AHEAD, 1.5, 0.7, 0.4])],
+        atol=1e-5,
+        mistakes={
+            "The camera looks along -z, so a point's depth is -z.": partial(to_ndc, ahead=1),
+            "`a` goes with x, and `b` with y.": lambda p, near, a, b: to_ndc(p, near, b, a),
+            "Divide by `a` and `b`.": lambda p, near, a, b: to_ndc(p, near, 1 / a, 1 / b),
         },
     ),
 }

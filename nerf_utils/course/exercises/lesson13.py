@@ -1,5 +1,6 @@
 """Lesson 13: Gaussian splatting."""
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,9 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.spatial.transform import Rotation
 
-from ..trials import jax_exercise, some
+from ..checking import Exercise, Parts, Wrong
+from ..trials import called, compiled, jax_exercise, some
+from .lesson08 import similarity
 
 
 def squared(shapes: Float[np.ndarray, "*n d d"]) -> Float[np.ndarray, "*n d d"]:
@@ -17,28 +20,27 @@ def squared(shapes: Float[np.ndarray, "*n d d"]) -> Float[np.ndarray, "*n d d"]:
     return shapes @ shapes.swapaxes(-1, -2) + np.eye(shapes.shape[-1], dtype=np.float32) / 4
 
 
-SPLATS = some(6, 2, high=3), squared(some(6, 2, 2, low=-1)), some(6), some(6, seed=1), some(6, 3)
+# The third is solid, and lies on a pixel, which a careless division can't bear.
+SPLATS = some(6, 2, high=3), squared(some(6, 2, 2, low=-1)), some(6, seed=1), some(6, 3)
+SPLATS[2][2] = 1
+PIXELS = np.vstack([some(4, 2, high=3), SPLATS[0][2]])
 POSE = np.eye(4, dtype=np.float32)
 POSE[:3] = np.column_stack([Rotation.from_rotvec([0.3, -0.5, 0.2]).as_matrix(), [-1, -0.4, 4]])
 CAMERA = POSE, 30.0, np.array([20, 14], np.float32)
 
 
 def blending(
-    sort: Callable[[Array], Array] = jnp.argsort,
-    invert: Callable[[Array], Array] = jnp.linalg.inv,
-    factor: float = 0.5,
-    own_share: int = 0,
-    sorts_colors: bool = True,
+    change: Callable[[Array], Array] = jnp.asarray, factor: float = 0.5, own_share: int = 0
 ) -> Any:
     def blend(
-        pixels: Array, centers: Array, shapes: Array, depths: Array, opacities: Array, colors: Array
+        pixels: Array, centers: Array, inverses: Array, opacities: Array, colors: Array
     ) -> tuple[Array, Array]:
-        order, offsets = sort(depths), pixels[:, None] - centers
-        squares = jnp.einsum("pni,nij,pnj->pn", offsets, invert(shapes), offsets)
-        alpha = (opacities * jnp.exp(-factor * squares))[:, order]
+        offsets = pixels[:, None] - centers
+        squares = jnp.einsum("pni,nij,pnj->pn", offsets, change(inverses), offsets)
+        alpha = opacities * jnp.exp(-factor * squares)
         passed = jnp.cumprod(jnp.pad(1 - alpha, ((0, 0), (1, 0)), constant_values=1), axis=1)
-        weights = alpha * passed[:, own_share : own_share + len(order)]
-        return weights @ jnp.asarray(colors)[order if sorts_colors else ...], weights.sum(axis=1)
+        weights = alpha * passed[:, own_share : own_share + len(centers)]
+        return weights @ colors, weights.sum(axis=1)
 
     return blend
 
@@ -67,23 +69,87 @@ def projection(
     return project
 
 
+# Exercise 13.3
+
+PICTURES = some(14, 17, 3), (0.6 * some(14, 17, 3) + some(14, 17, 3, high=0.3, seed=1))
+
+
+def mixing(share: float = 0.2, charge: Any = np.abs, sign: int = -1) -> Callable[..., float]:
+    def splat_loss(image: Array, truth: Array) -> float:
+        image_, truth_ = np.asarray(image, float), np.asarray(truth, float)
+        structure = (sign < 0) + sign * similarity()(image_, truth_)
+        return (1 - share) * np.mean(charge(image_ - truth_)) + share * structure
+
+    return splat_loss
+
+
+# Exercise 13.4. Every mix of faded, large and struggling, with any one axis the longest.
+
+SCALES = np.log(some(24, 3, low=0.002, high=0.014))
+SCALES[np.arange(12), np.arange(12) % 3] = np.log(0.016)
+SCENE = {
+    "means": some(24, 3),
+    "scales": SCALES,
+    "rotations": some(24, 4),
+    "opacities": np.tile(np.array([-4.1, -3.9, 0.5, -7], "f4"), 6),
+    "colors": some(24, 3, seed=1),
+}
+STRUGGLING = np.arange(24) // 4 % 3 > 0
+CHANGED = "That changed the arrays that it was given. Leave them alone, and return new ones."
+
+
+def try_densifying(densify: Callable[..., Any]) -> Any:
+    """The rows may come in any order. Each draw for a splat moves it further, by its own size."""
+    draws: Counter[float] = Counter()
+
+    def draw_means(some_splats: Any) -> np.ndarray:
+        names = np.asarray(some_splats["colors"])[:, 0].tolist()
+        turns = [draws.update([name]) or draws[name] for name in names]
+        return some_splats["means"] + 30 * np.exp(some_splats["scales"]) * np.c_[turns]
+
+    given = {name: array.copy() for name, array in SCENE.items()}
+    result = densify(given, STRUGGLING.copy(), draw_means)
+    if not all(np.array_equal(given[name], SCENE[name]) for name in SCENE):
+        raise Wrong(CHANGED)
+    if not isinstance(result, dict) or result.keys() != SCENE.keys():
+        raise Wrong("Return a dict with the same names as `splats`.")
+    if len({len(array) for array in result.values()}) > 1:
+        raise Wrong("The arrays have different numbers of rows. Treat them all alike.")
+    order = np.lexsort([np.asarray(result[name])[:, 0] for name in ("means", "colors")])
+    return Parts({f'the entry "{name}"': np.asarray(result[name])[order] for name in SCENE})
+
+
+def densifying(
+    faded: float = -4, shrink: Any = None, parents_stay: bool = False, draws: int = 2
+) -> Callable[..., Any]:
+    def densify(splats: Any, struggling: np.ndarray, draw_means: Any) -> Any:
+        rows = []
+        for number in np.flatnonzero(splats["opacities"] >= faded):
+            one = {name: array[number : number + 1] for name, array in splats.items()}
+            if not struggling[number] or one["scales"].max() <= np.log(0.015):
+                rows += [one] * (1 + struggling[number])
+                continue
+            scales = shrink(one["scales"]) if shrink else one["scales"] - np.log(1.6)
+            halves = [one | {"means": draw_means(one), "scales": scales} for _ in range(draws)]
+            rows += halves * (2 // draws) + [one] * parents_stay
+        return {name: np.concatenate([row[name] for row in rows]) for name in splats}
+
+    return densify
+
+
 EXERCISES = {
     "13.1": jax_exercise(
         blending(),
-        [(some(5, 2, high=3), *SPLATS)],
+        [(PIXELS, *SPLATS)],
         parts=("the colour", "the opacity"),
-        gradients={"the centres": 1, "the opacities": 4, "the colours": 5},
+        gradients={"the centres": 1, "the opacities": 3, "the colours": 4},
         mistakes={
-            "The splats come in no order. Sort them by depth first.": blending(
-                sort=lambda depths: jnp.arange(len(depths))
+            "That is from far to near. The first splat is the nearest.": (
+                lambda pixels, *splats: blending()(pixels, *(part[::-1] for part in splats))
             ),
-            "That is from far to near. The smallest depth comes first.": blending(
-                sort=lambda depths: jnp.argsort(-depths)
-            ),
-            "The colours must be put in the same order as the rest.": blending(sorts_colors=False),
-            "The exponent has the covariance's inverse.": blending(invert=jnp.asarray),
+            "The matrices have been inverted already.": blending(jnp.linalg.inv),
             "The term in dx dy counts twice: b is in the matrix twice.": blending(
-                invert=lambda shapes: jnp.linalg.inv(shapes) * (1 + jnp.eye(2)) / 2
+                lambda inverses: inverses * (1 + jnp.eye(2)) / 2
             ),
             "The exponent has a factor of one half.": blending(factor=1),
             "A splat doesn't hide itself: T counts only those in front.": blending(own_share=1),
@@ -113,5 +179,32 @@ EXERCISES = {
         },
         rtol=2e-4,
         atol=1e-3,
+    ),
+    "13.3": Exercise(
+        observe=called([PICTURES]),
+        then=[lambda loss: loss.__module__ == __name__ or bool(compiled(PICTURES)(jax.grad(loss)))],
+        right=mixing(),
+        atol=1e-5,
+        mistakes={
+            "The two shares are swapped: the absolute error has 0.8.": mixing(share=0.8),
+            "L1 is the absolute error, and not its square.": mixing(charge=np.square),
+            "A higher SSIM is better, so the loss has 1 - SSIM.": mixing(sign=1),
+            "Errors of opposite sign cancel. Take the absolute value.": mixing(charge=np.asarray),
+        },
+    ),
+    "13.4": Exercise(
+        observe=try_densifying,
+        right=densifying(),
+        mistakes={
+            "The faded splats are still there, or have been cloned.": densifying(faded=-np.inf),
+            "The scales are logarithms, so subtract `np.log(1.6)`.": densifying(
+                shrink=lambda scales: scales / 1.6
+            ),
+            "The two halves should be smaller than the splat was.": densifying(shrink=np.asarray),
+            "A splat that is split is replaced by its halves, and doesn't stay.": densifying(
+                parents_stay=True
+            ),
+            "The two halves are in the same place. Draw a centre for each.": densifying(draws=1),
+        },
     ),
 }

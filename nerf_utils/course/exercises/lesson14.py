@@ -10,8 +10,10 @@ import numpy as np
 from jaxtyping import Array
 from scipy.spatial.transform import Rotation
 
-from ..checking import Wrong
-from ..trials import jax_exercise, some
+from ..checking import Exercise, Wrong
+from ..trials import called, compiled, jax_exercise, some
+from .lesson01 import SPAN_MISTAKES, ignoring_misses, spanning
+from .lesson02 import DENSITY, LENGTHS, SUBTRACTS, compositing, own_included, own_subtracted
 
 
 def rays(
@@ -29,24 +31,13 @@ def rays(
     return poses[:, :3, 3], seen / jnp.linalg.norm(seen, axis=-1, keepdims=True) ** unit
 
 
-def span(origins: Array, directions: Array, least: float = 0, closes: bool = True) -> Any:
-    middle, reach = -origins / directions, 1 / jnp.abs(directions)
-    near, far = jnp.maximum((middle - reach).max(-1), least), (middle + reach).min(-1)
-    return near, jnp.maximum(far, near) if closes else far
-
-
 def samples(near: Array, far: Array, jitter: Array, spare: int = 0, shaken: int = 1) -> Any:
     width = (far - near)[:, None] / (jitter.shape[1] - spare) + 0 * jitter
     return near[:, None] + width * (jnp.arange(jitter.shape[1]) + shaken * jitter), width
 
 
-def blend(
-    density: Array, rgb: Array, lengths: Array, background: Array, own: int = 1, behind: int = 1
-) -> Any:
-    thickness = density * lengths
-    weights = jnp.exp(own * thickness - jnp.cumsum(thickness, -1)) * -jnp.expm1(-thickness)
-    rest = 1 - weights.sum(-1, keepdims=True)
-    return jnp.einsum("rs,rsc->rc", weights, rgb) + behind * rest * background, weights
+def blend(density: Array, rgb: Array, lengths: Array, background: Array, **mistake: Any) -> Any:
+    return compositing(**mistake)(density, rgb, lengths, background)[::-1]
 
 
 def network(
@@ -76,7 +67,7 @@ def render(
     moved: int = 1,
     scaled: bool = True,
 ) -> Array:
-    near, far = span(origins, directions)
+    near, far = spanning()(origins, directions)
     t, lengths = samples(near, far, jitter)
     points = moved * origins[:, None] + t[..., None] * directions[:, None]
     density, rgb = field(points, jnp.broadcast_to(directions[:, None], points.shape))
@@ -100,6 +91,11 @@ AIMS = (some(24, 3, low=-1.6, high=1.6, seed=1) - ORIGINS) * np.repeat([-1, 1], 
 DIRECTIONS = AIMS / np.linalg.norm(AIMS, axis=-1, keepdims=True)
 
 
+def length_inside(cube_span: Any, origins: Array, directions: Array) -> Array:
+    near, far = cube_span(origins, directions)
+    return far - near
+
+
 def layers_of(*sizes: int) -> list[Any]:
     return [(some(a, b, low=-1), some(b, low=-1)) for a, b in pairwise(sizes)]
 
@@ -119,14 +115,15 @@ EXERCISES = {
         },
         parts=("the origins", "the directions"),
     ),
-    "14.2": jax_exercise(
-        span,
-        [(ORIGINS, DIRECTIONS)],
-        {
-            "A ray starts at its origin, so near is never below 0.": partial(span, least=-np.inf),
-            "For a ray that misses the cube, far should equal near.": partial(span, closes=False),
-        },
-        parts=("near", "far"),
+    "14.2": Exercise(
+        observe=lambda answer: ignoring_misses(
+            called([(ORIGINS, DIRECTIONS)], ("near", "far"))(answer)
+        ),
+        then=[lambda answer: compiled([ORIGINS, DIRECTIONS])(partial(length_inside, answer))],
+        right=spanning(),
+        mistakes=SPAN_MISTAKES,
+        rtol=1e-3,
+        atol=1e-5,
     ),
     "14.3": jax_exercise(
         samples,
@@ -141,13 +138,20 @@ EXERCISES = {
     ),
     "14.4": jax_exercise(
         blend,
-        [(some(4, 6, high=3), some(4, 6, 3), some(4, 6, high=0.4, seed=1), some(3))],
+        [
+            (density, some(4, 6, 3), LENGTHS, some(3))
+            for density in (DENSITY.clip(0, 3000), DENSITY)
+        ],
         {
-            "A sample is dimmed by those in front of it, and not by itself.": partial(blend, own=0),
+            "A sample is dimmed by those in front of it, and not by itself.": partial(
+                blend, in_front=own_included
+            ),
+            SUBTRACTS: partial(blend, in_front=own_subtracted),
             "The light that gets through should show the background.": partial(blend, behind=0),
         },
         parts=("the colours", "the weights"),
         gradients={"the density": 0, "the samples' colours": 1},
+        atol=2e-4,
     ),
     "14.5": jax_exercise(
         network,

@@ -1,0 +1,78 @@
+"""Write the lessons for `make lessons` to run, each in a folder of its own.
+
+python tools/rehearsal.py FOLDER
+
+FOLDER/solved has each lesson as a learner has it who has answered everything so far, with a sixth
+of the training. FOLDER/student has the student copies, with no answers and no my_nerf.py. They
+train for only a few steps, so their asserts are left out.
+"""
+
+import ast
+import re
+import sys
+from collections.abc import Callable
+from contextlib import chdir
+from pathlib import Path
+
+from nerf_utils.course.lessons import (
+    Notebook,
+    lesson_files,
+    notebook_bytes,
+    one_page,
+    read_notebook,
+    source,
+    student_copy,
+    with_solution,
+)
+from nerf_utils.course.my_nerf.files import PROGRAM
+from nerf_utils.course.my_nerf.parts import parts
+from nerf_utils.course.my_nerf.saving import save_part
+
+STEPS = re.compile(r"^((?:\w+_)?STEPS = )(\d+)", re.M)
+JOB = re.compile(r"^(steps = )(?:None|\d+)", re.M)  # among a lesson's parameters
+
+
+def write_program(folder: Path, before: int) -> None:
+    """The my_nerf.py of a learner who has solved the lessons before that one."""
+    with chdir(folder):
+        PROGRAM.unlink(missing_ok=True)
+        for part in parts().values():
+            if part.lesson < before:
+                save_part(part, part.ours)
+
+
+def shortened(code: str) -> str:
+    code = STEPS.sub(lambda found: f"{found[1]}{-(-int(found[2]) // 6)}", code)
+    return JOB.sub(r"\g<1>300", with_solution(code))
+
+
+def barely_trained(code: str) -> str:
+    code = STEPS.sub(lambda found: f"{found[1]}{min(int(found[2]), 10)}", code)
+    lines = JOB.sub(r"\g<1>10", code).split("\n")
+    for node in ast.walk(ast.parse(code)):
+        if isinstance(node, ast.Assert):
+            blank = [""] * (node.end_lineno - node.lineno)
+            lines[node.lineno - 1 : node.end_lineno] = [" " * node.col_offset + "pass", *blank]
+    return "\n".join(lines)
+
+
+def write(notebook: Notebook, edit: Callable[[str], str], path: Path) -> None:
+    for cell in notebook["cells"]:
+        if cell["cell_type"] == "code":
+            cell["source"] = edit(source(cell))
+    path.parent.mkdir(parents=True)
+    path.write_bytes(notebook_bytes(notebook))
+
+
+def main(folder: Path) -> None:
+    for path in lesson_files():
+        solved, student = (folder / kind / path.stem / path.name for kind in ("solved", "student"))
+        write(read_notebook(path), shortened, solved)
+        write_program(solved.parent, before=int(path.name[:2]))
+        write(student_copy(read_notebook(path)), barely_trained, student)
+    page = one_page()
+    write(read_notebook(page), shortened, folder / "solved" / page.stem / page.name)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
