@@ -1,6 +1,7 @@
 """Lesson 0: JAX."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -11,14 +12,40 @@ import optax
 from jaxtyping import Array
 
 from ...rendering import mean_depth
-from ..checking import Exercise, Wrong
+from ..checking import Exercise, Parts, Wrong
 from ..trials import Key, compiled, jax_exercise, some, with_known_weights
 
 PyTree = Any
 
+# Exercise 0.1
+
+WHOLE_ARRAY = "`f` takes one number, and was given an array. `jax.vmap` hands it one at a time."
+LOOPS = "That is a Python loop. `jax.vmap` makes a function work on a whole batch."
+
+
+def try_slopes(slopes: Callable[..., Array]) -> list[Array]:
+    xs, calls = jnp.asarray(some(5)), []
+
+    def root(x: Array) -> Array:
+        if jnp.ndim(x):
+            raise Wrong(WHOLE_ARRAY)
+        calls.append(x)
+        return jnp.sqrt(x)
+
+    found = [slopes(f, xs) for f in (root, jnp.sin)]
+    if len(calls) >= len(xs):
+        raise Wrong(LOOPS)
+    return found
+
+
 # Exercises 0.2 and 0.3
 
 BRANCHES = "Python's `if` needs a value, and under `jit` there is none yet. Use `jnp.where`."
+HUGE = "A tiny divisor makes the result huge where the opacity is 0. It should be 0 there."
+ONE_NUMBER = (
+    "It works for one number, but your NeRF will give it arrays, with an entry for each ray. "
+    "`jnp.where` chooses entry by entry."
+)
 NAN = (
     "The values are right, but the gradient at zero is NaN. `where` computes both of its sides, "
     "so make the division itself safe: divide by 1 where the opacity is 0."
@@ -34,7 +61,17 @@ def try_division(divide: Callable[[Array, Array], Array]) -> list[Array]:
         raise Wrong(BRANCHES) from None
     if quotients[-1] == 0 and not np.isfinite(jax.grad(divide, (0, 1))(0.0, 0.0)).all():
         raise Wrong(NAN)
+    if 1e3 < jax.jit(divide)(0.7, 0.0) < np.inf:
+        raise Wrong(HUGE)
     return [*quotients, jax.grad(divide, (0, 1))(1.4, 0.5), jax.jit(divide)(0.7, 0.0)]
+
+
+def try_many_rays(divide: Callable[[Array, Array], Array]) -> Parts:
+    try:
+        quotients = jax.jit(divide)(jnp.array([1.4, 0.0, 3.0]), jnp.array([0.5, 0.0, 1.0]))
+    except TypeError:
+        raise Wrong(ONE_NUMBER) from None
+    return Parts({"the result for arrays": quotients})
 
 
 IN_PLACE = "That changed the `params` that it was given. Leave them alone, and return new ones."
@@ -83,25 +120,45 @@ def try_painter(painter: type[nn.Module]) -> list[Array]:
     ]
 
 
+def try_compiled_painter(painter: type[nn.Module]) -> Any:
+    paint = partial(with_known_weights, painter(depth=1, width=7), [(2, 7), (7, 3)])
+    return compiled([some(4, 6, 2)])(paint)
+
+
 # Exercise 0.5. Any way of drawing the rows will do, so this asks only for their distribution.
 
 NAMES = "Return a dict with the same names as `data`, in which each array has `size` rows."
 MIXED = "The arrays have got different rows. Draw the row numbers once, and use them for all."
 UNEVEN = "Every row should be equally likely, from the first to the last."
 NO_KEY = "Another key must give other rows, and the same key the same ones."
+OVERWRITES = "That changed the `data` that it was given. Leave it alone, and return a new dict."
+COUNTS_NAMES = "Only the first rows come up. `len(data)` is the number of arrays, and not of rows."
+NEIGHBOURS = "Those rows are all neighbours. Draw each row's number on its own."
+NO_REPEATS = "`size` may be more than the number of rows, so a row must be able to come up twice."
 
 
 def try_batches(random_batch: Callable[..., Any]) -> bool:
     data = {"x": jnp.arange(11.0), "y": jnp.arange(11.0)[:, None] * jnp.ones(3)}
     batch, again, other = (random_batch(data, jax.random.key(k), 7) for k in (1, 1, 2))
+    if len(data["x"]) != 11:
+        raise Wrong(OVERWRITES)
     if not isinstance(batch, dict) or jax.tree.map(np.shape, batch) != {"x": (7,), "y": (7, 3)}:
         raise Wrong(NAMES)
     if not np.array_equal(batch["x"], batch["y"][:, 0]):
         raise Wrong(MIXED)
     if not np.array_equal(batch["x"], again["x"]) or np.array_equal(batch["x"], other["x"]):
         raise Wrong(NO_KEY)
-    many = compiled([data, Key(0)])(lambda data, key: random_batch(data, key, 11_000)["x"])
-    counts = np.bincount(np.asarray(*many.values(), dtype=int), minlength=11)
+    if np.all(np.diff([batch["x"], other["x"]]) % 11 == 1):
+        raise Wrong(NEIGHBOURS)
+    try:
+        many = compiled([data, Key(0)])(lambda data, key: random_batch(data, key, 11_000)["x"])
+    except ValueError:  # from `jax.random.choice`, with `replace=False`
+        raise Wrong(NO_REPEATS) from None
+    counts = np.bincount(np.asarray(next(iter(many.values())), int), minlength=11)
+    if counts.sum() < 11_000:
+        raise Wrong(NO_REPEATS)
+    if not counts[len(data) :].any():
+        raise Wrong(COUNTS_NAMES)
     if np.abs(counts - 1000).max() > 200:
         raise Wrong(UNEVEN)
     return True
@@ -145,13 +202,22 @@ def stepping(
     return train_step
 
 
+def from_a_fresh_state(losses_of: Any, optimizer: Any, params: PyTree, _: Any, batch: Any) -> Any:
+    return stepping()(losses_of, optimizer, params, optimizer.init(params), batch)
+
+
+def climbing(losses_of: Any, optimizer: Any, params: PyTree, state: PyTree, batch: PyTree) -> Any:
+    updates, state, loss = stepping(move=False)(losses_of, optimizer, params, state, batch)
+    return optax.tree.sub(params, updates), state, loss
+
+
 EXERCISES = {
     "0.1": Exercise(
-        observe=lambda slopes: [slopes(f, jnp.asarray(some(5))) for f in (jnp.sin, jnp.sqrt)],
-        right=lambda f, xs: jax.jvp(f, (xs,), (jnp.ones_like(xs),))[1],
+        observe=try_slopes,
+        right=lambda f, xs: jax.jvp(jax.vmap(f), (xs,), (jnp.ones_like(xs),))[1],
         mistakes={
             "Those are the values of `f`. `jax.grad(f)` is the function that gives its slope.": (
-                lambda f, xs: f(xs)
+                lambda f, xs: jax.vmap(f)(xs)
             ),
             "That is the second derivative. One `grad` is enough.": (
                 lambda f, xs: jax.vmap(jax.grad(jax.grad(f)))(xs)
@@ -160,13 +226,15 @@ EXERCISES = {
     ),
     "0.2": Exercise(
         observe=try_division,
+        then=[try_many_rays],
         right=mean_depth,
         mistakes={
             BRANCHES: lambda total, opacity: total / opacity if opacity > 0 else 0.0,
             NAN: lambda total, opacity: jnp.where(opacity > 0, total / opacity, 0),
             "An empty ray gives 0 / 0, which is NaN.": lambda total, opacity: total / opacity,
-            "Adding a little to the opacity makes the result huge at 0. It should be 0 there.": (
-                lambda total, opacity: total / (opacity + 1e-8)
+            HUGE: lambda total, opacity: total / (opacity + 1e-8),
+            "The division is safe, but gives `total` where the opacity is 0. It should be 0.": (
+                lambda total, opacity: total / jnp.where(opacity > 0, opacity, 1)
             ),
         },
         rtol=1e-3,
@@ -190,6 +258,7 @@ EXERCISES = {
     ),
     "0.4": Exercise(
         observe=try_painter,
+        then=[try_compiled_painter],
         right=painter(),
         mistakes={
             "Without a ReLU after each hidden layer, all the layers add up to one linear one.": (
@@ -228,9 +297,13 @@ EXERCISES = {
             "Those are the updates. `optax.apply_updates` adds them to the parameters.": stepping(
                 move=False
             ),
-            "That is the loss after the step. Return the one that came with the gradient.": stepping(
+            "That is the loss after the step. Return the one from `value_and_grad`.": stepping(
                 late=True
             ),
+            "`optimizer.init` wipes the optimizer's memory. Use the `state` that you are given.": (
+                from_a_fresh_state
+            ),
+            "That climbs. The updates already have their minus sign, so add them.": climbing,
         },
     ),
 }

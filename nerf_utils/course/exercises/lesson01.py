@@ -1,13 +1,15 @@
 """Lesson 1: cameras and rays."""
 
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...cameras import Camera
-from ..checking import Exercise, Parts
+from ..checking import Exercise, Parts, Wrong
 from ..trials import called, some
 
 ROTATION = Rotation.from_euler("xyz", [0.4, -0.7, 1.9]).as_matrix()
@@ -31,14 +33,34 @@ def in_camera(camera: Camera, point: np.ndarray) -> np.ndarray:
     return (point - camera.position) @ camera.world_from_camera[:3, :3]
 
 
+def misreading(right: Callable[..., Any]) -> dict[str, Callable[..., Any]]:
+    """The mistakes that go unseen with a camera that has square pixels and a centred lens."""
+    return {
+        "There are two focal lengths, one for x and one for y, and they may differ.": (
+            lambda camera, *rest: right(replace(camera, focal=camera.focal[:1] * 2), *rest)
+        ),
+        "The camera's axis needn't meet the middle of the image. Use `camera.center`.": (
+            lambda camera, *rest: right(
+                replace(camera, center=(camera.width / 2, camera.height / 2)), *rest
+            )
+        ),
+    }
+
+
 def casting(
-    middle: float = 0.5, signs: Any = (1, -1, -1), turn: Any = np.transpose, unit: bool = True
+    middle: float = 0.5,
+    signs: Any = (1, -1, -1),
+    turn: Any = np.transpose,
+    unit: bool = True,
+    shift: int = 0,
+    axis: int | None = -1,
 ) -> Callable[[Camera], tuple[np.ndarray, np.ndarray]]:
     def rays_of(camera: Camera) -> tuple[np.ndarray, np.ndarray]:
         pixels = np.indices((camera.width, camera.height)).T + middle
         seen = np.dstack([(pixels - camera.center) / camera.focal, np.ones(pixels.shape[:2])])
         directions = (seen * signs) @ turn(camera.world_from_camera[:3, :3])
-        length = np.linalg.norm(directions, axis=-1, keepdims=True) if unit else 1
+        directions += shift * camera.position
+        length = np.linalg.norm(directions, axis=axis, keepdims=True) if unit else 1
         return np.broadcast_to(camera.position, directions.shape), directions / length
 
     return rays_of
@@ -54,20 +76,37 @@ DIRECTIONS = AIMS / np.linalg.norm(AIMS, axis=-1, keepdims=True)
 
 def spanning(least: float = 0, closes: bool = True, is_sorted: bool = True) -> Callable[..., Any]:
     def through_box(origins: Any, directions: Any, extent: Any = 1) -> Any:
-        middle = -origins / directions
-        reach = extent / (abs(directions) if is_sorted else directions)
-        near, far = (middle - reach).max(-1).clip(least), (middle + reach).min(-1)
-        return near, far + closes * (near - far).clip(0)
+        first, last = (-extent - origins) / directions, (extent - origins) / directions
+        if is_sorted:
+            first, last = first.clip(max=last), last.clip(min=first)
+        near, far = first.max(-1).clip(least), last.min(-1)
+        return near, far.clip(near) if closes else far
 
     return through_box
 
 
+def clamping_last(origins: np.ndarray, directions: np.ndarray, extent: np.ndarray) -> Any:
+    near, far = spanning(least=-np.inf)(origins, directions, extent)
+    return near.clip(0), far
+
+
+def try_parallel_rays(through_box: Callable[..., Any]) -> Parts:
+    origins = np.array([[0.1, -0.2, 3.0], [-2.0, 0.3, -1.5]])
+    near, far = through_box(origins, np.array([[0, 0, -1.0], [0.8, 0, 0.6]]), EXTENT.copy())
+    if np.isnan([near, far]).any():
+        raise Wrong(
+            "A ray that is parallel to a wall gives NaN, from infinity minus infinity. "
+            "Subtract the origin from each wall first, and then divide."
+        )
+    return Parts({"the span of a ray that is parallel to a wall": (near, far)})
+
+
 def ignoring_misses(seen: Parts) -> Parts:
-    """For a ray that misses, any `near` will do that is at least 0 and equals `far`."""
+    """For a ray that misses, any finite `near` will do that is at least 0 and equals `far`."""
     near, far = (np.asarray(seen[name][0]) for name in ("near", "far"))
     if near.shape != far.shape:
         return seen
-    is_miss = (near == far) & (near >= 0)
+    is_miss = (near == far) & (near >= 0) & np.isfinite(near)
     return Parts(near=np.where(is_miss, 0, near), far=np.where(is_miss, 0, far))
 
 
@@ -96,13 +135,16 @@ EXERCISES = {
             "A wider angle means a shorter focal length: divide by the tangent.": (
                 lambda angle, width: width / 2 * np.tan(angle / 2)
             ),
+            "The focal length is the side next to the angle, so it needs the tangent.": (
+                lambda angle, width: width / 2 / np.sin(angle / 2)
+            ),
             "The angle is already in radians.": (
                 lambda angle, width: width / 2 / np.tan(np.radians(angle) / 2)
             ),
         },
     ),
     "1.2": Exercise(
-        observe=lambda project: np.asarray(project(CAMERA, POINT.copy())),
+        observe=lambda project: np.asarray(project(deepcopy(CAMERA), POINT.copy())),
         right=lambda camera, point: on_image(camera, in_camera(camera, point)),
         mistakes={
             "That is upside down: y points up in the camera, but down in the image.": (
@@ -124,6 +166,7 @@ EXERCISES = {
                 lambda camera, point: camera.project(point) - camera.center
             ),
             "That is (y, x). Give x first.": lambda camera, point: camera.project(point)[::-1],
+            **misreading(Camera.project),
         },
     ),
     "1.3": Exercise(
@@ -149,7 +192,9 @@ EXERCISES = {
         },
     ),
     "1.4": Exercise(
-        observe=called([[CAMERA.resized(6, 5)]], ("the origins", "the directions"), in_jax=False),
+        observe=lambda rays_of: called(
+            [[deepcopy(CAMERA).resized(6, 5)]], ("the origins", "the directions"), in_jax=False
+        )(rays_of),
         right=casting(),
         mistakes={
             "Those rays go through the pixels' corners. Their centres are at 0.5, 1.5 and so on.": (
@@ -169,15 +214,24 @@ EXERCISES = {
                 turn=lambda rotation: np.eye(3)
             ),
             "The directions point the right way, but don't have length 1.": casting(unit=False),
+            "That is one length for all the pixels. Take the norm with `axis=-1`.": casting(
+                axis=None
+            ),
+            "A direction is rotated, but not shifted. Leave the position out.": casting(shift=1),
+            **misreading(casting()),
         },
     ),
     "1.5": Exercise(
         observe=lambda answer: ignoring_misses(
             called([(ORIGINS, DIRECTIONS, EXTENT)], ("near", "far"), in_jax=False)(answer)
         ),
+        then=[try_parallel_rays],
         right=spanning(),
         mistakes={
             **SPAN_MISTAKES,
+            "With the box behind a ray, `far` is below `near`. Limit `near` first, then `far`.": (
+                clamping_last
+            ),
             "That is the cube from -1 to 1. The box reaches to `extent`.": (
                 lambda origins, directions, extent: spanning()(origins, directions)
             ),

@@ -113,9 +113,15 @@ def own_subtracted(depths: Array) -> Array:
     return jnp.cumsum(depths, axis=-1) - depths
 
 
+def own_divided_out(depths: Array) -> Array:
+    """As `cumprod(1 - alpha) / (1 - alpha + 1e-10)`, which is 0 at a solid sample."""
+    return own_included(depths) + jnp.log(jnp.exp(-depths) + 1e-10)
+
+
 # Exercise 2.4. One ray has bins of no length, as one that misses the box has.
 
 RAYS = {name: some(4, 3, low=-1, seed=n) for n, name in enumerate(["origin", "direction"])}
+RAYS["direction"] /= np.linalg.norm(RAYS["direction"], axis=-1, keepdims=True)
 RAYS["background"] = some(4, 3, seed=2)
 SAMPLED = RAYS, np.cumsum(LENGTHS, axis=-1), LENGTHS * np.array([[1], [0], [1], [1]], "f4")
 NOT_LISTS = (
@@ -127,7 +133,7 @@ ENTRIES = "rgb", "opacity", "depth", "weights"
 def with_cloud(render_rays: Callable[..., Any]) -> Callable[..., Parts]:
     def render(thickness: Array, rays: Any, t: Array, delta: Array) -> dict[str, Array]:
         def cloud(points: Array, directions: Array) -> tuple[Array, Array]:
-            if points.shape != (t.size, 3) or directions.shape != points.shape:
+            if points.shape[1:] != (3,) or directions.shape != points.shape:
                 raise Wrong(NOT_LISTS)
             density = thickness * (1.2 + jnp.sin(3 * points).prod(axis=-1))
             return density, jax.nn.sigmoid(2 * points + 3 * directions[:, ::-1])
@@ -184,6 +190,7 @@ def encoding(frequency: Callable[[int], float]) -> Callable[[Array, int], Array]
 # Exercise 2.6
 
 LAYERS = [(9, 12), (12, 12), (21, 12), (12, 12), (12, 1), (17, 6), (6, 3)]
+MISPLACED = "The skip is in the wrong place. It belongs halfway, after `self.depth // 2` layers."
 
 
 def network(
@@ -191,6 +198,7 @@ def network(
     density: Any = None,
     color: Any = nn.sigmoid,
     view: Any = nn.relu,
+    late: int = 0,
 ) -> type[nn.Module]:
     class Nerf(nn.Module):
         depth: int = 4
@@ -202,7 +210,7 @@ def network(
             for layer in range(self.depth):
                 h = (
                     jnp.concatenate([h, position][:: order[0]], axis=-1)
-                    if layer == self.depth // 2
+                    if layer == self.depth // 2 + late
                     else h
                 )
                 h = nn.relu(nn.Dense(self.width)(h))
@@ -237,7 +245,25 @@ def try_network(nerf: Any) -> Parts:
     ]
     if densities[0].shape[-1:] != (3,) and not np.allclose(*densities):
         raise Wrong("The density changes with the direction. Read it off before that is joined on.")
-    return Parts(zip(("the density", "the colour"), apply_network(nerf, *ENCODED), strict=True))
+    seen = apply_network(nerf, *ENCODED)
+    if widths_taken(model, params)[2:3] != [21]:
+        raise Wrong(MISPLACED)
+    return Parts(zip(("the density", "the colour"), seen, strict=True))
+
+
+def widths_taken(model: Any, params: Any) -> list[int]:
+    """How many inputs each dense layer has, in the order in which they are applied."""
+    widths = []
+
+    def note(call: Any, args: Any, kwargs: Any, context: Any) -> Any:
+        if isinstance(context.module, nn.Dense) and context.method_name == "__call__":
+            [x] = jax.tree.leaves((args, kwargs))
+            widths.append(x.shape[-1])
+        return call(*args, **kwargs)
+
+    with nn.intercept_methods(note):
+        model.apply(params, *ENCODED)
+    return widths
 
 
 def dense_shapes(model: Any) -> list[tuple[int, ...]]:
@@ -245,8 +271,9 @@ def dense_shapes(model: Any) -> list[tuple[int, ...]]:
     return [leaf.shape for leaf in jax.tree.leaves(params)]
 
 
-def try_deeper(nerf: Any) -> Any:
-    return with_known_weights(nerf(depth=6, width=12), [*LAYERS, (12, 12), (12, 12)], *ENCODED)
+def try_deeper(nerf: Any) -> Parts:
+    seen = with_known_weights(nerf(depth=6, width=12), [*LAYERS, (12, 12), (12, 12)], *ENCODED)
+    return Parts({"the network with `depth=6`, whose skip comes after three layers": seen})
 
 
 def on_network(trial: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -293,13 +320,19 @@ EXERCISES = {
             for density in (DENSITY.clip(0, 3000), DENSITY)
         ],
         parts=("the weights", "the colour"),
-        gradients={"the density": 0, "the colours": 1},
+        gradients={"the density": 0, "the colours": 1, "the background": 3},
         atol=2e-4,
         mistakes={
             "Each sample hides itself. Its transmittance covers only the samples in front of it.": (
                 compositing(own_included)
             ),
             SUBTRACTS: compositing(own_subtracted),
+            "A solid sample gets no weight: dividing can't undo a product with 0. Shift instead.": (
+                compositing(own_divided_out)
+            ),
+            "Rolling wraps around, so the last sample hides the first. Put a 0 in front.": (
+                compositing(lambda depths: own_included(jnp.roll(depths, 1, axis=-1)))
+            ),
             "That takes alpha to be density times length. It is 1 - exp(-density * length).": (
                 compositing(linear=True)
             ),
@@ -332,6 +365,9 @@ EXERCISES = {
             "A ray that meets nothing has a depth of 0 / 0. Use `safe_ratio`.": rendering(
                 divide=jnp.divide
             ),
+            "Use `delta` as it is given. The samples' lengths needn't be the gaps in `t`.": (
+                lambda field, rays, t, delta: rendering()(field, rays, t, jnp.diff(t, append=1e10))
+            ),
         },
     ),
     "2.5": Exercise(
@@ -352,6 +388,9 @@ EXERCISES = {
             ),
             "Each frequency should be twice the one before: `2**k`, and not `2 * k`.": encoding(
                 lambda k: 2 * k * np.pi
+            ),
+            "In Python a power is `2**k`, and `^` is something else.": encoding(
+                lambda k: (2 ^ k) * np.pi
             ),
             "The waves are right. Put `x` itself in as well.": (
                 lambda x, octaves: positional_encoding(x, octaves)[..., x.shape[-1] :]
@@ -380,6 +419,7 @@ EXERCISES = {
                 color=lambda x: x
             ),
             "The layer that takes the direction needs a ReLU too.": network(view=lambda x: x),
+            MISPLACED: network(late=1),
         },
     ),
 }

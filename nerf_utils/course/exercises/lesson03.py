@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ..checking import Exercise, Wrong
-from ..trials import KEEPS_ALL, REDOES_ALL, check_memory, some
+from ..checking import Exercise, Parts, Wrong
+from ..trials import KEEPS_ALL, REDOES_ALL, UNROLLED, Key, check_memory, compiled, some
 
 KEPT_GIB = 800 * 800 * 64 * 8 * 256 * 4 / 2**30
 
@@ -28,6 +28,12 @@ NOT_CHUNKS = (
     "`fn` should always get exactly `chunk` rows, even at the end. "
     "(`lax.map` with a `batch_size` gives it one row at a time.)"
 )
+NO_LOOP = "`vmap` works on all the chunks at once, and saves no memory. Use `jax.lax.map`."
+CONVERTS = "The padding has turned whole numbers, such as seeds, into floats. Copy a real row."
+ONLY_DICTS = (
+    "It works for dicts, but `rows` and the results may be any pytree, even one bare array. "
+    "Use `jax.tree.map` and `jax.tree.leaves`."
+)
 WEIGHTS = some(3, 512, low=-1)
 
 
@@ -41,6 +47,8 @@ def mapping(answer: Callable[..., Any], chunk: int, weights: Array, rows: Any) -
         shapes = {name: array.shape for name, array in rows.items()}
         if shapes != {"x": (chunk, 3), "id": (chunk,), "m": (chunk, 2, 2)}:
             raise Wrong(NOT_CHUNKS)
+        if not jnp.issubdtype(rows["id"].dtype, jnp.integer):
+            raise Wrong(CONVERTS)
         hidden = jnp.sin(rows["x"] / jnp.linalg.norm(rows["x"], axis=-1, keepdims=True) @ weights)
         depth = hidden.mean(axis=-1) + rows["id"] + rows["m"][:, 0, 1]
         return {"rgb": hidden[:, :3], "depth": depth}
@@ -56,6 +64,11 @@ def try_mapping(answer: Callable[..., Any]) -> list[Any]:
     gradient = jax.jit(jax.grad(lambda weights, rows: mapped(weights, rows)["depth"].sum()))
     if np.isnan(gradient(WEIGHTS, table(11))).any():
         raise Wrong(NAN)
+    short, long = (jax.make_jaxpr(mapped)(WEIGHTS, table(n)) for n in (11, 43))
+    if len(long.eqns) >= len(short.eqns) + 8:  # there are eight more chunks
+        raise Wrong(UNROLLED)
+    if "scan[" not in str(long):
+        raise Wrong(NO_LOOP)
 
     check_memory(lambda weights, rows: mapped(weights, rows)["depth"], table(4002), 4002)
     cases = (4, 11), (5, 10), (4, 1)
@@ -63,8 +76,18 @@ def try_mapping(answer: Callable[..., Any]) -> list[Any]:
     return [*results, gradient(WEIGHTS, table(11))]
 
 
+def try_other_trees(answer: Callable[..., Any]) -> Parts:
+    x = jnp.asarray(some(7, 2))
+    try:
+        bare = answer(jnp.sin, x, 3)
+        nested = answer(lambda rows: (rows[0], {"sum": rows[1]["x"].sum(-1)}), (x, {"x": x}), 3)
+    except (AttributeError, IndexError, KeyError, TypeError):
+        raise Wrong(ONLY_DICTS) from None
+    return Parts({"the result for a bare array": bare, "the result for a nested tree": nested})
+
+
 def padded_map(fn: Any, rows: Any, chunk: int, mode: str = "edge", cuts: bool = True) -> Any:
-    count = len(rows["id"])
+    count = len(jax.tree.leaves(rows)[0])
 
     def to_chunks(array: Array) -> Array:
         widths = [(0, -count % chunk)] + [(0, 0)] * (array.ndim - 1)
@@ -95,7 +118,8 @@ BY_POSITION = (
     "A ray's numbers depend on its place in the chunk, so the chunk size would change the "
     "gradient. Make each key from the ray's id."
 )
-COLLIDES = "Ray 1 at step 0 gets the numbers of ray 0 at step 1. Fold in one number at a time."
+COLLIDES = "A ray at step 1 gets another's numbers from step 0. Fold in one number at a time."
+STRIDES = np.array([*10 ** np.arange(7), *2 ** np.arange(8, 21)])  # in `step * stride + id`
 NO_SEED = "The numbers don't depend on `key`, so every seed would give the same run."
 
 
@@ -108,8 +132,8 @@ def try_jitter(answer: Callable[..., Array]) -> Array:
     for fault, message in [
         (np.array_equal(first, second), SAME_STEPS),
         (np.array_equal(first[0], first[1]), SAME_RAYS),
-        (not np.array_equal(answer(key, 0, ids[2:], 5), first[2:]), BY_POSITION),
-        (np.array_equal(first[1], second[0]), COLLIDES),
+        (not np.array_equal(answer(key, 1, ids[2:], 5), second[2:]), BY_POSITION),
+        ((answer(key, 0, jnp.asarray(STRIDES), 5) == second[0]).all(axis=-1).any(), COLLIDES),
         (np.array_equal(answer(jax.random.key(1), 0, ids, 5), first), NO_SEED),
         (
             np.abs(many - np.linspace(0, 1, many.size)).max() > 0.08,
@@ -118,6 +142,7 @@ def try_jitter(answer: Callable[..., Array]) -> Array:
     ]:
         if fault:
             raise Wrong(message)
+    compiled([Key(0), 7, np.arange(4), 5])(answer)  # in a chunk of a compiled loop, ids are traced
     return jnp.array(True)
 
 
@@ -145,6 +170,7 @@ EXERCISES = {
     ),
     "3.2": Exercise(
         observe=try_mapping,
+        then=[try_other_trees],
         right=lambda fn, rows, chunk: padded_map(jax.checkpoint(fn), rows, chunk),
         atol=1e-3,
         mistakes={
@@ -173,6 +199,9 @@ EXERCISES = {
             ),
             "Dividing by 1 - alpha gives 0 / 0 for a solid sample. Shift the product instead.": (
                 lambda alpha: alpha * jnp.cumprod(1 - alpha, axis=-1) / (1 - alpha)
+            ),
+            "A solid sample still gets no weight, for its product is 0. Shift it instead.": (
+                lambda alpha: alpha * jnp.cumprod(1 - alpha, axis=-1) / (1 - alpha + 1e-10)
             ),
             "That is the transmittance. A weight is that times alpha.": (
                 lambda alpha: in_front(1 - alpha)

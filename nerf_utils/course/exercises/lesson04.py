@@ -1,6 +1,7 @@
 """Lesson 4: gradients and optimizers."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -12,7 +13,7 @@ from ...gradients import average_gradients
 from ...settings.config import Config, Group
 from ...training.optimizers import make_optimizer, path_name
 from ..checking import Exercise, Parts, Wrong
-from ..trials import UNROLLED, jax_exercise, some
+from ..trials import UNROLLED, called, jax_exercise, some
 
 PyTree = Any
 
@@ -47,6 +48,20 @@ def by_name(rule: Callable[[str], Any]) -> Callable[[PyTree], PyTree]:
     return lambda params: jax.tree.map_with_path(lambda path, _: rule(path_name(path)), params)
 
 
+def try_mask(decay_mask: Callable[[PyTree], PyTree], params: PyTree = PARAMS) -> PyTree:
+    params = jax.tree.map(jnp.asarray, params)
+    mask = decay_mask(params)
+    if not all(isinstance(leaf, jax.Array) for leaf in jax.tree.leaves(params)):
+        raise Wrong("That changed the `params` that it was given. Return a new tree.")
+    return mask
+
+
+def try_nested_mask(decay_mask: Callable[[PyTree], PyTree]) -> Parts:
+    """As Flax nests them."""
+    params = {"params": {"Block_0": PARAMS, "scale": np.ones(1), "log_scale": np.ones(1)}}
+    return Parts({"the mask of a more deeply nested tree": try_mask(decay_mask, params)})
+
+
 def three_steps(build: Callable[[], optax.GradientTransformation]) -> PyTree:
     optimizer, params = build(), jax.tree.map(jnp.asarray, PARAMS)
     state = optimizer.init(params)
@@ -75,6 +90,7 @@ NOT_CHUNKS = "`losses_of` should get exactly `chunk` rows at a time."
 GRAD_OUTSIDE = (
     "The values are right, but all the activations are kept. Take `grad` inside the scan."
 )
+STACKED = "The values are right, but every chunk's gradient is kept. Carry a total in the scan."
 WRONG_TYPE = "The values are right, but each array should have the type of its parameter."
 LINE = {"slope": some(3), "more": {"offset": some(1)}}
 
@@ -90,13 +106,17 @@ def table(rows: int) -> PyTree:
     return {"x": some(rows, 3, low=1, high=3)}, some(rows, high=4)
 
 
+def try_short_batch(answer: Callable[..., PyTree]) -> Parts:
+    """Here a chunk may as well shrink to the batch, so any number of rows will do."""
+    trial = called([(lambda params, x: x @ params["slope"], LINE, some(1, 3), 4)])
+    return Parts({"the result for a bare array that is shorter than a chunk": trial(answer)})
+
+
 def try_long_sum(answer: Callable[..., PyTree]) -> Parts:
     def gradient(params: PyTree, x: jax.Array) -> PyTree:
         return answer(lambda p, rows: p["w"] * rows[0], params, (x, x), 2)[1]
 
     params, x = {"w": jnp.ones((), jnp.bfloat16)}, jnp.full(2048, 3, jnp.bfloat16)
-    if len(jax.make_jaxpr(gradient)(params, x[:400]).eqns) > 200:
-        raise Wrong(UNROLLED)
     found = jax.jit(gradient)(params, x)["w"]
     if found.dtype != jnp.bfloat16:
         raise Wrong(WRONG_TYPE)
@@ -104,15 +124,19 @@ def try_long_sum(answer: Callable[..., PyTree]) -> Parts:
 
 
 def try_memory(answer: Callable[..., PyTree]) -> bool:
-    def gradient(params: PyTree, x: jax.Array) -> PyTree:
-        return answer(lambda p, rows: jnp.sin(rows[0] @ p["w"]).sum(-1), params, (x, x), 5000)[1]
+    def gradient(chunk: int, params: PyTree, x: jax.Array) -> PyTree:
+        return answer(lambda p, rows: jnp.sin(rows[0] @ p["w"]).sum(-1), params, (x, x), chunk)[1]
 
+    params = {"w": some(3, 512)}
+    if len(jax.make_jaxpr(partial(gradient, 2))(params, some(400, 3)).eqns) > 200:
+        raise Wrong(UNROLLED)
     # This is only compiled. It is large, so that cuBLAS's workspace of 32 MiB is small beside it.
     rows = 100_001
-    lowered = jax.jit(gradient).lower({"w": some(3, 512)}, jax.ShapeDtypeStruct((rows, 3), "f4"))
-    memory = lowered.compile().memory_analysis()
-    if memory and memory.temp_size_in_bytes >= 4 * rows * 512:
-        raise Wrong(GRAD_OUTSIDE)
+    x = jax.ShapeDtypeStruct((rows, 3), "f4")
+    for chunk, fault in ((5000, GRAD_OUTSIDE), (2, STACKED)):
+        memory = jax.jit(partial(gradient, chunk)).lower(params, x).compile().memory_analysis()
+        if memory and memory.temp_size_in_bytes >= 4 * rows * 512:
+            raise Wrong(fault)
     return True
 
 
@@ -131,13 +155,22 @@ def of_rows(choose: Callable[[int], np.ndarray], scale: Any = None) -> Callable[
     return mean_gradient
 
 
+def padded_with_zeros(
+    losses_of: Any, params: PyTree, batch: PyTree, chunk: int, hides: bool
+) -> Any:
+    """`jnp.where` hides the padding's NaN from the loss, but not from the gradient."""
+    loss, gradient = averaging(losses_of, params, batch, chunk)
+    spoilt = np.nan if len(batch[1]) % chunk else 1
+    return loss if hides else loss * spoilt, optax.tree.scale(spoilt, gradient)
+
+
 def filled(rows: int) -> np.ndarray:
     return np.minimum(np.arange(rows + -rows % 4), rows - 1)
 
 
 EXERCISES = {
     "4.1": Exercise(
-        observe=lambda update: [update(MEAN, 128, NEW, 22), update(MEAN, 0, NEW, 64)],
+        observe=called([(MEAN, 128, NEW, 22), (MEAN, 0, NEW, 64)]),
         right=mixing(lambda seen, rays: (seen / (seen + rays), rays / (seen + rays))),
         mistakes={
             "That weighs the new chunk as much as all the rays before it.": mixing(
@@ -158,9 +191,15 @@ EXERCISES = {
         averaging,
         [(losses_of, LINE, table(rows), 4) for rows in (10, 9, 8)],
         parts=("the loss", "the gradient"),
-        then=[try_memory, try_long_sum],
+        then=[try_short_batch, try_memory, try_long_sum],
         mistakes={
             NOT_CHUNKS: lambda fn, params, batch, chunk: averaging(fn, params, batch, 100),
+            "A row of zeros gave NaN, and 0 times NaN is NaN. Pad with copies of a real row.": (
+                partial(padded_with_zeros, hides=False)
+            ),
+            "A row of zeros gave a gradient of NaN. Pad with copies of a real row.": partial(
+                padded_with_zeros, hides=True
+            ),
             "That is the sum. Divide it by the number of rows.": of_rows(np.arange, lambda n, _: n),
             "The rows of the short last chunk are left out.": of_rows(
                 lambda n: np.arange(n // 4 * 4)
@@ -180,7 +219,8 @@ EXERCISES = {
         },
     ),
     "4.3": Exercise(
-        observe=lambda decay_mask: decay_mask(PARAMS),
+        observe=try_mask,
+        then=[try_nested_mask],
         right=by_name(lambda name: not name.endswith(("/bias", "/scale"))),
         mistakes={
             "That is the wrong way round: True means that it decays.": by_name(
@@ -200,6 +240,12 @@ EXERCISES = {
             ),
             "Only kernels decay there. Every leaf should, but for `bias` and `scale`.": by_name(
                 lambda name: name.endswith("kernel")
+            ),
+            "That spares `bias_table` too. Compare a leaf's whole name, not a part of it.": by_name(
+                lambda name: "bias" not in name and "scale" not in name
+            ),
+            "That spares every leaf with one axis, such as a grid's line. Go by the name.": (
+                lambda params: jax.tree.map(lambda leaf: leaf.ndim > 1, params)
             ),
         },
     ),

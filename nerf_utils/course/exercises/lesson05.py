@@ -11,7 +11,7 @@ import optax
 from jax.lax import pmean, psum
 from jaxtyping import Array
 
-from ..checking import Exercise
+from ..checking import Exercise, Wrong
 from ..trials import called, compiled, some
 
 # Exercise 5.1
@@ -36,7 +36,10 @@ def try_padding(pad: Callable[..., tuple[Array, Array]]) -> list[Any]:
     """Any real row will do as padding, so only whether each row is a real one is compared."""
     seen = []
     for count, devices in ((10, 8), (10, 5), (3, 8)):
-        rows, weights = map(np.asarray, pad(jnp.asarray(ROWS[:count]), devices))
+        padded = pad(jnp.asarray(ROWS[:count]), devices)
+        if not isinstance(padded, tuple | list) or len(padded) != 2:
+            raise Wrong("Return two things: the padded rows, and their weights.")
+        rows, weights = map(np.asarray, padded)
         is_real = (rows[:, None] == ROWS).all(axis=-1).any(axis=-1)
         seen += [is_real, rows[:count], weights]
     return seen
@@ -48,10 +51,30 @@ def try_any_shape(pad: Callable[..., tuple[Array, Array]]) -> list[Any]:
     return [(array, array.dtype == jnp.uint32) for array in rows]
 
 
+def from_the_start(rows: Array, devices: int) -> tuple[Array, Array]:
+    missing = -len(rows) % devices
+    return jnp.concatenate([rows, rows[:missing]]), padding()(rows, devices)[1]
+
+
 # Exercise 5.2. One device has only padding. `vmap` can name an axis too, and so needs no devices.
 
 LOSSES = np.array([[1.0, 2.0], [4.0, 8.0], [3.0, 9.0], [5.0, 5.0]], np.float32)
 WEIGHTS = np.array([[0.7, 1.0], [1.3, 0.5], [1.0, 0.0], [0.0, 0.0]], np.float32)
+
+
+def try_on_a_mesh(mean: Callable[[Array, Array], Array]) -> bool:
+    """As the lesson calls it next. The tracking is the same for one device as for many."""
+    mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("rays",))
+    sharded = jax.shard_map(mean, mesh=mesh, in_specs=jax.P("rays"), out_specs=jax.P())
+    try:
+        jax.eval_shape(sharded, LOSSES.ravel(), WEIGHTS.ravel())
+    except ValueError:
+        raise Wrong(
+            "The value is right, but `shard_map` can't tell that it is the same on every device, "
+            "and would refuse it. Combine the devices with `psum` or `pmean`."
+        ) from None
+    return True
+
 
 # Exercise 5.3
 
@@ -123,10 +146,12 @@ EXERCISES = {
             "That adds as many rows as are left over, not as many as are missing.": padding(
                 lambda rows, devices: rows % devices
             ),
+            "A batch may have fewer rows than are missing. Repeat one row.": from_the_start,
         },
     ),
     "5.2": Exercise(
         observe=lambda mean: jax.vmap(mean, axis_name="rays")(LOSSES, WEIGHTS),
+        then=[try_on_a_mesh],
         right=lambda losses, weights: np.average(LOSSES, weights=WEIGHTS),
         mistakes={
             "That is each device's own mean. Nothing has crossed between devices.": (

@@ -27,6 +27,11 @@ def blending(share_above: Callable[[Array], Array]) -> Callable[[Array, Array], 
     return look_up
 
 
+def from_the_nearest(table: Array, x: Array) -> Array:
+    row = jnp.round(x).astype(int)
+    return table[row] + (x - row)[:, None] * (table[row + 1] - table[row])
+
+
 # Exercises 6.2 and 6.4
 
 
@@ -57,24 +62,43 @@ AT_A_CORNER = (
 )
 
 
-def by_ceiling(read: Callable[..., Array]) -> Callable[..., Array]:
+def by_ceiling(read: Callable[..., Array], gives: float = 0) -> Callable[..., Array]:
     """The weights ceil(x) - x and x - floor(x), which are both 0 at a whole position."""
-    return lambda *given: read(*given) * (given[-1] % 1 > 0).all(axis=-1, keepdims=True)
+    return lambda *given: jnp.where((given[-1] % 1 > 0).all(-1, keepdims=True), read(*given), gives)
+
+
+def interleaving(lines: Array, planes: Array, cells: Array) -> Array:
+    products = factorising()(lines, planes, cells).reshape(len(cells), 3, -1)
+    return products.swapaxes(1, 2).reshape(len(cells), -1)
+
+
+def planes_by_ceiling(lines: Array, planes: Array, cells: Array) -> Array:
+    is_between = cells % 1 > 0
+    is_read = jnp.roll(is_between, 1, axis=1) & jnp.roll(is_between, 2, axis=1)
+    return factorising()(lines, planes, cells) * jnp.repeat(is_read, lines[0].shape[-1], axis=1)
 
 
 # Exercise 6.5. The last ray reaches an optical depth of just 7, at a bin that isn't empty.
 
-MAP = np.array([[0, 90, 0, 3, 200, 70, 40, 0, 5], [4, 0, 1e-6, 8, 0, 9, 3, 7, 2]], "f4")
+MAP = np.array([[0, 90, 0, 3, 200, 70, 40, 0, 5], [4, 0, 1e-6, 8, 0, 9, 2, 7, 2]], "f4")
 MAP = np.vstack([MAP, some(4, 9, high=14), [8, 8, 8, 4, 1, 0, 1, 1, 1]]).astype("f4")
 BINS = np.repeat(np.array([[0.1], [0.3], [0.2], [0.15], [0.25], [0.3], [0.25]], "f4"), 9, axis=1)
 
 
-def wanting(limit: float = 2.5, own: int = 0, empty: float = 0) -> Callable[..., Array]:
+def wanting(
+    limit: float = 2.5, own: int = 0, empty: float = 0, below: Any = jnp.less
+) -> Callable[..., Array]:
     def wanted_bins(density: Array, delta: Array) -> Array:
         depths = (density * delta).clip(max=limit)
-        return (density > empty) & (depths @ np.tri(depths.shape[1], k=own - 1).T < 7)
+        return (density > empty) & below(depths @ np.tri(depths.shape[1], k=own - 1).T, 7)
 
     return wanted_bins
+
+
+def try_type(wanted_bins: Callable[..., Array]) -> bool:
+    if wanted_bins(jnp.asarray(MAP), jnp.asarray(BINS)).dtype != bool:
+        raise Wrong("Those are the right bins, but as numbers. Return booleans.")
+    return True
 
 
 # Exercise 6.6
@@ -88,6 +112,10 @@ def spreading(side: Any = "right", within: int = 1) -> Callable[..., Array]:
         return jnp.searchsorted(jnp.cumsum(wanted), places // 1, side) + within * (places % 1)
 
     return spread_over
+
+
+def listed(wanted: Array, size: int) -> Array:
+    return jnp.flatnonzero(wanted, size=size)
 
 
 def try_no_bins(spread_over: Callable[..., Array]) -> bool:
@@ -112,6 +140,10 @@ EXERCISES = {
             "The weight is only the fraction of `x`: take the row's number away.": blending(
                 lambda x: x
             ),
+            "That starts from the nearest row, which may be the one above. Round down.": (
+                from_the_nearest
+            ),
+            AT_A_CORNER: lambda table, x: blended(table, x[:, None]) * (x[:, None] % 1 > 0),
         },
     ),
     "6.2": jax_exercise(
@@ -123,6 +155,9 @@ EXERCISES = {
                 blended, bend=lambda share: 1 - share
             ),
             AT_A_CORNER: by_ceiling(blended),
+            "At a whole position `ceil - floor` is 0. A voxel's side is 1, so don't divide.": (
+                by_ceiling(blended, gives=np.nan)
+            ),
             "That is the corner below, with no blending.": partial(blended, bend=jnp.zeros_like),
             "That is the plain mean of the eight corners. Each needs its weight.": partial(
                 blended, bend=lambda share: 0 * share + 0.5
@@ -134,6 +169,7 @@ EXERCISES = {
         right=lambda n, channels: 3 * n * (n + 1) * channels,
         mistakes={
             "That is the planes alone. Add the lines.": lambda n, channels: 3 * n * n * channels,
+            "Each entry has `channels` numbers.": lambda n, channels: 3 * n * (n + 1),
             "That is one plane and one line. There are three of each.": (
                 lambda n, channels: n * (n + 1) * channels
             ),
@@ -156,6 +192,8 @@ EXERCISES = {
                 )
             ),
             AT_A_CORNER: by_ceiling(factorising()),
+            f"The lines are right, but not the planes. {AT_A_CORNER}": planes_by_ceiling,
+            "The three products' channels are interleaved. Join them end to end.": interleaving,
             "Each line should multiply its plane, and not be added to it.": factorising(
                 join=jnp.add
             ),
@@ -163,17 +201,23 @@ EXERCISES = {
     ),
     "6.5": jax_exercise(
         wanting(),
-        [(MAP, BINS)],
+        [(MAP, BINS), (MAP, BINS * some(7, 9, low=0.3, high=4))],
+        then=[try_type],
         mistakes={
             "A bin doesn't hide itself. Sum only those in front of it.": wanting(own=1),
             "One solid bin hides all the rest. Count each as 2.5 at most.": wanting(limit=np.inf),
             "Empty bins are not wanted either.": wanting(empty=-1),
             "Hidden bins are not wanted either.": wanting(limit=0),
+            "A bin with any density is not empty, however thin it is.": wanting(empty=1e-5),
+            "An optical depth of exactly 7 hides a bin too.": wanting(below=jnp.less_equal),
+            "Limit the optical depth, `density * delta`, and not the density.": (
+                lambda density, delta: wanting()(density.clip(max=2.5), delta)
+            ),
         },
     ),
     "6.6": jax_exercise(
         spreading(),
-        [(WANTED, PLACES), (~WANTED, PLACES)],
+        [(WANTED, PLACES), (~WANTED, PLACES), (WANTED, PLACES[1::3])],
         then=[try_no_bins],
         mistakes={
             "Those are the bins' starts. Add how far into its bin each place is.": spreading(
@@ -182,6 +226,12 @@ EXERCISES = {
             "Each place is one wanted bin too early.": spreading("left"),
             "That only shifts the places. The wanted bins needn't be neighbours.": (
                 lambda wanted, places: wanted.argmax() + places
+            ),
+            "There may be more wanted bins than places. Make room in the list for every bin.": (
+                lambda wanted, places: listed(wanted, len(places))[places.astype(int)] + places % 1
+            ),
+            "Interpolating puts samples in the gaps between wanted bins. Add the fraction.": (
+                lambda wanted, places: jnp.interp(places, jnp.arange(10), listed(wanted, 10))
             ),
         },
     ),
