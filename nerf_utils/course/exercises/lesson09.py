@@ -13,17 +13,20 @@ from ...cameras import Camera
 from ...scenes.geometry import unit
 from ..checking import Exercise, Wrong
 from ..trials import called, jax_exercise, some
+from .lesson08 import finite_slopes
 
 CAMERA = Camera(np.eye(4), 60, 40, focal=(70.0, 83.0), center=(27.0, 22.5))
 POINTS = np.array([[0.0, 0.0, -2.0], [1.0, 0.5, -7.0], [-2.0, 1.0, -10.0]])
 SEEN = np.array([[33.0, 24.0], [39.0, 15.0], [11.0, 25.0]])
 # The widest gap is across the back of the first, and between neighbours in the second.
-AZIMUTHS = np.radians([[40, -110, 100, 0, -50], [170, -20, -160, 80, -90]])
-POSITIONS = np.stack([np.cos(AZIMUTHS), np.sin(AZIMUTHS), some(2, 5)], -1) * some(
-    2, 5, 1, low=2, high=5
+# In the third it is more than half of the circle.
+AZIMUTHS = np.radians([[40, -110, 100, 0, -50], [170, -20, -160, 80, -90], [60, 20, 130, 95, 45]])
+POSITIONS = np.stack([np.cos(AZIMUTHS), np.sin(AZIMUTHS), some(3, 5)], -1) * some(
+    3, 5, 1, low=2, high=5
 )
 
 BLURRED_WINS = "A blurred photo must score less than a sharp one."
+CANCELS = "Differences of opposite sign cancel. Square them before you take the mean."
 BRIGHTNESS = "Adding a constant to every pixel changed the score. Use differences between pixels."
 SHADING = "A smooth ramp from dark to light scores as detail. Take differences of differences."
 ONE_WAY = "That misses detail in one direction. Score each axis by itself, and add the two."
@@ -39,10 +42,14 @@ def curvature(grey: np.ndarray, axis: int) -> float:
 
 def ranks_photos(sharpness: Callable[[np.ndarray], Any]) -> bool:
     """There are many good measures of sharpness, so this asks only for what all of them do."""
-    sharp = gaussian_filter(np.random.default_rng(0).random((32, 32)), 0.6)
-    ramp = np.tile(np.linspace(0, 1, 32), (32, 1))
-    stripes = np.tile(sharp[0], (32, 1))
-    score = float(sharpness(sharp))
+    sharp = gaussian_filter(np.random.default_rng(0).random((40, 32)), 0.6)
+    ramp = np.tile(np.linspace(0, 1, 32), (40, 1))
+    stripes = np.tile(sharp[0], (40, 1))
+    score = sharpness(sharp)
+    if score is None or np.ndim(score):
+        raise Wrong("Return one number for the whole picture.")
+    if score and np.isclose(sharpness(1 - sharp), -score, rtol=1e-2, atol=0):
+        raise Wrong(CANCELS)
     if not score > sharpness(gaussian_filter(sharp, 1.5)):
         raise Wrong(BLURRED_WINS)
     if not np.isclose(sharpness(sharp + 0.25), score, rtol=1e-2):
@@ -63,6 +70,11 @@ def gaps(angles: np.ndarray) -> np.ndarray:
     return np.diff(angles, append=angles[0] + 360)
 
 
+def short_way_round(positions: np.ndarray) -> float:
+    apart = gaps(np.sort(azimuths(positions)))
+    return np.minimum(apart, 360 - apart).max()
+
+
 def rays_past_a_point(count: int) -> tuple[np.ndarray, np.ndarray]:
     origins = some(count, 3, low=-4, high=4).astype(float)
     return origins, unit(some(count, 3, seed=1) + np.array([1, 2, -1]) - origins)
@@ -81,6 +93,12 @@ def sideways(direction: np.ndarray) -> np.ndarray:
     return np.cross(np.eye(3), direction)
 
 
+def from_the_cameras(origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    point, _ = triangulating(sideways)(origins, directions)
+    return point, np.linalg.norm(point - origins, axis=-1)
+
+
+WITH_ORIGIN = np.array([[0, 0, 0], [0.2, -3, 1]], "f4")
 NEAR_AND_FAR = some(4, 5, 3, low=-1) * np.array([0.6, 1, 1.7, 4, 30], "f4")[:, None]
 
 
@@ -103,6 +121,9 @@ EXERCISES = {
             ),
             "That is one length for all the points together. Give the norm `axis=-1`.": (
                 lambda *given: np.linalg.norm(offsets(*given))
+            ),
+            "That is one length for x and one for y. Give the norm `axis=-1`.": (
+                lambda *given: np.linalg.norm(offsets(*given), axis=0).mean()
             ),
             "That is in pixels squared. Take each point's root before the mean.": (
                 lambda *given: np.sum(offsets(*given) ** 2, axis=-1).mean()
@@ -127,6 +148,7 @@ EXERCISES = {
             "That is the middle of the cameras. `d @ d` is a number, so use `np.outer(d, d)`.": (
                 triangulating(lambda direction: np.eye(3))
             ),
+            "Those are its distances from the cameras, and not from the rays.": from_the_cameras,
             "The point is right, but those are the squares of the distances.": triangulating(
                 sideways, 2
             ),
@@ -137,6 +159,7 @@ EXERCISES = {
         right=lambda grey: curvature(grey, 0) + curvature(grey, 1),
         mistakes={
             BLURRED_WINS: lambda grey: -curvature(grey, 0) - curvature(grey, 1),
+            CANCELS: lambda grey: np.diff(grey, 2, 0).mean() + np.diff(grey, 2, 1).mean(),
             BRIGHTNESS: lambda grey: np.mean(grey**2),
             SHADING: np.var,
             ONE_WAY: lambda grey: curvature(grey, 1),
@@ -149,6 +172,10 @@ EXERCISES = {
             "One gap is missing: from the last camera, on round the circle, to the first.": (
                 lambda positions: np.diff(np.sort(azimuths(positions))).max()
             ),
+            "One gap is missing: the one that goes round the circle past 360 degrees.": (
+                lambda positions: np.diff(np.sort(azimuths(positions) % 360)).max()
+            ),
+            "With all the cameras on one side, a gap is more than 180 degrees.": short_way_round,
             "The photos may be in any order. Sort the angles first.": (
                 lambda positions: gaps(azimuths(positions)).max()
             ),
@@ -162,8 +189,16 @@ EXERCISES = {
     ),
     "9.5": jax_exercise(
         contract,
-        [(NEAR_AND_FAR,), (np.array([[0, 0, 0], [0.2, -3, 1]], "f4"),)],
+        [(NEAR_AND_FAR,), (WITH_ORIGIN,)],
         gradients={"x": 0},
+        then=[
+            finite_slopes(
+                [WITH_ORIGIN],
+                [0],
+                "The values are right, but at the origin the gradient is NaN: the branch that "
+                "isn't taken still divides by 0. Raise the size to at least 1 first.",
+            )
+        ],
         mistakes={
             "That is the paper's ball. For a cube, the size is the largest of |x|, |y| and |z|.": (
                 partial(contract, measure=partial(size_of, norm=2))

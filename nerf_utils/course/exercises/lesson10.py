@@ -9,7 +9,7 @@ import numpy as np
 from jaxtyping import Array
 
 from ..checking import Exercise
-from ..trials import compiled, differentiated, jax_exercise, some
+from ..trials import called, compiled, differentiated, jax_exercise, some
 from .lesson02 import in_order
 
 EDGES = 2 + np.cumsum(some(7, low=0.2))
@@ -43,9 +43,11 @@ def gaussians(along: float = 12, across: float = 4, grows: bool = True) -> Calla
     return frustum_gaussians
 
 
-def encoding(exponent: Callable[[float, Array], Array]) -> Callable[..., Array]:
+def encoding(
+    exponent: Callable[[float, Array], Array], lowest: float = np.pi
+) -> Callable[..., Array]:
     def integrated_encoding(mean: Array, variance: Array, octaves: int) -> Array:
-        pairs = [(np.pi * 2**k, wave) for k in range(octaves) for wave in (jnp.sin, jnp.cos)]
+        pairs = [(lowest * 2**k, wave) for k in range(octaves) for wave in (jnp.sin, jnp.cos)]
         waves = [wave(w * mean) * jnp.exp(-exponent(w, variance)) for w, wave in pairs]
         return jnp.concatenate([mean, *waves], axis=-1)
 
@@ -53,6 +55,7 @@ def encoding(exponent: Callable[[float, Array], Array]) -> Callable[..., Array]:
 
 
 BLOBS = some(2, 4, 3, low=-1), some(2, 4, 3, high=0.01, seed=1), 4
+ONE_BLOB = some(3, low=-1), some(3, high=0.1, seed=1), 2
 
 EXERCISES = {
     "10.1": jax_exercise(
@@ -65,6 +68,9 @@ EXERCISES = {
             ),
             "Those are the bins' near edges. A sample belongs part of the way through its bin.": (
                 lambda edges, w, u: edges[jnp.searchsorted(jnp.cumsum(w) / w.sum(), u)]
+            ),
+            "The running sum needs a zero in front, or the first bin has no length.": (
+                lambda edges, w, u: jnp.interp(u, jnp.cumsum(w) / w.sum(), edges[1:])
             ),
             "That ignores the weights: every bin gets an equal share of the samples.": (
                 lambda edges, w, u: inverse_cdf(edges, jnp.ones_like(w), u)
@@ -98,6 +104,9 @@ EXERCISES = {
                 lambda w: jnp.maximum(w, jnp.roll(w, -1))
             ),
             "Add 0.001 to every weight, or an empty ray gives 0 / 0.": refining(floor=0),
+            "Keep the old distances too, and sort them in with the new.": refining(
+                order=lambda t: jnp.sort(t[len(WEIGHTS) :])
+            ),
             "The distances are right, but compositing needs them in order.": refining(
                 order=lambda t: t
             ),
@@ -115,7 +124,7 @@ EXERCISES = {
         },
     ),
     "10.4": Exercise(
-        observe=lambda encode: jnp.sort(encode(*map(jnp.asarray, BLOBS[:2]), 4), axis=-1),
+        observe=in_order(called([BLOBS, ONE_BLOB])),
         then=[
             in_order(compiled(BLOBS)),
             in_order(differentiated(BLOBS, {"the mean": 0, "the variance": 1})),
@@ -129,6 +138,7 @@ EXERCISES = {
             "The variance is already a square. Don't square it again.": encoding(
                 lambda w, v: (w * v) ** 2 / 2
             ),
+            "The lowest frequency is pi.": encoding(lambda w, v: w**2 * v / 2, lowest=1),
             "The exponent has a factor of a half.": encoding(lambda w, v: w**2 * v),
         },
     ),

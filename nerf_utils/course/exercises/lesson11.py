@@ -24,19 +24,27 @@ def hashing(mix: Callable[..., Any] = jnp.bitwise_xor) -> Callable[[Array, int],
     return spatial_hash
 
 
+def mixed(corners: Array) -> Array:
+    return jnp.bitwise_xor.reduce(corners * PRIMES, axis=-1)
+
+
 def without_brackets(corners: Array, entries: int) -> Array:
     x, y, z = jnp.moveaxis(corners * PRIMES, -1, 0)
     return x ^ y ^ z % entries
 
 
 def encoding(
-    scale: float = 0.5, nearer: Any = CORNERS, join: Any = jnp.hstack, cells: Any = float
+    scale: float = 0.5,
+    nearer: Any = CORNERS,
+    join: Any = jnp.hstack,
+    cells: Any = float,
+    rest: Any = lambda place: 1 - place % 1,
 ) -> Any:
     def hash_encode(tables: Sequence[Array], resolutions: Sequence[float], points: Array) -> Array:
         def level(table: Array, resolution: float) -> Array:
             place = (points.T[:, None] + 1) * (scale * cells(resolution))  # (3, 1, n)
             corners = jnp.moveaxis(place.astype(jnp.uint32) + CORNERS, 0, -1)
-            weights = jnp.where(nearer, place % 1, 1 - place % 1).prod(axis=0)
+            weights = jnp.where(nearer, place % 1, rest(place)).prod(axis=0)
             return (weights[..., None] * table[hashing()(corners, len(table))]).sum(axis=0)
 
         return join(list(map(level, tables, resolutions)))
@@ -52,7 +60,13 @@ EXERCISES = {
             "Mix the three products with exclusive or, `^`, and not by adding.": hashing(jnp.add),
             "`%` binds more tightly than `^`. Put brackets round the mix.": without_brackets,
             "Those are past the table's end. Take the remainder, with `% entries`.": (
-                lambda corners, _: jnp.bitwise_xor.reduce(corners * PRIMES, axis=-1)
+                lambda corners, _: mixed(corners)
+            ),
+            "A mask gives the remainder only for a power of two. Use `% entries`.": (
+                lambda corners, entries: mixed(corners) & (entries - 1)
+            ),
+            "Keep the numbers unsigned until you have taken the remainder.": (
+                lambda corners, entries: mixed(corners).astype(jnp.int32) % entries
             ),
         },
         rtol=0,
@@ -69,6 +83,12 @@ EXERCISES = {
             "A resolution need not be a whole number. Use it as it is.": encoding(cells=int),
             "Here `resolution` counts cells, and not corners: don't take 1 off it.": encoding(
                 cells=lambda resolution: resolution - 1
+            ),
+            "At a whole position, `ceil` and `floor` agree, and every weight is 0. Use 1 - s.": (
+                encoding(rest=lambda place: jnp.ceil(place) - place)
+            ),
+            "That interleaves the levels. The first level's features all come first.": encoding(
+                join=lambda levels: jnp.stack(levels, axis=-1).reshape(len(levels[0]), -1)
             ),
             "Put the levels' features side by side, and don't add them up.": encoding(join=sum),
         },

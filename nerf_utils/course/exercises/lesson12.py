@@ -11,13 +11,14 @@ from jaxtyping import Array
 
 from ..checking import Exercise, Parts, Wrong
 from ..trials import compiled, differentiated, jax_exercise, on_device, some
+from .lesson08 import finite_slopes
 
 AHEAD = some(2, 5, 3, low=-3, high=3) - np.array([0, 0, 5], "f4")
 PHOTO = np.array([2, 0, 0, 3, 0, 2, 1])
 DIRECTIONS = some(7, 3, low=-1, seed=1)
 RAYS = some(7, 3, low=-2, high=2), DIRECTIONS / np.linalg.norm(DIRECTIONS, axis=-1, keepdims=True)
 AT_REST = np.zeros((4, 6), "f4"), PHOTO, *RAYS
-WEIGHTS = some(4, 6, high=0.25)
+WEIGHTS = some(4, 6, high=0.16)  # so that no ray's add up to more than 1
 DEPTHS = WEIGHTS, np.cumsum(some(4, 6, seed=1), axis=-1), np.array([1.7, 0, 0.6, 2.4], "f4")
 
 STUCK = (
@@ -83,9 +84,11 @@ def learns_from_rest(answer: Callable[..., Any]) -> bool:
     return True
 
 
-def distortion(weights: Array, edges: Array, pairs: float = 2, within: float = 1 / 3) -> Array:
+def distortion(
+    weights: Array, edges: Array, pairs: float = 2, within: float = 1 / 3, at: float = 0.5
+) -> Array:
     """With running sums in place of the table of all pairs."""
-    middles = edges[:-1] + jnp.diff(edges) / 2
+    middles = edges[:-1] + at * jnp.diff(edges)
     to_those_before = middles * weights.cumsum(-1) - (weights * middles).cumsum(-1)
     return (weights * (pairs * to_those_before + within * weights * jnp.diff(edges))).sum(-1)
 
@@ -113,13 +116,6 @@ def loss_of_mean_depth(weights: Array, t: Array, depth: Array) -> Array:
     return jnp.where(depth == 0, 0, miss + 1 - weights.sum(-1))
 
 
-def has_finite_slopes(answer: Callable[..., Array]) -> bool:
-    slopes = jax.grad(lambda *given: answer(*given).sum(), (0, 1))(*on_device(DEPTHS))
-    if not np.isfinite(slopes).all():
-        raise Wrong(NAN_SLOPE)
-    return True
-
-
 EXERCISES = {
     "12.1": jax_exercise(
         exposing(),
@@ -132,6 +128,12 @@ EXERCISES = {
             ),
             "Red, green and blue each have their own mean: use `axis=0`.": exposing(
                 lambda table, photo: table[photo] - table.mean()
+            ),
+            "Take away the mean of the logarithms, before the `exp`.": exposing(
+                lambda table, photo: table[photo] - jnp.log(jnp.exp(table).mean(axis=0))
+            ),
+            "Don't clip the colours: one that is too bright would have no gradient.": (
+                lambda *given: exposing()(*given).clip(0, 1)
             ),
             "Multiply by the gain. We do to the render what the phone did.": exposing(
                 lambda table, photo: -centred(table, photo)
@@ -170,6 +172,9 @@ EXERCISES = {
             "Use `edges` as they are given. They need not be even, or end at 1.": (
                 lambda weights, edges: distortion(weights, jnp.linspace(0, 1, len(edges)))
             ),
+            "Measure between the intervals' middles, and not their edges.": partial(
+                distortion, at=0
+            ),
             "Without `abs`, (i, j) and (j, i) cancel.": partial(distortion, pairs=0),
             "Within an interval, the mean distance is a third of its width.": partial(
                 distortion, within=1
@@ -180,7 +185,7 @@ EXERCISES = {
     "12.4": jax_exercise(
         depth_loss,
         [DEPTHS],
-        then=[has_finite_slopes],
+        then=[finite_slopes(DEPTHS, [0, 1], NAN_SLOPE), differentiated(DEPTHS, {"the weights": 0})],
         mistakes={
             "Charge for the weight that is missing, too.": partial(depth_loss, missing=0),
             "That is the miss of the mean depth. Weigh each sample's own.": loss_of_mean_depth,

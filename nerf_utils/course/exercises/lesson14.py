@@ -11,7 +11,7 @@ from jaxtyping import Array
 from scipy.spatial.transform import Rotation
 
 from ..checking import Exercise, Wrong
-from ..trials import called, compiled, jax_exercise, some
+from ..trials import called, compiled, differentiated, jax_exercise, some
 from .lesson01 import SPAN_MISTAKES, ignoring_misses, spanning
 from .lesson02 import DENSITY, LENGTHS, SUBTRACTS, compositing, own_included, own_subtracted
 
@@ -40,6 +40,11 @@ def blend(density: Array, rgb: Array, lengths: Array, background: Array, **mista
     return compositing(**mistake)(density, rgb, lengths, background)[::-1]
 
 
+def own_divided_out(depths: Array) -> Array:
+    passed = jnp.exp(-depths)
+    return -jnp.log(jnp.cumprod(passed, axis=-1) / (passed + 1e-10))
+
+
 def network(
     layers: Any,
     points: Array,
@@ -55,7 +60,7 @@ def network(
     x = jnp.concatenate([points, waves], axis=-1)
     for index, (weights, bias) in enumerate(layers):
         x = (jnp.maximum(x, 0) if index else x) @ weights + bias
-    return jnp.logaddexp(last(x)[..., 0], 0), 1 / (1 + jnp.exp(-last(x)[..., 1:]))
+    return jnp.logaddexp(last(x)[..., 0], 0), jax.nn.sigmoid(last(x)[..., 1:])
 
 
 def render(
@@ -89,11 +94,39 @@ POSES[:, :3, :3], POSES[:, :3, 3] = (
 ORIGINS = some(24, 3, low=-2.2, high=2.2) * np.repeat([1, 0.3], [20, 4])[:, None]
 AIMS = (some(24, 3, low=-1.6, high=1.6, seed=1) - ORIGINS) * np.repeat([-1, 1], [3, 21])[:, None]
 DIRECTIONS = AIMS / np.linalg.norm(AIMS, axis=-1, keepdims=True)
+RAYS = ORIGINS, DIRECTIONS, some(24, 9), some(3)
 
 
 def length_inside(cube_span: Any, origins: Array, directions: Array) -> Array:
     near, far = cube_span(origins, directions)
     return far - near
+
+
+def try_spanning(cube_span: Any) -> Any:
+    seen = called([(ORIGINS, DIRECTIONS)], ("near", "far"))(cube_span)
+    near, is_inside = np.asarray(seen["near"][0]), np.abs(ORIGINS).max(axis=-1) < 1
+    if near.shape == is_inside.shape and near.min() < 0 <= near[is_inside].min():
+        raise Wrong("`near` is never below 0, even for a ray that starts outside and faces away.")
+    return ignoring_misses(seen)
+
+
+def try_a_solid_point(network: Any) -> bool:
+    [(weights, bias)] = layers_of(9, 4)
+    [(density, _)] = called([([(weights, bias + 200)], some(7, 3), 1)])(network)
+    if not np.isfinite(density).all():
+        raise Wrong("`exp` overflows for an output of 100 or so. Use `jax.nn.softplus`.")
+    return True
+
+
+def try_training_through(render_rays: Any) -> Any:
+    def colors(gains: Array, *rays: Array) -> Array:
+        def field(points: Array, directions: Array) -> Any:
+            density, rgb = cloud(points, directions)
+            return gains[0] * density, gains[1:] * rgb
+
+        return render_rays(field, *rays)
+
+    return differentiated([some(4, low=0.5), *RAYS], {"the field's parameters": 0})(colors)
 
 
 def layers_of(*sizes: int) -> list[Any]:
@@ -107,6 +140,9 @@ EXERCISES = {
         {
             "Rows count down, and the camera's y axis points up.": partial(rays, up=1),
             "`xy` has the half pixel in it already.": lambda p, xy, *rest: rays(p, xy + 0.5, *rest),
+            "`size` has the width, and then the height.": lambda poses, xy, focal, size: rays(
+                poses, xy, focal, size[::-1]
+            ),
             "The camera looks along its own -z.": partial(rays, ahead=1),
             "Each direction must have a length of 1.": partial(rays, unit=False),
             "The rotation is transposed: its columns are the camera's axes.": partial(
@@ -116,9 +152,7 @@ EXERCISES = {
         parts=("the origins", "the directions"),
     ),
     "14.2": Exercise(
-        observe=lambda answer: ignoring_misses(
-            called([(ORIGINS, DIRECTIONS)], ("near", "far"))(answer)
-        ),
+        observe=try_spanning,
         then=[lambda answer: compiled([ORIGINS, DIRECTIONS])(partial(length_inside, answer))],
         right=spanning(),
         mistakes=SPAN_MISTAKES,
@@ -146,6 +180,9 @@ EXERCISES = {
             "A sample is dimmed by those in front of it, and not by itself.": partial(
                 blend, in_front=own_included
             ),
+            "Behind a solid sample the product is 0, and dividing can't undo that. Shift it.": (
+                partial(blend, in_front=own_divided_out)
+            ),
             SUBTRACTS: partial(blend, in_front=own_subtracted),
             "The light that gets through should show the background.": partial(blend, behind=0),
         },
@@ -162,16 +199,25 @@ EXERCISES = {
             "The last layer has no ReLU.": partial(network, last=jax.nn.relu),
         },
         parts=("the density", "the colour"),
-        gradients={"the points": 1},
+        gradients={"the layers": 0, "the points": 1},
+        then=[try_a_solid_point],
+        atol=1e-4,
     ),
     "14.6": jax_exercise(
         render,
-        [(cloud, ORIGINS, DIRECTIONS, some(24, 9), some(3))],
+        [(cloud, *RAYS)],
         {
             "The points have lost their rays' origins.": partial(render, moved=0),
             "Density is per unit of length, so each bin's length matters.": partial(
                 render, scaled=False
             ),
+            "Every sample is in the middle of its bin. Pass the jitter on.": (
+                lambda field, o, d, jitter, behind: render(field, o, d, 0 * jitter + 0.5, behind)
+            ),
+            "The background need not be white. Pass `background` on.": (
+                lambda field, o, d, jitter, _: render(field, o, d, jitter, jnp.ones(3))
+            ),
         },
+        then=[try_training_through],
     ),
 }
