@@ -48,7 +48,7 @@ def as_jpeg(encoded: str, width: int) -> str:
     image = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
     image.thumbnail((width, 10 * width))
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=84, subsampling=0)
+    image.save(file, "JPEG", quality=78, subsampling=0)
     return base64.b64encode(file.getvalue()).decode()
 
 
@@ -62,7 +62,7 @@ def as_preview(kind: str, encoded: str) -> str:
         frames.append(frame.convert("RGB"))
         durations.append(frame.info["duration"])
     timing = {"save_all": True, "append_images": frames[1:], "duration": durations, "loop": 0}
-    frames[0].save(file, kind, quality=55, **timing)
+    frames[0].save(file, kind, quality=50, **timing)
     return f"data:image/{kind};base64," + base64.b64encode(file.getvalue()).decode()
 
 

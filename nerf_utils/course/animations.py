@@ -12,7 +12,7 @@ from PIL import Image
 from ..results.metrics import to_8_bit
 
 Frame = Float[ArrayLike, "height width 3"] | Image.Image
-QUALITY = 75
+QUALITY = 72
 
 
 def as_image(frame: Frame) -> Image.Image:

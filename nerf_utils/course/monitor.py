@@ -90,6 +90,7 @@ class Monitor:
                 self._show(row, f"step {number + 1:,} of {steps:,}")
                 shown = time.monotonic()
         if frames := [snapshot.rgb for snapshot in self.history if snapshot.rgb is not None]:
+            frames = frames[::-1][:: -(-len(frames) // 10)][::-1]  # at most ten, and the last
             self._address = data_address(frames, [300] * (len(frames) - 1) + [2000], HEIGHT)
         self._show(row, f"{len(self.losses):,} steps", is_final=True)
 
@@ -107,7 +108,8 @@ class Monitor:
         """What the latest parameters show: by default, from the view that is being watched."""
         if self._draw is None or self.params is None:
             raise NerfError("There is nothing to draw yet. Run the cell that trains the model")
-        params = jax.device_get(self.params)  # or every device that has a copy would draw it
+        # Onto one device, or each of those that have a copy would draw the same picture.
+        params = jax.device_put(jax.device_get(self.params))
         cameras = [camera or self.views[0].camera] if self.views else []
         drawn = jax.device_get(self._draw(params, *cameras))
         drawn = drawn if isinstance(drawn, dict) else {"rgb": drawn}

@@ -17,7 +17,7 @@ from .animations import data_address
 from .plots import draw_images, legible, show_html
 
 MILLISECONDS = 1200  # for each position, in the animation
-DPI = 90
+DPI = 85
 ON_LOAD = "this.style.display = 'none'; this.nextElementSibling.style.display = 'block'"
 ON_INPUT = (
     "const frames = this.parentNode.nextElementSibling.children; "
