@@ -100,7 +100,7 @@ class Exercise:
         if isinstance(expected, Parts):
             faults = {name: self.difference(seen[name], expected[name], name) for name in expected}
             right = [name for name, fault in faults.items() if fault is None]
-            found = " ".join(filter(None, faults.values()))
+            found = next(filter(None, faults.values()), None)  # later ones may follow from it
             praise = f" These are right: {', '.join(right)}." if right else ""
             return found + praise if found else None
         if isinstance(expected, Mapping):

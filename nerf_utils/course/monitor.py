@@ -54,6 +54,7 @@ class Monitor:
         self.history: list[Snapshot] = []
         self.seconds = 0.0  # of training and compiling, without the time spent on pictures
         self.memory = 0  # the most temporary bytes that a measured step needs
+        self._stage = 0  # how many loops have begun
         self._draw: Callable[..., Any] | None = None
         self._pending: Any = None
         self._address: str | None = None
@@ -72,6 +73,8 @@ class Monitor:
         """`range(steps)`, for a loop that calls `update` in each turn."""
         if steps < 1:
             raise NerfError(f"Training needs at least one step, and was given {steps}")
+        self._stage += 1
+        stage = f"stage {self._stage}, " if self._stage > 1 else ""
         shares = LATER_LOOPS if self.history else FIRST_LOOP
         snapshots = {max(round(share * steps), 1) for share in shares}
         row, shown = Row.of_this_cell(), time.monotonic()
@@ -87,7 +90,7 @@ class Monitor:
             if number + 1 in snapshots:
                 self._take_snapshot()
             if time.monotonic() > shown + REFRESH:
-                self._show(row, f"step {number + 1:,} of {steps:,}")
+                self._show(row, f"{stage}step {number + 1:,} of {steps:,}")
                 shown = time.monotonic()
         if frames := [snapshot.rgb for snapshot in self.history if snapshot.rgb is not None]:
             frames = frames[::-1][:: -(-len(frames) // 10)][::-1]  # at most ten, and the last
@@ -174,7 +177,8 @@ class Monitor:
     def _show(self, row: Row, progress: str, is_final: bool = False) -> None:
         lines = [self.title, f"{progress}, {self.seconds:.0f} s"]
         if self.history and self.history[-1].rgb is not None:
-            lines.append(f"{psnr(self.history[-1].rgb, self._truth):.1f} dB on this view")
+            score = psnr(self.history[-1].rgb, self._truth)
+            lines.append(f"{score:.1f} dB" + (" on one view" if self.views else ""))
         row.show(self, panel(self._address, HEIGHT, *lines), ", ".join(lines), is_final)
 
     def _turning(self, frames: int, width: int | None) -> list[np.ndarray]:

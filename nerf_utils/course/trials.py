@@ -14,6 +14,10 @@ NOT_COMPILED = (
     "The values are right, but it doesn't work under `jit`, where arrays have a shape and no "
     "values. Use `jnp` in place of `np`, and `jnp.where` in place of `if`. ({})"
 )
+SHAPE_FROM_DATA = (
+    "The values are right, but it doesn't work under `jit`, where no shape may depend on the data. "
+    "A mask as an index does that, and so does `jnp.nonzero` or `jnp.where(mask)` without `size=`."
+)
 KEEPS_ALL = "The values are right, but every chunk's activations are kept. Where is the remat?"
 REDOES_ALL = "The remat is around the whole map, so the backward pass rebuilds all chunks at once."
 UNROLLED = "The values are right, but a Python loop is unrolled. Use `jax.lax.map` or `scan`."
@@ -74,6 +78,8 @@ def compiled(arguments: Sequence[Any]) -> Trial:
         try:
             return Parts({"the result under `jit`": jax.jit(function)(arrays)})
         except (jax.errors.JAXTypeError, jax.errors.JAXIndexError) as error:
+            if isinstance(error, jax.errors.JAXIndexError) or "size argument" in str(error):
+                raise Wrong(SHAPE_FROM_DATA) from error
             raise Wrong(NOT_COMPILED.format(type(error).__name__)) from error
 
     return trial

@@ -92,13 +92,15 @@ SUBTRACTS = (
 
 
 def compositing(
-    in_front: Callable[[Array], Array] | None = None, linear: bool = False, behind: Any = None
+    in_front: Callable[[Array], Array] | None = None,
+    alpha: Callable[[Array], Array] = lambda depths: -jnp.expm1(-depths),
+    behind: Any = None,
 ) -> Callable[..., tuple[Array, Array]]:
     def composite(density: Array, rgb: Array, delta: Array, background: Array) -> Any:
         depths = density * delta
         shifted = jnp.cumsum(jnp.pad(depths, ((0, 0), (1, 0))), axis=-1)[:, :-1]
         passed = jnp.exp(-(in_front(depths) if in_front else shifted))
-        weights = passed * (depths if linear else -jnp.expm1(-depths))
+        weights = passed * alpha(depths)
         shows = 1 - weights.sum(axis=-1, keepdims=True) if behind is None else behind
         return weights, (weights[..., None] * rgb).sum(axis=-2) + shows * background
 
@@ -334,7 +336,10 @@ EXERCISES = {
                 compositing(lambda depths: own_included(jnp.roll(depths, 1, axis=-1)))
             ),
             "That takes alpha to be density times length. It is 1 - exp(-density * length).": (
-                compositing(linear=True)
+                compositing(alpha=lambda depths: depths)
+            ),
+            "exp(-density * length) is the chance of getting through. Alpha is 1 minus that.": (
+                compositing(alpha=lambda depths: jnp.exp(-depths))
             ),
             "The weights are right. The rays that get through should see the background.": (
                 compositing(behind=0)

@@ -187,6 +187,11 @@ def interpolates_the_bins_numbers(wanted, places):
     return jnp.interp(places, jnp.arange(len(wanted)), numbers)
 
 
-@wrong("6.6", "under `jit`")
+@wrong("6.6", "without `size=`")
+def lists_without_a_size(wanted, places):
+    return jnp.where(wanted)[0][places.astype(int)] + places % 1
+
+
+@wrong("6.6", "mask as an index")
 def picks_with_a_mask(wanted, places):
     return jnp.arange(len(wanted))[wanted][places.astype(int)] + places % 1
