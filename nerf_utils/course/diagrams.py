@@ -181,7 +181,8 @@ def draw_slabs() -> None:
     }
     for t, (text, color, offset) in crossings.items():
         ax.plot(*origin + t * direction, "o", color=color, ms=9, mec=BLACK)
-        say(ax, *origin + t * direction + offset, text)
+        x, y = origin + t * direction + offset
+        say(ax, x, y, text)
     ax.plot(*origin, "s", color=BLACK)
     say(ax, 0.7, 0.25, "camera")
 
@@ -208,7 +209,7 @@ def draw_skipping() -> None:
 def draw_densification() -> None:
     """What becomes of a splat that can't fit the shape that it covers."""
     ax, turn = canvas(2.2), np.linspace(0.15, 0.85, 50) * np.pi
-    drawings = {
+    drawings: dict[float, tuple[str, list[tuple[float, ...]]]] = {
         1.1: ("too small", [(-0.3, 0.42, 0.6, 0.3, 25)]),
         3.2: ("cloned", [(-0.3, 0.42, 0.6, 0.3, 25), (0.3, 0.42, 0.6, 0.3, -25)]),
         5.8: ("too large", [(0, 0.32, 1.6, 0.8, 0)]),

@@ -129,7 +129,7 @@ def with_known_weights(module: Any, layers: Sequence[tuple[int, int]], *inputs: 
     def known(call: Any, args: Any, kwargs: Any, context: Any) -> Any:
         if not isinstance(context.module, nn.Dense) or context.method_name != "__call__":
             return call(*args, **kwargs)
-        [x] = *args, *kwargs.values()
+        x = args[0] if args else kwargs["inputs"]
         shape = x.shape[-1], context.module.features
         if context.module.path not in places:
             places[context.module.path] = shapes.count(shape)
