@@ -48,7 +48,7 @@ def as_jpeg(encoded: str, width: int) -> str:
     image = Image.open(io.BytesIO(base64.b64decode(encoded))).convert("RGB")
     image.thumbnail((width, 10 * width))
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=78, subsampling=0)
+    image.save(file, "JPEG", quality=72, subsampling=0)
     return base64.b64encode(file.getvalue()).decode()
 
 
