@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import tiny
 from playwright.sync_api import expect
@@ -35,6 +35,9 @@ def jupyterlab(folder, name, width):
             yield page
         finally:
             server.terminate()
+            with suppress(subprocess.TimeoutExpired):  # it can hang, if a kernel was just starting
+                server.wait(20)
+            server.kill()
 
 
 def trust(page):

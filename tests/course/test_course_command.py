@@ -68,7 +68,8 @@ def stamp(root, *arguments):
 
 
 def contents(root):
-    return {path.relative_to(root).as_posix(): path.read_bytes() for path in root.rglob("*.*")}
+    files = root.rglob("[!.]*.*")  # without the hidden record of what has been written
+    return {path.relative_to(root).as_posix(): path.read_bytes() for path in files}
 
 
 def test_stamping_reaches_every_lesson_and_the_readme(checkout):

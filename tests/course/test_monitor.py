@@ -127,4 +127,5 @@ def test_in_a_kernel_a_slow_cell_has_a_clock_and_a_cells_monitors_share_a_row(tm
     assert ticks[0] == "3" and any(int(a) < int(b) for a, b in pairwise(ticks))
     assert [output.data for output in notebook.cells[1].outputs] == [{"text/html": ""}]
     [row] = [out.data["text/html"] for out in notebook.cells[2].outputs if out.data["text/html"]]
-    assert [picture.n_frames for picture in pictures_in(row)] == [1, 10, 10]
+    truth, a, b = (picture.n_frames for picture in pictures_in(row))
+    assert truth == 1 and 5 < a == b <= 10  # WebP joins frames that are nearly the same

@@ -25,7 +25,7 @@ def test_pictures_play_untrusted_and_a_trusted_slider_opens_where_it_should(tmp_
 
     with jupyterlab(tmp_path, "a.ipynb", 1000) as page:
         slider = page.locator(".nerf-slider")
-        assert_moves(page.locator(".jp-MarkdownCell img"))
+        assert_moves(page.locator(".jp-MarkdownOutput img"))
         assert_moves(slider.locator("img:visible"))
         expect(slider.locator("input")).to_be_hidden()
 

@@ -101,17 +101,22 @@ def try_parallel_rays(through_box: Callable[..., Any]) -> Parts:
     return Parts({"the span of a ray that is parallel to a wall": (near, far)})
 
 
+BEHIND = "A ray starts at its origin, so `near` is never below 0."
+
+
 def ignoring_misses(seen: Parts) -> Parts:
     """For a ray that misses, any finite `near` will do that is at least 0 and equals `far`."""
     near, far = (np.asarray(seen[name][0]) for name in ("near", "far"))
     if near.shape != far.shape:
         return seen
+    if ((near < 0) & (far > 0)).any():
+        raise Wrong(BEHIND)
     is_miss = (near == far) & (near >= 0) & np.isfinite(near)
     return Parts(near=np.where(is_miss, 0, near), far=np.where(is_miss, 0, far))
 
 
 SPAN_MISTAKES = {
-    "A ray starts at its origin, so `near` is never below 0.": spanning(least=-np.inf),
+    BEHIND: spanning(least=-np.inf),
     "For a ray that misses, `far` should equal `near`.": spanning(closes=False),
     "A ray may go down an axis, and meet the far wall first. Take the smaller as the entry.": (
         spanning(is_sorted=False)
