@@ -15,7 +15,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
-from nerf_utils.bundled import bundled
+from nerf_utils.files.bundled import bundled
 
 TURN = Rotation.from_euler("xyz", [70, -25, 130], degrees=True).as_matrix()
 CHANGES = {  # scale, rotation, shift

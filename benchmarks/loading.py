@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from PIL import Image
 
 from nerf_utils import load_scene
-from nerf_utils.bundled import bundled
+from nerf_utils.files.bundled import bundled
 
 SIDE = 800
 CASES = [(100, 1), (300, 1), (1000, 1), (1000, 4)]  # views, downscale

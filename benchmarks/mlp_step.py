@@ -43,7 +43,7 @@ if __name__ == "__main__":
     config = nu.Config.preset("mlp", chunk=sys.argv[1] if sys.argv[1:] else None)
     method = make_method(config, SceneRecord.of(scene))
     pixels, mesh = gather_pixels(scene.train, scene.bounds), make_mesh(None)
-    photos = Calibration(config, scene.bounds, method.scene.cameras)
+    photos = Calibration(scene.bounds, method.scene.cameras)
     trainer = Trainer(method, background_of(scene), mesh, {}, method.weights([]), photos)
     begin = partial(trainer.start, tile_shape(scene.train, 0))
     program, state = compile_program(trainer, pixels, begin, None)

@@ -6,7 +6,7 @@ import numpy as np
 from jax.scipy.spatial.transform import Rotation
 from scipy.special import factorial, lpmv
 
-from nerf_utils.lenses import sensor_from_direction
+from nerf_utils.core.lenses import sensor_from_direction
 
 FLIP = np.array([1.0, -1.0, -1.0])  # to x right, y down and z ahead
 

@@ -86,7 +86,7 @@ def it_can_be_used(site, page):
     page.goto((site / "notebooks/08_evaluation.html").as_uri())
     slider = page.locator(".nerf-slider").first
     slider.locator("input").press("End")
-    last = slider.locator("img").last.get_attribute("title")
+    last = slider.locator("img[title]").last.get_attribute("title")
     slider.locator("span").get_by_text(last, exact=True).wait_for()
     page.wait_for_function("() => document.querySelector('video').videoWidth > 0")
 

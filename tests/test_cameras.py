@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
-from nerf_utils.lenses import Lens, distort, undistort
+from nerf_utils.core.lenses import Lens, distort, undistort
 
 LENSES = [None, Lens(k1=-0.12, k2=0.03, p1=0.004, p2=-0.003), Lens(k1=0.02, fisheye=True)]
 

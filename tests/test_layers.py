@@ -15,7 +15,9 @@ def test_no_import_points_up_a_layer(monkeypatch):
 
 def test_nothing_asks_which_space_or_method_it_has():
     names = "object|surround|forward|grid|mlp|nerf|splats"
-    asking = rf'(kind|field) (==|!=|in) \(?"({names})"|isinstance\(.*(Method|Box|Surround|Forward)'
+    asking = (
+        rf'(kind|field) (==|!=|in) \(?"({names})"|isinstance\([^)]*(Method|Box|Surround|Forward)'
+    )
     files = [
         path
         for path in ROOT.glob("nerf_utils/**/*.py")

@@ -3,7 +3,7 @@ import jax.numpy as jnp
 import numpy as np
 
 import nerf_utils as nu
-from nerf_utils.model import activate_density
+from nerf_utils.core.model import activate_density
 
 POINTS = np.random.default_rng(0).uniform(-1, 1, (5, 3)).astype(np.float32)
 

@@ -44,11 +44,11 @@ def test_a_wheel_finds_its_own_scenes_and_lessons(tmp_path):
         names = wheel.namelist()
         wheel.extractall(tmp_path)
     assert not [name for name in names if "__pycache__" in name or "notebooks/runs" in name]
-    assert {"nerf_utils/__init__.pyi", "nerf_utils/results/web/page.html"} <= set(names)
+    assert {"nerf_utils/__init__.pyi", "nerf_utils/results/viewer/web/page.html"} <= set(names)
 
     code = (
-        "import nerf_utils.bundled, nerf_utils.cli;"
-        "print(nerf_utils.bundled.bundled('data'));"
+        "import nerf_utils.files.bundled, nerf_utils.cli;"
+        "print(nerf_utils.files.bundled.bundled('data'));"
         "nerf_utils.cli.main(['course', 'lessons'])"
     )
     data = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)

@@ -31,7 +31,7 @@ SIZES = {
     "quality": GRID | {"rays_per_step": 256},
     "splats": {"splats": 200, "harmonics": 0},
 }
-CURES = {"refine_poses": True, "refine_exposure": True, "point_depth": 0.05}
+CORRECTIONS = {"refine_poses": True, "refine_exposure": True, "point_depth": 0.05}
 
 
 @cache

@@ -49,7 +49,7 @@ def describe_device() -> dict[str, Any]:
 
 def observe(preset: str, trained: Path, scratch: Path) -> dict[str, np.ndarray]:
     """What this process's device makes of the same inputs."""
-    from nerf_utils.lenses import Lens
+    from nerf_utils.core.lenses import Lens
     from nerf_utils.runs.checkpoints import latest_checkpoint
 
     run, scene = nu.load_run(trained), nu.load_scene("toy", downscale=4)

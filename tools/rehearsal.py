@@ -4,7 +4,7 @@ python tools/rehearsal.py FOLDER
 
 FOLDER/solved has each lesson as a learner has it who has answered everything so far, with a sixth
 of the training. FOLDER/student has the student copies, with no answers and no my_nerf.py. They
-train for only a few steps, so their asserts are left out.
+train for only a few steps, so their asserts are left out. In both, a turn has only two frames.
 """
 
 import ast
@@ -30,6 +30,7 @@ from nerf_utils.course.my_nerf.saving import save_part
 
 STEPS = re.compile(r"^((?:\w+_)?STEPS = )(\d+)", re.M)
 JOB = re.compile(r"^(steps = )(?:None|\d+)", re.M)  # among a lesson's parameters
+TURNING = re.compile(r"\.show_turning\((?:frames=\d+(?:, )?)?")
 
 
 def write_program(folder: Path, before: int) -> None:
@@ -59,7 +60,7 @@ def barely_trained(code: str) -> str:
 def write(notebook: Notebook, edit: Callable[[str], str], path: Path) -> None:
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
-            cell["source"] = edit(source(cell))
+            cell["source"] = TURNING.sub(".show_turning(frames=2, ", edit(source(cell)))
     path.parent.mkdir(parents=True)
     path.write_bytes(notebook_bytes(notebook))
 

@@ -20,7 +20,7 @@ from nerf_utils.course.lessons import (
     tags,
 )
 from nerf_utils.errors import NerfError
-from nerf_utils.ownership import refuse_to_replace, writing
+from nerf_utils.files.ownership import refuse_to_replace, writing
 
 # No quotes, spaces or passwords: the address goes into Python code, Markdown and a public history.
 ADDRESS = re.compile(r"(https://|file://(localhost)?/)[\w.~%:/-]+", re.ASCII)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..course.lessons import handout, lesson_files, one_page
 from ..errors import NerfError, os_errors, warn
-from ..storage import full_path
+from ..files.storage import full_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

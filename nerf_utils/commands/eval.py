@@ -2,22 +2,22 @@
 
 import argparse
 
-from . import FORCE
+from . import FORCE, add_own_code
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the run folder")
     parser.add_argument("--scene", help="where its scene is, if that has moved")
-    parser.add_argument("--model", metavar="FILE.py:NAME", help="your own module, if it had one")
+    add_own_code(parser)
     parser.add_argument("--force", action="store_true", help=FORCE)
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..course.progress import Bar
-    from ..results.evaluation import evaluate
+    from ..course.display.progress import Bar
+    from ..results.scores.evaluation import evaluate
     from ..runs.run import load_run
 
-    trained = load_run(args.run, args.model)
+    trained = load_run(args.run, args.model, args.method)
     with Bar() as bar:
         count = bar.counter("Scoring")
         result = evaluate(trained, args.scene, save=True, callback=count, force=args.force)

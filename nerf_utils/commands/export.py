@@ -5,7 +5,7 @@ from dataclasses import fields
 from typing import Any
 
 from ..results.options import KINDS
-from . import FORCE
+from . import FORCE, add_own_code
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for name, options in KINDS.items():
         about = options.__doc__
         kind = kinds.add_parser(name, help=about, description=about, allow_abbrev=False)
-        endings = " or ".join(options.suffixes) + ", or a folder for frames" * (name == "video")
+        endings = options.endings()
         kind.add_argument("--out", metavar="FILE", help=f"{endings}; by default it goes into RUN")
-        kind.add_argument("--model", metavar="FILE.py:NAME", help="your own module, if it had one")
+        add_own_code(kind)
         kind.add_argument("--force", action="store_true", help=FORCE)
         for spec in fields(options):
             # Values stay text here. The options convert them.
@@ -31,11 +31,11 @@ def run(args: argparse.Namespace) -> None:
     given = {spec.name: getattr(args, spec.name) for spec in fields(KINDS[args.kind])}
     options = {name: value for name, value in given.items() if value is not None}
 
-    from ..course.progress import Bar
-    from ..results.exporting import export
+    from ..course.display.progress import Bar
+    from ..results.exports.exporting import export
     from ..runs.run import load_run
 
-    trained = load_run(args.run, args.model)
+    trained = load_run(args.run, args.model, args.method)
     with Bar() as bar:
         count = bar.counter("Rendering")
         path = export(trained, args.kind, args.out, callback=count, force=args.force, **options)

@@ -3,8 +3,8 @@
 import argparse
 
 from ..errors import NerfError, import_extra
+from ..files.storage import full_path
 from ..settings.values import as_bytes, convert
-from ..storage import full_path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +34,11 @@ def run(args: argparse.Namespace) -> None:
     import_extra("IPython", "ipython", "Marking")
     import_extra("psutil", "psutil", "Marking")
 
-    from ..course.grading import grade
-    from ..course.supervising import Limits
+    from ..course.marking.grading import grade
+    from ..course.marking.supervising import Limits
 
     master = None if args.master is None else full_path("--master", args.master)
-    folder, out = full_path("FOLDER", args.folder), full_path("--out", args.out)
+    folder = full_path("FOLDER", args.folder)
+    out = full_path("--out", args.out)
     grade(folder, out, master, args.scene, Limits(timeout, memory), args.trust, args.force)
     print(f"Wrote {out}")

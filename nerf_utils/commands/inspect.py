@@ -5,8 +5,8 @@ import warnings
 from pathlib import Path
 
 from ..errors import NerfError, NerfWarning
-from ..ownership import writing_file
-from ..storage import full_path
+from ..files.ownership import writing_file
+from ..files.storage import full_path
 from . import FORCE
 
 
@@ -20,9 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from ..capture.verdict import verdict
     from ..scenes.loading import load_scene
     from ..scenes.summary import summary
-    from ..scenes.verdict import verdict
 
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "(?!Downloading)", NerfWarning)  # the summary has them
@@ -32,7 +32,7 @@ def run(args: argparse.Namespace) -> None:
     if args.picture:
         from matplotlib.figure import Figure
 
-        from ..course.captures import draw_capture
+        from ..course.display.cameras import draw_capture
 
         figure = Figure(figsize=(11, 5.6), layout="constrained")
         draw_capture(figure, scene)

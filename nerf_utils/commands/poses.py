@@ -18,10 +18,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from ..course.progress import Bar
-    from ..scenes.capture.poses import find_poses
+    from ..capture.poses import find_poses
+    from ..capture.verdict import verdict
+    from ..course.display.progress import Bar
     from ..scenes.loading import load_scene
-    from ..scenes.verdict import verdict
 
     with Bar() as bar:
         placement = find_poses(args.source, args.out, args.frames, bar.count)

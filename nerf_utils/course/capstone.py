@@ -12,10 +12,10 @@ from jaxtyping import Array, Float
 from PIL import Image
 from scipy.ndimage import map_coordinates
 
-from ..cameras import Camera
+from ..core.cameras import Camera
 from ..errors import NerfError, warn
-from ..results.metrics import to_8_bit
-from ..scenes.geometry import at_most
+from ..results.scores.metrics import to_8_bit
+from ..scenes.geometry.poses import at_most
 from ..scenes.loading import load_scene
 from ..scenes.scene import View, split_views
 
@@ -39,7 +39,8 @@ def views_of(source: str) -> tuple[Views, Views, Views]:
         warn(f"The capstone is written for an object on a plain background. {scene.name} isn't one")
     first = scene.train[0].camera
     scale = min(SIDE / max(first.width, first.height), 1)
-    width, height = round(scale * first.width), round(scale * first.height)
+    width = round(scale * first.width)
+    height = round(scale * first.height)
     focal = scale * first.focal[0]
 
     def as_pinhole(view: View) -> np.ndarray:

@@ -6,8 +6,8 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ..bundled import bundled
 from ..errors import NerfError
+from ..files.bundled import bundled
 from .blocks import (
     LOOSELY,
     check_names_differ,
@@ -48,10 +48,8 @@ def read_notebook(path: Path) -> Notebook:
     try:
         notebook = json.loads(path.read_bytes())
         for cell in notebook["cells"]:
-            cell["cell_type"], cell["metadata"] = (
-                str(cell["cell_type"]),
-                {**cell.get("metadata", {})},
-            )
+            cell["cell_type"] = str(cell["cell_type"])
+            cell["metadata"] = {**cell.get("metadata", {})}
             source(cell)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ValueError("it is not a Jupyter notebook, or is damaged") from None
@@ -126,7 +124,8 @@ def student_copy(master: Notebook, keeps_outputs: bool = True) -> Notebook:
     """
     cells = []
     for number, cell in enumerate(copy.deepcopy(master["cells"]), start=1):
-        text, marks = source(cell), {tag.lower() for tag in tags(cell)}
+        text = source(cell)
+        marks = {tag.lower() for tag in tags(cell)}
         if "solution" in marks:
             continue
         try:
@@ -137,7 +136,8 @@ def student_copy(master: Notebook, keeps_outputs: bool = True) -> Notebook:
         cell["source"] = blanked.splitlines(keepends=True)
         if "outputs" in cell:
             stays = keeps_outputs and "illustration" in marks and blanked == text
-            cell["outputs"], cell["execution_count"] = cell["outputs"] if stays else [], None
+            cell["outputs"] = cell["outputs"] if stays else []
+            cell["execution_count"] = None
         cells.append(cell)
     metadata = {key: value for key, value in master.get("metadata", {}).items() if key != "widgets"}
     return master | {"cells": cells, "metadata": metadata}

@@ -41,7 +41,8 @@ def count_operations(fn: Callable[..., Any], *arguments: Any) -> int:
 def operations_in(program: Any) -> int:
     total = 0
     for step in program.eqns:
-        name, options = step.primitive.name, step.params
+        name = step.primitive.name
+        options = step.params
         sizes = [math.prod(getattr(v.aval, "shape", ())) for v in (*step.invars, *step.outvars)]
         if name == "dot_general":
             summed = options["dimension_numbers"][0][0]

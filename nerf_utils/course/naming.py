@@ -1,22 +1,28 @@
 """Where lessons put things: each run in a folder named after it, and never over a user's file."""
 
+import hashlib
 import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..methods.custom.checking import Model
-from ..ownership import is_ours, remember
-from ..runs.record import records_in
+from ..errors import NerfError
+from ..files.ownership import is_ours, remember
+from ..files.storage import full_path, unused_name
+from ..methods.custom.checking import Model, OwnMethod
+from ..runs.checkpoints import saved
+from ..runs.record import Record, records_in
+from ..runs.resuming import is_same_job
+from ..runs.run import load_run
+from ..scenes.loading import plain_twin
 from ..scenes.scene import Scene
-from ..settings.config import Config, identity
-from ..settings.presets import FIRST
-from ..storage import full_path, unused_name
+from ..settings.config import Config, unlike_preset
 from ..training.job import Job
-from ..training.losses import Losses
+from ..training.losses import Functions
 
 LONGEST = 70  # characters before the digest; Windows allows a whole path only 260
+JOB_NAME = re.compile(r".*-[0-9a-f]{8}(-\d+)?")  # a folder that the user named is theirs
 LESSON = "lesson"  # in the ledger
 
 
@@ -25,29 +31,70 @@ def run_folder(
     config: Config,
     model: Model | None = None,
     parent: str | os.PathLike[str] = "runs",
-    losses: Losses | None = None,
+    losses: Functions | None = None,
+    regularizers: Functions | None = None,
+    method: OwnMethod | None = None,
 ) -> Path:
     """Such as runs/toy-quick-seed=1-5f0c2a91. The same job always gets the same folder.
 
-    The last part is a digest of the settings, the scene's pictures, the model and the losses.
+    A run that is there is known by its record. A new one is named by a digest of the settings, the
+    scene's pictures and your own code.
     """
-    job = Job(scene, config, model, losses)
-    preset = config.preset_name
-    usual = vars(Config(preset_name=preset, downscale=1, **FIRST.get(preset, {})))
-    module = [type(job.module).__name__] if job.module else []
-    words = [scene.name, preset, *module, *job.losses]
-    for key, value in identity(job.config).items():
-        if value not in (usual[key], None):
-            short = f"{value:g}" if isinstance(value, float) else value
-            words.append(key if isinstance(value, tuple | bool | dict) else f"{key}={short}")
-    found = job.folder_among(records_in(Path(parent)))
-    return found or Path(parent) / job_name("-".join(words), job)
+    job = Job(scene, config, model, losses, regularizers, method)
+    own = [code["name"] for code in (job.record.model, job.record.method) if code]
+    words = [scene.name, config.preset_name, *own, *job.names]
+    for key, value in unlike_preset(job.record.job).items():
+        if key == "preset_name" or value is None or (key, value) == ("downscale", 1):
+            continue
+        short = f"{value:g}" if isinstance(value, float) else value
+        words.append(key if isinstance(value, tuple | bool | dict) else f"{key}={short}")
+    records = records_in(Path(parent))
+    return stored_folder(job, records) or new_folder(job, Path(parent), "-".join(words), records)
 
 
-def job_name(words: str, job: Job) -> str:
+def job_digest(job: Job) -> str:
+    record = job.record
+    settings = sorted(unlike_preset(record.job).items())
+    times = [camera.time for camera in record.scene.cameras]
+    code = sorted((name, program.traced) for name, program in record.programs.items())
+    text = repr((settings, record.scene.fingerprint, times, record.model, record.method, code))
+    return hashlib.sha256(text.encode()).hexdigest()[:8]
+
+
+def new_folder(job: Job, parent: Path, words: str, records: dict[Path, Record]) -> Path:
     """The words, made fit for a file's name on any system, and the job's digest."""
     plain = re.sub(r"[^\w.=-]+", "_", words, flags=re.ASCII)[:LONGEST].strip(".-")
-    return f"{plain}-{job.digest()}"
+    name = f"{plain}-{job_digest(job)}"
+    # Another job has this name only if a preset has changed since it ran.
+    names = (name if number == 1 else f"{name}-{number}" for number in range(1, len(records) + 2))
+    return next(parent / each for each in names if parent / each not in records)
+
+
+def stored_folder(job: Job, records: dict[Path, Record]) -> Path | None:
+    """The run of this job, whichever release or libraries began it."""
+    for folder, record in records.items():
+        is_candidate = JOB_NAME.fullmatch(folder.name) and is_same_job(record, job.record)
+        if is_candidate and has_views_of(job, record) and has_model_of(job, folder, record):
+            return folder
+    return None
+
+
+def has_views_of(job: Job, record: Record) -> bool:
+    if job.scene.fingerprint == record.scene.fingerprint:
+        return True
+    may_be_plain = record.scene.plain_reading is not False
+    return may_be_plain and plain_twin(job.scene, record.scene, None) is not None
+
+
+def has_model_of(job: Job, folder: Path, record: Record) -> bool:
+    """If the record has no program for its model, only a checkpoint can tell."""
+    if job.module is None or "model" in record.programs or not saved(folder):
+        return True
+    try:
+        load_run(folder, job.module)
+    except NerfError:
+        return False
+    return True
 
 
 @contextmanager

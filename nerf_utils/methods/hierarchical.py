@@ -1,4 +1,4 @@
-"""The method of the NeRF paper (Mildenhall et al., 2020).
+"""The method of the NeRF paper (Mildenhall et al., 2020, section 5.2).
 
 A coarse network, sampled evenly, says roughly where each ray ends. A fine network then gets more
 samples there. Both see the direction, and both are trained on the same pixels.
@@ -11,11 +11,11 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ..cameras import Rays
-from ..model import activate_density, positional_encoding
-from ..rendering import Field, composite, query_field, sample_weights
-from .base import Method, Noise, Trace, Variables
-from .mlp import SOME_POINTS, contracted, evenly
+from ..core.cameras import Rays
+from ..core.model import activate_density, positional_encoding
+from ..core.rendering import Field, composite, query_field, sample_weights
+from .base import Method, Variables
+from .tracing import Noise, Trace, contracted, trace_evenly
 
 DIRECTION_OCTAVES = 4
 
@@ -51,7 +51,7 @@ def stratified(jitter: Float[Array, "rays n"]) -> Float[Array, "rays n"]:
 
 
 def resample(weights: Float[Array, "bins"], quantiles: Float[Array, "n"]) -> Float[Array, "n"]:
-    """Places in [0, 1] that fall into its equal bins in proportion to `weights`."""
+    """Places in [0, 1] that fall into its equal bins in proportion to `weights` (equation 5)."""
     # The floor gives an empty ray even samples, and not 0 / 0.
     total = jnp.cumsum(jnp.pad(weights + 1e-2 / len(weights), (1, 0)))
     return jnp.interp(quantiles, total / total[-1], jnp.linspace(0, 1, len(total)))
@@ -68,26 +68,28 @@ class HierarchicalMethod(Method):
 
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
-        c = self.config
-        self.model = PaperMLP(c.depth, c.width, c.octaves, jnp.dtype(c.precision))
-        self.coarse_samples = c.samples or 0
-        self.draws = self.coarse_samples + c.fine_samples
-        self.samples = self.coarse_samples + self.draws
-        self.loss_weights["color_coarse"] = 1.0
+        config = self.config
+        self.model = PaperMLP(
+            config.depth, config.width, config.octaves, jnp.dtype(config.precision)
+        )
+        self.coarse_samples = config.samples or 0
+        self.draws = self.coarse_samples + config.fine_samples
+        self.queries = self.coarse_samples + self.draws
+        self.loss_weights["color_coarse"] = 1.0  # the first term of equation 6
 
     def init(self, key: PRNGKeyArray) -> Variables:
-        points = jnp.zeros(SOME_POINTS)
+        points = jnp.zeros((1, 3))
         coarse, fine = (self.model.init(k, points, points)["params"] for k in jax.random.split(key))
         return {"params": {"coarse": coarse, "fine": fine}}
 
     def field(self, variables: Variables, network: str = "fine") -> Field:
         return contracted(self.space, self.model.bind({"params": variables["params"][network]}))
 
-    def trace(self, variables: Variables, rays: Rays, noise: Noise | None) -> Trace:
+    def trace(self, variables: Variables, rays: Rays, noise: Noise | None, /, **_: Array) -> Trace:
         noise = jnp.full((len(rays.origins), self.draws), 0.5) if noise is None else noise
         jitter, fine_jitter = jnp.split(noise, [self.coarse_samples], axis=-1)
         field = self.field(variables, "coarse")
-        coarse = evenly(self.space, field, rays, self.coarse_samples, jitter)
+        coarse = trace_evenly(self.space, field, rays, self.coarse_samples, jitter)
 
         # A surface may begin anywhere after the last sample that missed it, so each bin's weight
         # goes to the bin before it too. Where the samples go is not for the gradient to change.
@@ -101,4 +103,4 @@ class HierarchicalMethod(Method):
         density, rgb = query_field(self.field(variables), rays, distances)
         weights = sample_weights(density, span.length[:, None] * interval_lengths(places))
         fine = composite(weights, rgb, distances)
-        return Trace(fine, weights, distances, coarse.complete, coarse.rendered)
+        return Trace(fine, weights, distances, coarse=coarse.rendered)

@@ -6,10 +6,10 @@ import numpy as np
 from jaxtyping import Float
 from matplotlib import colormaps
 
-from ..cameras import Camera
-from ..rendering import Rendered
+from ..core.cameras import Camera
+from ..core.rendering import Rendered
 from ..runs.run import Run
-from ..scenes.geometry import Points, at_most, unit
+from ..scenes.geometry.poses import Points, at_most, unit
 
 # From far to near. Viridis gets steadily lighter, so it also reads without colour vision.
 DEPTH_COLORS = colormaps["viridis"](np.linspace(0, 1, 16))[:, :3]

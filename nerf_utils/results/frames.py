@@ -8,27 +8,31 @@ import numpy as np
 from jaxtyping import ArrayLike
 from PIL import Image
 
-from ..cameras import Camera
+from ..core.cameras import Camera
+from ..core.rendering import Rendered
 from ..errors import NerfError
-from ..ownership import Numbered, writing
-from ..rendering import Rendered
+from ..files.ownership import Numbered, writing
+from ..files.storage import full_path
 from ..runs.renderer import bands
 from ..runs.run import Run
 from ..scenes.readers.cameras import read_cameras
-from ..storage import full_path
 from .depth import color_depth, depth_normals, depth_range
-from .metrics import to_8_bit
 from .options import LARGEST, OnFrame, Video
 from .paths import camera_path, sized
+from .scores.metrics import to_8_bit
 
 Look = Callable[[Rendered], ArrayLike]  # what to show of a render: its colour, or its depth
 NUMBERED = [Numbered(5 * "[0-9]" + end) for end in (".png", "-depth.npy", "-normals.npy")]
 
 
 def video_path(run: Run, options: Video) -> list[Camera]:
-    scene, size = run.scene, (options.width, options.height)
+    scene = run.scene
+    size = (options.width, options.height)
     if options.cameras is None:
-        return camera_path(scene.cameras, scene.bounds, options.frames, *size)
+        loop = camera_path(scene.cameras, scene.bounds, options.frames, *size)
+        first, last = scene.times or (0, 0)
+        times = np.linspace(first, last, len(loop)).tolist()
+        return [replace(camera, time=time) for camera, time in zip(loop, times, strict=True)]
     path = [sized(c, *size) for c in read_cameras(full_path("cameras", options.cameras), scene)]
     if (longest := max(max(camera.width, camera.height) for camera in path)) > LARGEST:
         raise NerfError(
@@ -66,12 +70,13 @@ def write_frames(
     run: Run, options: Video, folder: Path, callback: OnFrame | None, force: bool
 ) -> None:
     """All the frames of an earlier export go, or they would play on as the end of this one."""
-    run = run._cropped(options.box)
+    run = run.cropped(options.box)
     path = video_path(run, options)
     with writing(folder, NUMBERED, force) as drafts:
         look = video_look(run, options, path)
         for index, camera in enumerate(path):
-            seen, stem = run.render(camera), drafts / f"{index:05}"
+            seen = run.render(camera)
+            stem = drafts / f"{index:05}"
             Image.fromarray(to_8_bit(look(seen))).save(f"{stem}.png")
             if options.arrays:
                 np.save(f"{stem}-depth.npy", np.where(seen.opacity > 0.5, seen.depth, np.nan))

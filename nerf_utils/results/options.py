@@ -14,12 +14,21 @@ OnFrame = Callable[[int, int], None]  # is told how many pictures are done, and 
 Box = tuple[float, ...] | None
 LARGEST = 8192  # pixels, along a frame's side
 CROP = "Crop to the lowest x y z and the highest x y z."
+MOMENT = "The one moment to show, of a model that moves."
 
 
 class Options:
-    """Every kind of export has a box."""
+    """Every kind of export has a box and a time."""
 
     box: Box
+    time: float | None
+    suffixes: ClassVar[tuple[str, ...]]
+
+    @classmethod
+    def endings(cls) -> str:
+        """What its file's name may end in, for a message."""
+        files = " or ".join(cls.suffixes)
+        return f"{files}, or a folder for frames" if cls is Video else files
 
     def __post_init__(self) -> None:
         convert_and_check(self)
@@ -43,6 +52,7 @@ class Video(Frames):
     fps: float = setting(25.0, "Frames a second.", at_least=0.1, at_most=240)
     depth: bool = setting(False, "Show depth in place of colour.")
     box: Box = setting(None, CROP)
+    time: float | None = setting(None, MOMENT)
     cameras: str | None = setting(None, "A file of cameras, such as transforms.json: a frame each.")
     arrays: bool = setting(False, "With a folder as --out, also save raw depth and normals.")
 
@@ -55,6 +65,7 @@ class Mesh(Options):
     resolution: int | None = setting(None, "Cells along the longest side.", at_least=8, at_most=768)
     threshold: float | None = setting(None, "The surface's density, per unit of length.", above=0)
     box: Box = setting(None, CROP)
+    time: float | None = setting(None, MOMENT)
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,7 @@ class Splats(Options):
 
     suffixes: ClassVar = (".ply",)
     box: Box = setting(None, CROP)
+    time: float | None = setting(None, MOMENT)
 
 
 @dataclass(frozen=True)
@@ -72,6 +84,7 @@ class Html(Frames):
     suffixes: ClassVar = (".html", ".htm")
     frames: int = setting(24, "How many to render.", at_least=1, at_most=360)
     box: Box = setting(None, CROP)
+    time: float | None = setting(None, MOMENT)
 
 
 KINDS: dict[str, type[Video | Mesh | Html | Splats]] = {

@@ -6,10 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..cameras import Camera
-from ..scenes.geometry import unit
-from ..scenes.space import Space
-from ..scenes.tracks import Track
+from ..core.cameras import Camera
+from ..scenes.geometry.camera_paths import Track
+from ..scenes.geometry.poses import unit
+from ..scenes.geometry.spaces import Space
 
 LONGEST_SIDE = 640  # of a picture, unless a size is given
 

@@ -8,10 +8,10 @@ from jaxtyping import Bool, Float
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from ..cameras import Camera
+from ..core.cameras import Camera
 from ..errors import warn
 from ..runs.run import Run
-from ..scenes.geometry import Points, Vector, at_most, unit
+from ..scenes.geometry.poses import Points, Vector, at_most, unit
 from .depth import DepthMap, surface_points, survey
 
 MIDDLE = 0.8  # of a picture, as a share of each side
@@ -21,7 +21,8 @@ CELLS = 40  # along a side of the lattice in which points hang together
 ENOUGH = 50  # points
 MARGIN = 0.1  # around the subject, as a share of its longest side
 JOINED = 4.0  # in pixels' widths: neighbouring points that are nearer lie on one surface
-ALL, FILE_AXES = slice(None), np.eye(3)
+ALL = slice(None)
+FILE_AXES = np.eye(3)
 SIDES = tuple(f"{end} {axis}" for end in ("lowest", "highest") for axis in "xyz")
 
 
@@ -73,11 +74,13 @@ def main_parts(points: Points, weights: Float[np.ndarray, "n"]) -> Bool[np.ndarr
 def find_subject(run: Run, maps: list[DepthMap]) -> Subject:
     """People keep their subject near the middle of the frame as they walk around it. Where the
     cameras' axes meet says less: that may be on the wall behind it."""
-    space, points = run.scene.bounds, surface_points(maps)
+    space = run.scene.bounds
+    points = surface_points(maps)
     if space.has_surroundings and len(points):
         central = np.mean([in_frame(seen.camera, points, MIDDLE) for seen in maps], axis=0)
         near = (central >= CENTRAL_IN) & space.may_be_subject(space.points_to_unit(points))
-        points, weights = points[near], central[near] ** 2
+        points = points[near]
+        weights = central[near] ** 2
     if len(points) < ENOUGH:  # the run is still all fog, or the photos are of no one thing
         corners = space.from_unit(space.corners())
         return Subject(corners.mean(axis=0), corners, maps)
@@ -95,12 +98,15 @@ def warn_of_cuts(
     sides: Sequence[str] = SIDES,
 ) -> None:
     """Say where a surface runs on through a side of a box, given as by `Subject.box`."""
-    (low, high), crossings, kept = np.reshape(box, (2, 3)), np.zeros(6), 0
+    low, high = np.reshape(box, (2, 3))
+    crossings = np.zeros(6)
+    kept = 0
     for seen in maps:
         points = seen.points() @ axes
         reach = JOINED * seen.depth / seen.camera.focal[0]
         inside = ((points >= low) & (points <= high)).all(axis=-1)
-        beyond, kept = np.dstack([points < low, points > high]), kept + inside.sum()
+        beyond = np.dstack([points < low, points > high])
+        kept = kept + inside.sum()
         for here, there in (np.s_[:-1, 1:], np.s_[1:, :-1]):
             for a, b in (((here, ALL), (there, ALL)), ((ALL, here), (ALL, there))):
                 joined = np.linalg.norm(points[a] - points[b], axis=-1) < reach[a]

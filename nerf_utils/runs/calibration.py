@@ -14,28 +14,38 @@ from jaxtyping import Array, ArrayLike, Float, Int
 from scipy.linalg import orth
 from scipy.spatial.distance import cdist
 
-from ..cameras import Camera, rotate
-from ..scenes.space import Space
+from ..core.cameras import Camera, rotate
+from ..scenes.geometry.spaces import Space
 from ..settings.config import Config
 
 Corrections = dict[str, Array]  # "poses" of shape (views, 6), and "exposure" of (views, 3)
 NEAREST_SUBJECT = 2.0  # in the unit frame. Cameras that face forward sit at its origin
 
 
+def zero_corrections(config: Config, views: int) -> Corrections:
+    """Those that the settings ask for, as training begins."""
+    corrections = {}
+    if config.refine_poses:
+        corrections["poses"] = jnp.zeros((views, 6))
+    if config.refine_exposure:
+        corrections["exposure"] = jnp.zeros((views, 3))
+    return corrections
+
+
 class Calibration:
-    def __init__(self, config: Config, space: Space, cameras: Sequence[Camera]) -> None:
-        self.space, self.cameras, self.given = space, cameras, space.poses(cameras)
-        self.sizes = {"poses": 6} if config.refine_poses else {}
-        self.sizes |= {"exposure": 3} if config.refine_exposure else {}
+    """What the corrections mean, for the photos that a run trains on."""
+
+    def __init__(self, space: Space, cameras: Sequence[Camera]) -> None:
+        self.space = space
+        self.cameras = cameras
+        self.given = space.poses(cameras)
         self.positions = self.given[:, :3, 3]
         self.away = np.linalg.norm(self.positions, axis=-1, keepdims=True).clip(NEAREST_SUBJECT)
 
-    def start(self) -> Corrections:
-        return {name: jnp.zeros((len(self.cameras), size)) for name, size in self.sizes.items()}
-
     def whole_scene_moves(self) -> Float[np.ndarray, "views*6 7"]:
         """Turn, shift or scale the scene with all its cameras, and no photo changes."""
-        still, c = np.zeros_like(self.positions), self.positions
+        still = np.zeros_like(self.positions)
+        c = self.positions
         turns = [(still + axis, np.cross(axis, c)) for axis in np.eye(3)]
         shifts = [(still, still + axis) for axis in np.eye(3)]
         moves = [np.hstack([turn, by / self.away]) for turn, by in (*turns, *shifts, (still, c))]
@@ -66,7 +76,8 @@ class Calibration:
         """In the file's frame."""
         if "poses" not in corrections:
             return list(self.cameras)
-        unit, poses = np.asarray(self.poses(corrections), float), self.given.copy()
+        unit = np.asarray(self.poses(corrections), float)
+        poses = self.given.copy()
         poses[:, :3, :3] = self.space.axes @ unit[:, :, :3]
         poses[:, :3, 3] = self.space.from_unit(unit[:, :, 3])
         return [replace(c, world_from_camera=p) for c, p in zip(self.cameras, poses, strict=True)]

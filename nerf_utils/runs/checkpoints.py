@@ -18,15 +18,16 @@ import numpy as np
 from jaxtyping import PyTree
 
 from ..errors import NerfError, os_errors, warn
-from ..storage import UNFINISHED, remove_abandoned, unused_name, write_atomically
-from .history import Rows
-from .migrate import read_history, read_orbax
+from ..files.storage import UNFINISHED, remove_abandoned, unused_name, write_atomically
+from .history import Table
+from .migrate import read_orbax
 from .schedule import Anchor, Position
 
 FOLDER = "checkpoints"
 KEPT = 2
 ARRAYS = "arrays.npz"
-HISTORY = "history/rows"  # its name among the arrays
+ROWS = "history/rows"  # the history's names among the arrays
+COLUMNS = "history/columns"
 Arrays = dict[str, np.ndarray]
 # Our names for what optimizers remember, by Optax's names. Its nesting isn't stored: it may change.
 SLOTS = {
@@ -42,13 +43,8 @@ SLOTS = {
 class Checkpoint:
     arrays: Arrays
     position: Position
-    history: Rows | None = None  # formats 1 and 2 have it only in history.csv
+    history: Table | None = None  # formats 1 and 2 have it only in history.csv
     is_partial: bool = False  # made for a model that has grown: what it lacks starts afresh
-
-    def rows(self, folder: Path, columns: list[str]) -> Rows:
-        if self.history is None:
-            return read_history(folder, columns, self.position.step)
-        return self.history
 
 
 def array_name(path: jax.tree_util.KeyPath) -> str:
@@ -103,7 +99,8 @@ def write_arrays(path: Path, checkpoint: Checkpoint) -> None:
         for name, array in checkpoint.arrays.items()
     }
     if checkpoint.history is not None:
-        arrays[HISTORY] = checkpoint.history
+        arrays[COLUMNS] = np.array(checkpoint.history.columns)
+        arrays[ROWS] = checkpoint.history.rows
     with open(path, "wb") as file:
         np.savez(file, **arrays)  # type: ignore[arg-type]
         file.flush()
@@ -150,7 +147,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
         return Checkpoint(read_orbax(path / "arrays"), at)
     with np.load(path / ARRAYS) as file:
         arrays = dict(file)
-    return Checkpoint(arrays, at, arrays.pop(HISTORY, None))
+    history = Table(arrays.pop(COLUMNS).tolist(), arrays.pop(ROWS)) if ROWS in arrays else None
+    return Checkpoint(arrays, at, history)
 
 
 def latest_checkpoint(folder: Path) -> Checkpoint | None:

@@ -2,17 +2,23 @@
 
 import re
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
 
 from ..errors import warn
-from ..storage import unused_name, write_atomically
+from ..files.storage import unused_name, write_atomically
 
 FILE = "history.csv"
 History = dict[str, Float[np.ndarray, "steps"]]
 Rows = Float[np.ndarray, "steps columns"]
 REQUIRED = 4  # the first columns. Format 1 had none for the losses, which are then left blank
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    rows: Rows
 
 
 def as_history(names: list[str], rows: Rows) -> History:

@@ -8,8 +8,8 @@ from pathlib import Path
 import filelock
 
 from ..errors import NerfError
-from ..ownership import LEDGER
-from ..storage import LOCK, UNFINISHED
+from ..files.ownership import LEDGER
+from ..files.storage import LOCK, UNFINISHED
 
 # What operating systems and Jupyter leave, and what `rm *` leaves of ours, in an empty folder.
 LITTER = {".DS_Store", "Thumbs.db", "desktop.ini", ".ipynb_checkpoints", LEDGER}

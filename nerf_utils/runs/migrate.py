@@ -1,7 +1,9 @@
 """Reads what earlier formats stored, as the present one would have. docs/runs.md lists them."""
 
 import csv
+import hashlib
 import shutil
+from itertools import combinations
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -10,42 +12,92 @@ import jax
 import numpy as np
 
 from ..errors import warn
-from .history import FILE, REQUIRED, Rows
+from ..scenes.scene import held_out
+from ..settings.config import BUDGET, MACHINE
+from .history import FILE, REQUIRED, Rows, Table
 
-INDEX, OWN_PART = "manifest.ocdbt", "ocdbt.process_0"  # in a folder of Orbax's
+INDEX = "manifest.ocdbt"  # in a folder of Orbax's
+OWN_PART = "ocdbt.process_0"
+RENAMED = {"reach": "position_scale", "pull": "accumulated_gradient"}  # of the splats' arrays
+# Of the settings: those that format 1 lacks, and those that it chose unless they were given.
+SINCE_FORMAT_1 = (
+    *("skip_empty", "loss_weights", "splats", "harmonics"),
+    *("refine_poses", "refine_exposure", "point_depth"),
+)
+SIZES = (
+    *("rays_per_step", "samples", "resolution"),
+    *("density_rank", "color_rank", "smoothness", "compactness"),
+)
+
+
+def migrated(content: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """The content of a run.json, in the present format."""
+    if content["format"] <= 1:
+        content = from_format_1(content)
+    if content["format"] <= 2:
+        content = from_format_2(content, folder)
+    return content
 
 
 def from_format_1(content: dict[str, Any]) -> dict[str, Any]:
     """Nothing was refined then, and a user's field was always sampled evenly."""
     config = content["config"] | {"refine_poses": False, "refine_exposure": False, "point_depth": 0}
-    config |= {"skip_empty": False} if content["model"] else {}
+    if content["model"]:
+        config["skip_empty"] = False
     return content | {"config": config, "losses": {}, "given": []}
 
 
-def from_format_2(content: dict[str, Any]) -> dict[str, Any]:
+def from_format_2(content: dict[str, Any], folder: Path) -> dict[str, Any]:
     """A loss was known only by its mean on made-up rays, and a model by its checkpoints."""
-    means = {name: float(mean) for name, mean in dict(content["losses"]).items()}
     programs = {
-        f"loss {name}": {"traced": "", "traced_with": "", "results": [[mean]]}
-        for name, mean in means.items()
+        f"loss {name}": {"traced": "", "traced_with": "", "results": [[float(mean)]]}
+        for name, mean in dict(content["losses"]).items()
     }
-    old_format = 1 if content["scene"].get("as_released", True) else 2
+    began_in_format_1 = content["scene"].get("as_released", True)
+    scene = content["scene"] | {
+        "cameras": [camera | {"time": None} for camera in content["scene"]["cameras"]],
+        "names": [],
+        # Format 2 fell back on the plain reading if a mask was damaged, and didn't record that.
+        "plain_reading": True if began_in_format_1 else None,
+    }
+    config = {name: value for name, value in content["config"].items() if name not in MACHINE}
+    chosen = {*content["given"], *BUDGET}
+    job = {name: value for name, value in config.items() if name in chosen or value is None}
     return content | {
-        "scene": content["scene"] | {"old_format": old_format},
-        "losses": {name: f"{mean:.3g}" for name, mean in means.items()},
+        "scene": scene,
+        "job": job if content["given"] else job_of_format_1(content, config, folder),
+        "trained": None,
+        "method": None,
+        "regularizers": [],
         "programs": programs,
         "earlier_sizes": [],
         "started_from": None,
     }
 
 
-def migrated(content: dict[str, Any]) -> dict[str, Any]:
-    """The content of a run.json, in the present format."""
-    if content["format"] <= 1:
-        content = from_format_1(content)
-    if content["format"] <= 2:
-        content = from_format_2(content)
-    return content
+def job_of_format_1(
+    content: dict[str, Any], config: dict[str, Any], folder: Path
+) -> dict[str, Any]:
+    """It didn't say which sizes were asked for and which were chosen for the user. But a job's
+    folder was named by a hash of the settings as they were asked for, so try each possibility."""
+    stored = {
+        name: tuple(value) if isinstance(value, list) else value
+        for name, value in config.items()
+        if name not in SINCE_FORMAT_1
+    }
+    for count in range(len(SIZES) + 1):
+        for automatic in combinations(SIZES, count):
+            asked = stored | dict.fromkeys(automatic)
+            text = repr((asked, content["scene"]["fingerprint"], content["model"]))
+            if folder.name.endswith(hashlib.sha256(text.encode()).hexdigest()[:8]):
+                return asked
+    return stored
+
+
+def trained_views(cameras: int, arrays: dict[str, np.ndarray]) -> tuple[int, ...]:
+    """Formats 1 and 2 show that views were held out only by keeping no errors for them."""
+    kept_back = held_out(cameras) if len(arrays["errors"]) < cameras else ()
+    return tuple(index for index in range(cameras) if index not in kept_back)
 
 
 def read_orbax(path: Path) -> dict[str, np.ndarray]:
@@ -62,12 +114,15 @@ def read_orbax(path: Path) -> dict[str, np.ndarray]:
         if not (copy / INDEX).exists():  # format 1 left it out under such a path
             shutil.copytree(path / OWN_PART, copy, dirs_exist_ok=True)
         with ocp.Checkpointer(handler, multiprocessing_options=alone) as orbax:
-            return {name: np.asarray(array) for name, array in orbax.restore(copy).items()}
+            stored = orbax.restore(copy)
+    arrays = {RENAMED.get(name, name): np.asarray(array) for name, array in stored.items()}
+    return arrays | {"view_errors": np.zeros((len(arrays["errors"]), 2), np.float32)}
 
 
 def parse_history(text: str, names: list[str], last_step: int) -> Rows:
     """The named columns, up to a step. A crash may have left later rows, and half of one."""
-    lines, needed = text.splitlines(), names[:REQUIRED]
+    lines = text.splitlines()
+    needed = names[:REQUIRED]
     for delimiter in ",;\t":
         table = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter)]
         headers = [at for at, row in enumerate(table) if set(needed) <= set(map(str.lower, row))]
@@ -94,7 +149,7 @@ def parse_history(text: str, names: list[str], last_step: int) -> Rows:
     return np.array([rows[step] for step in sorted(rows)]).reshape(-1, len(names))
 
 
-def read_history(folder: Path, names: list[str], last_step: int) -> Rows:
+def read_history(folder: Path, names: list[str], last_step: int) -> Table:
     """Formats 1 and 2 had it only in history.csv, which may have been through a spreadsheet.
 
     If that can't be read there are no rows, and a warning.
@@ -103,8 +158,8 @@ def read_history(folder: Path, names: list[str], last_step: int) -> Rows:
     try:
         if last_step and path.exists():  # the numbers are ASCII, whatever else has been added
             text = path.read_text(encoding="utf-8-sig", errors="replace")
-            return parse_history(text, names, last_step)
+            return Table(names, parse_history(text, names, last_step))
     except (OSError, ValueError, csv.Error) as error:
         reason = getattr(error, "strerror", None) or str(error)[:200]
         warn(f"Can't read {path} ({reason}), so the history up to step {last_step} is left out")
-    return np.empty((0, len(names)))
+    return Table(names, np.empty((0, len(names))))

@@ -12,19 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..cameras import Camera
+from ..core.cameras import Camera
+from ..core.lenses import Lens
 from ..errors import NerfError, os_errors
-from ..lenses import Lens
+from ..files.storage import write_atomically
+from ..scenes.geometry.spaces import SPACES, Space
 from ..scenes.scene import SceneRecord
-from ..scenes.space import SPACES
 from ..settings.config import Config
-from ..storage import write_atomically
 from .migrate import migrated
 from .programs import Program
 
 FORMAT = 3
 FILE = "run.json"
-MODEL_PARTS = ("name", "attributes", "source")
 
 
 class Sizes(NamedTuple):
@@ -38,12 +37,20 @@ class Sizes(NamedTuple):
 class Record:
     config: Config  # with the sizes that were chosen automatically filled in
     scene: SceneRecord
-    # The learner's own model and losses, as they were first described. These name a job's folder.
-    model: dict[str, str] | None
-    losses: dict[str, str]
-    given: tuple[str, ...]  # the settings that they chose
-    # And as they are recognised: "model", and "loss NAME" for each loss.
+    given: tuple[str, ...] = ()  # the settings that the user chose
+    job: dict[str, Any] = field(
+        default_factory=dict
+    )  # `job_settings`, as they were first asked for
+    trained: tuple[int, ...] | None = None  # which of `scene.cameras` it trains on
+
+    # The user's own code, which the folder doesn't hold.
+    model: dict[str, str] | None = None
+    method: dict[str, Any] | None = None
+    losses: tuple[str, ...] = ()
+    regularizers: tuple[str, ...] = ()
+    # How each is recognised: "model", "method", "loss NAME" and "regularizer NAME".
     programs: dict[str, Program] = field(default_factory=dict)
+
     earlier_sizes: tuple[Sizes, ...] = ()
     started_from: str | None = None  # the name of another run
 
@@ -58,7 +65,9 @@ def relative_source(source: str, folder: Path) -> str:
     """The way from a run to its scene. Runs get shared, so it doesn't spell out the user's home."""
     if not os.path.isabs(source):  # a name such as toy
         return source
-    scene, run, home = Path(source).resolve(), folder.resolve(), Path.home().resolve()
+    scene = Path(source).resolve()
+    run = folder.resolve()
+    home = Path.home().resolve()
     if scene.is_relative_to(home) and not run.is_relative_to(home):
         return f"~/{scene.relative_to(home).as_posix()}"
     if scene.anchor != run.anchor:  # on Windows there is no way from one drive to another
@@ -93,7 +102,7 @@ def read_record(folder: Path) -> Record:
     try:
         content = json.loads(data)
         if content["format"] <= FORMAT:
-            return record_from_json(migrated(content), folder)
+            return record_from_json(migrated(content, folder), folder)
     except (NerfError, ValueError, TypeError, LookupError, OverflowError, RecursionError) as error:
         raise NerfError(f"{path} is damaged: {error!r}") from error
     raise NerfError(
@@ -113,43 +122,71 @@ def records_in(parent: Path) -> dict[Path, Record]:
 
 def record_from_json(content: dict[str, Any], folder: Path) -> Record:
     scene = scene_from_json(content["scene"])
+    job = Config(**content["job"])  # which gives each setting its type
     return Record(
         config=Config(**content["config"]),
         scene=replace(scene, source=absolute_source(scene.source, folder)),
-        model=content["model"] and {key: content["model"][key] for key in MODEL_PARTS},
-        losses=dict(content["losses"]),
         given=tuple(map(str, content["given"])),
+        job={name: getattr(job, name) for name in content["job"]},
+        trained=content["trained"] and tuple(map(int, content["trained"])),
+        model=content["model"] and {key: content["model"][key] for key in ("name", "attributes")},
+        method=content["method"] and {key: content["method"][key] for key in ("name", "is_needed")},
+        losses=tuple(map(str, content["losses"])),
+        regularizers=tuple(map(str, content["regularizers"])),
         programs={name: Program(**each) for name, each in dict(content["programs"]).items()},
         earlier_sizes=tuple(Sizes(**each) for each in content["earlier_sizes"]),
         started_from=content["started_from"],
     )
 
 
+def finite(values: Any, *shape: int) -> np.ndarray:
+    array = np.array(values, np.float64).reshape(shape)
+    if not np.isfinite(array).all():
+        raise ValueError(f"{values} is not finite")
+    return array
+
+
+def floats(values: Any, count: int) -> Any:
+    return tuple(finite(values, count).tolist())
+
+
+def camera_from_json(camera: dict[str, Any]) -> Camera:
+    lens = None
+    if terms := camera["lens"]:
+        lens = Lens(*floats(terms, len(terms)))._replace(fisheye=bool(terms[6]))
+    return Camera(
+        finite(camera["world_from_camera"], 4, 4),
+        width=int(camera["width"]),
+        height=int(camera["height"]),
+        focal=floats(camera["focal"], 2),
+        center=floats(camera["center"], 2),
+        lens=lens,
+        time=None if camera["time"] is None else float(camera["time"]),
+    )
+
+
+def space_from_json(bounds: dict[str, Any]) -> Space:
+    if bounds["kind"] not in SPACES:
+        raise ValueError(f"unknown kind of bounds: {bounds['kind']}")
+    if not 0 < float(bounds["radius"]) < np.inf:
+        raise ValueError(f"the radius is {bounds['radius']}")
+    return SPACES[bounds["kind"]](
+        center=finite(bounds["center"], 3),
+        axes=finite(bounds["axes"], 3, 3),
+        radius=float(bounds["radius"]),
+        extent=floats(bounds["extent"], 3),
+    )
+
+
 def scene_from_json(scene: dict[str, Any]) -> SceneRecord:
-    def numbers(values: Any, *shape: int) -> Any:
-        array = np.array(values, np.float64).reshape(shape)
-        if not np.isfinite(array).all():
-            raise ValueError(f"{values} is not finite")
-        return array
-
-    def few(values: Any, count: int) -> Any:
-        return tuple(numbers(values, count).tolist())
-
-    def camera(c: dict[str, Any]) -> Camera:
-        pose, size = numbers(c["world_from_camera"], 4, 4), (int(c["width"]), int(c["height"]))
-        terms = c["lens"] and few(c["lens"], max(len(c["lens"]), 7))  # format 1 has only seven
-        lens = terms and Lens(*terms)._replace(fisheye=bool(terms[6]))
-        return Camera(pose, *size, few(c["focal"], 2), few(c["center"], 2), lens)
-
-    b = scene["bounds"]
-    if b["kind"] not in SPACES:
-        raise ValueError(f"unknown kind of bounds: {b['kind']}")
-    if not 0 < float(b["radius"]) < np.inf:
-        raise ValueError(f"the radius is {b['radius']}")
-    frame = numbers(b["center"], 3), numbers(b["axes"], 3, 3), float(b["radius"])
-    bounds = SPACES[b["kind"]](*frame, few(b["extent"], 3))
-    cameras = tuple(map(camera, scene["cameras"]))
-    name, source, fingerprint = (str(scene[key]) for key in ("name", "source", "fingerprint"))
-    downscale, background = int(scene["downscale"]), few(scene["background"], 3)
-    old = scene["old_format"]
-    return SceneRecord(name, source, downscale, fingerprint, background, bounds, cameras, old)
+    return SceneRecord(
+        name=str(scene["name"]),
+        source=str(scene["source"]),
+        downscale=int(scene["downscale"]),
+        fingerprint=str(scene["fingerprint"]),
+        background=floats(scene["background"], 3),
+        bounds=space_from_json(scene["bounds"]),
+        cameras=tuple(map(camera_from_json, scene["cameras"])),
+        names=tuple(map(str, scene["names"])),
+        plain_reading=scene["plain_reading"],
+    )

@@ -4,120 +4,61 @@ import copy
 import os
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import flax.linen as nn
 import jax
 import numpy as np
 from jaxtyping import ArrayLike, Float
 
-from ..cameras import Camera
+from ..core.cameras import Camera
+from ..core.rendering import Rendered
 from ..errors import NerfError
-from ..methods.base import Variables
+from ..files.storage import full_path
+from ..methods.base import Method
 from ..methods.choice import make_method
 from ..methods.custom.checking import (
     Model,
-    answers_alike,
-    changed_model,
+    OwnMethod,
+    checked_method,
     checked_model,
+    describe_method,
     describe_model,
 )
-from ..rendering import Rendered
-from ..scenes.scene import View, held_out
-from ..storage import full_path
-from .calibration import Calibration
+from ..scenes.scene import View
+from ..settings.values import convert
+from .calibration import zero_corrections
 from .checkpoints import Checkpoint, latest_checkpoint, unflatten
 from .history import as_history
+from .migrate import read_history, trained_views
+from .probe import PROBE, answers_alike
 from .record import Record, read_record
-from .renderer import Renderer, camera_of
-from .resuming import model_difference
+from .resuming import code_difference, edited_code
+from .trained import TrainedModel
 
 
 class Run:
     """One checkpoint of a run. It never changes: training further gives a new Run."""
 
-    def __init__(
-        self, path: Path, record: Record, checkpoint: Checkpoint, module: nn.Module | None
-    ) -> None:
-        record = record.at(checkpoint.position.step)
-        at, method = checkpoint.position, make_method(record.config, record.scene, module)
-        self.path, self.config, self.scene = path, record.config, record.scene
-        self.step, self.seconds, self.device = at.step, at.seconds, at.device
-        like = {"variables": jax.eval_shape(method.init, jax.random.key(0))}
-        try:
-            variables = unflatten(checkpoint.arrays, like)["variables"]
-        except NerfError:
-            if module is not None:  # other shapes, so another model
-                raise changed_model(path, module) from None
-            raise
-        if module is not None and not answers_alike(module, variables, checkpoint.arrays):
-            raise changed_model(path, module)
-
-        names = method.columns(record.losses)
-        self.history = as_history(names, checkpoint.rows(path, names))  # an array for each name
-        # How many views it trained on: fewer than its cameras, if some were held out.
-        self._views = len(checkpoint.arrays.get("errors", record.scene.cameras))
-        cameras = record.scene.cameras
-        kept_back = held_out(len(cameras)) if self._views < len(cameras) else ()
-        self._trained = [index for index in range(len(cameras)) if index not in kept_back]
-        trained = [cameras[index] for index in self._trained]
-        self._calibration = Calibration(self.config, self.scene.bounds, trained)
-        like = {"corrections": jax.eval_shape(self._calibration.start)}
-        self._corrections = unflatten(checkpoint.arrays, like)["corrections"]
-        self._method, self._variables = method, jax.device_put(variables, jax.local_devices()[0])
-        self._renderer = Renderer(method)
+    def __init__(self, path: Path, record: Record, checkpoint: Checkpoint, method: Method) -> None:
+        self.path = path
+        self.config = record.config
+        self.scene = record.scene
+        self.step = checkpoint.position.step
+        self.seconds = checkpoint.position.seconds
+        self.device = checkpoint.position.device
+        self.model = restored_model(path, record, checkpoint, method)
+        history = checkpoint.history or read_history(path, method.columns(record.losses), self.step)
+        self.history = as_history(*history)
 
     @property
     def params(self) -> dict[str, Any]:
-        return jax.tree.map(lambda array: array, self._variables["params"])  # in new dictionaries
+        return jax.tree.map(lambda array: array, self.model.variables["params"])  # in new dicts
 
-    @cached_property
+    @property
     def cameras(self) -> tuple[Camera, ...]:
         """The training cameras as refined, in the order of `scene.train`."""
-        refined = self._calibration.refined_cameras(self._corrections)
-        found = dict(zip(self._trained, refined, strict=True))
-        return tuple(found.get(index, camera) for index, camera in enumerate(self.scene.cameras))
-
-    def _as_taken(self, view: Camera | View) -> tuple[Camera, Float[ArrayLike, "3"] | None]:
-        """The camera to render from, and the gain of its colours."""
-        camera = camera_of(view)
-        poses = [trained.world_from_camera for trained in self._calibration.cameras]
-        # The last bits of a converted pose differ between machines.
-        alike = np.isclose(poses, camera.world_from_camera, rtol=1e-12, atol=1e-12)
-        same = np.flatnonzero(alike.all(axis=(1, 2)))
-        is_trained = isinstance(view, View) and len(same) == 1
-        if is_trained:
-            refined = self.cameras[self._trained[same[0]]]
-            camera = replace(camera, world_from_camera=refined.world_from_camera)
-        if "exposure" not in self._corrections:
-            return camera, None
-        gains = self._calibration.log_gains(self._corrections)
-        if is_trained:
-            return camera, np.exp(gains[same[0]])
-        return camera, self._calibration.gain_near(gains, camera)
-
-    @cached_property
-    def _baked(self) -> Variables:
-        # Made from parameters that can't change, and never stored, so it can't go stale.
-        bake, memory = self._renderer.bake, self._renderer.memory
-        baked = jax.tree.leaves(jax.eval_shape(bake, self._variables))
-        fits = sum(array.size * array.dtype.itemsize for array in baked) <= memory / 2
-        return bake(self._variables) if fits else self._variables
-
-    def _cropped(self, box: Sequence[float] | None) -> "Run":
-        """The same run, in whose pictures all is empty outside a box of the file's frame."""
-        if box is None:
-            return self
-        run = copy.copy(self)
-        run._baked, run.scene = (
-            self._baked,
-            replace(self.scene, bounds=self.scene.bounds.cropped(box)),
-        )
-        run._method = make_method(self.config, run.scene, self._method.module)
-        run._renderer = Renderer(run._method)
-        return run
+        return self.model.cameras
 
     def render(self, camera: Camera | View, *, baked: bool = True) -> Rendered:
         """What a camera sees, as NumPy arrays: over the scene's background, in the file's units.
@@ -126,8 +67,7 @@ class Run:
         any camera, is drawn as it stands, with the exposure of the training photos near it.
         `baked=False` leaves out the model's constants. It gives the same picture, more slowly.
         """
-        variables = self._baked if baked else self._variables
-        return self._renderer.render(variables, *self._as_taken(camera))
+        return self.model.render(camera, baked)
 
     def field(
         self, points: Float[ArrayLike, "*n 3"], directions: Float[ArrayLike, "*n 3"]
@@ -136,28 +76,95 @@ class Run:
 
         It works under `jax.jit` and `jax.grad`. Outside them, it gives NumPy arrays.
         """
-        return self._renderer.field(self._variables, points, directions)
+        model = self.model
+        inputs = model.method.inputs_at(time=model.time)
+        return model.renderer.field(model.variables, inputs, points, directions)
+
+    def cropped(self, box: Sequence[float] | None) -> "Run":
+        """The same run, in whose pictures all is empty outside a box of the file's frame."""
+        if box is None:
+            return self
+        run = copy.copy(self)
+        run.scene = replace(self.scene, bounds=self.scene.bounds.cropped(box))
+        method = self.model.method
+        run.model = replace(self.model, method=type(method)(self.config, run.scene, method.module))
+        return run
+
+    def at_time(self, time: float) -> "Run":
+        """The same run, stopped at one moment: for its pictures, its field and its exports."""
+        if "time" not in self.model.method.inputs:
+            raise NerfError(f"The model of {self.path} takes no time, so it never moves")
+        run = copy.copy(self)
+        run.model = replace(self.model, time=convert("time", time, float))
+        return run
 
     def __repr__(self) -> str:
         return f"<Run of {self.config.preset_name} on {self.scene.name}, at step {self.step}>"
 
 
-def load_run(path: str | os.PathLike[str], model: Model | None = None) -> Run:
-    """Open a run at its newest checkpoint. One that trained your own `model` needs it again."""
+def restored_model(
+    path: Path, record: Record, checkpoint: Checkpoint, method: Method
+) -> TrainedModel:
+    """The user's own code is refused, unless it fits the checkpoint and answers as it did."""
+    arrays = checkpoint.arrays
+    views = record.trained or trained_views(len(record.scene.cameras), arrays)
+    like = {
+        "variables": jax.eval_shape(method.init, jax.random.key(0)),
+        "corrections": zero_corrections(record.config, len(views)),
+        "view_errors": np.zeros((len(views), 2), np.float32),
+    }
+    own = record.model or record.method or {}
+    what = edited_code("model" if record.model else "method", own.get("name", ""))
+    changed = NerfError(
+        f"{path} holds a different run: {what}. Change that back, or train in another folder"
+    )
+    try:
+        stored = unflatten(arrays, like)
+    except NerfError as error:
+        raise changed if own else error from None
+
+    variables = jax.device_put(stored["variables"], jax.local_devices()[0])
+    model = TrainedModel(method, variables, views, stored["corrections"], stored["view_errors"])
+    if PROBE in arrays and not answers_alike(model.renderer, variables, arrays[PROBE]):
+        raise changed
+    return model
+
+
+def load_run(
+    path: str | os.PathLike[str], model: Model | None = None, method: OwnMethod | None = None
+) -> Run:
+    """Open a run at its newest checkpoint.
+
+    One that trained your own `model` needs it again. So does one of your own `method`, unless that
+    changed only how splats are trained.
+    """
     folder = full_path("The run", path)
     record = read_record(folder)
     if record.model and model is None:
-        name = record.model["name"]
-        raise NerfError(
-            f"{folder} trained your own model, and a run folder holds no code. "
-            f'Give it again: model="FILE.py:{name}", or --model FILE.py:{name}'
-        )
+        raise missing_code(folder, "model", record.model["name"])
+    if record.method and record.method["is_needed"] and method is None:
+        raise missing_code(folder, "method", record.method["name"])
+
     module = None if model is None else checked_model(model)
-    if difference := model_difference(record.model, describe_model(module)):
+    own = None if method is None else checked_method(method)
+    if difference := code_difference("model", record.model, describe_model(module)):
         raise NerfError(f"{folder} can't be opened with this model: {difference}")
+    if own and (difference := code_difference("method", record.method, describe_method(own))):
+        raise NerfError(f"{folder} can't be opened with this method: {difference}")
+
     if (checkpoint := latest_checkpoint(folder)) is None:
         raise NerfError(f"{folder} has no checkpoint yet. Train it first")
-    return Run(folder, record, checkpoint, module)
+    record = record.at(checkpoint.position.step)
+    return Run(
+        folder, record, checkpoint, make_method(record.config, record.scene, module, own=own)
+    )
+
+
+def missing_code(folder: Path, kind: str, name: str) -> NerfError:
+    return NerfError(
+        f"{folder} trained your own {kind}, and a run folder holds no code. "
+        f'Give it again: {kind}="FILE.py:{name}", or --{kind} FILE.py:{name}'
+    )
 
 
 def as_run(run: Run | str | os.PathLike[str]) -> Run:

@@ -39,9 +39,11 @@ def anchored(position: Position, config: Config) -> Position:
 
 def progress_at(anchor: Anchor, config: Config, step: int, seconds: float) -> float:
     if config.steps is not None:
-        done, whole = float(step - anchor.step), float(config.steps - anchor.step)
+        done = float(step - anchor.step)
+        whole = float(config.steps - anchor.step)
     else:
-        done, whole = seconds - anchor.seconds, (config.seconds or 0) - anchor.seconds
+        done = seconds - anchor.seconds
+        whole = (config.seconds or 0) - anchor.seconds
     return anchor.progress + (1 - anchor.progress) * (min(done / whole, 1) if whole > 0 else 1)
 
 

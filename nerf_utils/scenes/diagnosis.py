@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .files import some
-from .geometry import depths, focus, poses_of, spread
+from .geometry.poses import depths, focus, poses_of, spread
+from .readers.files import some
 from .scene import View
 
 FAINT = 4  # levels between the darkest and the brightest pixel of a blank picture

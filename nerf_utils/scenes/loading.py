@@ -4,24 +4,29 @@ import os
 import warnings
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
-from ..bundled import bundled
-from ..errors import NerfError, NerfWarning, whole
-from ..lenses import Lens
-from ..storage import full_path
-from . import limits
-from .bounds import find_bounds
+from ..core.lenses import Lens
+from ..errors import NerfError, NerfWarning, warn, whole
+from ..files.bundled import bundled
+from ..files.storage import full_path
 from .diagnosis import diagnose
-from .files import some
-from .hull import plain_background
-from .images import (
+from .geometry.bounds import find_bounds
+from .geometry.hull import plain_background
+from .geometry.upright import upright
+from .readers import limits
+from .readers.archives import unpack
+from .readers.downloads import DOWNLOADS, download
+from .readers.files import some
+from .readers.formats import read_listing, scenes_in
+from .readers.images import (
     Header,
     Size,
     in_srgb,
@@ -32,12 +37,8 @@ from .images import (
     same_shape,
     to_srgb,
 )
-from .readers.archives import unpack
-from .readers.downloads import DOWNLOADS, download
-from .readers.formats import read_listing, scenes_in
 from .readers.listing import LARGEST_NUMBER, Frame, Listing
-from .scene import Points, Scene, View
-from .upright import upright
+from .scene import Points, Scene, SceneRecord, View
 
 BUNDLED = ("toy", "room")
 HOLD_OUT_EVERY = 8
@@ -58,17 +59,53 @@ def load_scene(source: str | os.PathLike[str], downscale: int | None = None) -> 
     return scene
 
 
-def read_scene(source: str, downscale: int | None, as_released: bool = False) -> Scene:
-    """With `as_released`, the views are those that the first release found there."""
+def read_scene(source: str, downscale: int | None, plain: bool = False) -> Scene:
+    """A `plain` reading has no masks but those that the file names, no colour profiles, no HEIC
+    files and no rational lens, and takes LLFF's poses before COLMAP's."""
     try:
         path, known_name = locate(source)
         with unpacked(path) as folder, warnings.catch_warnings():
             warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
             warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of damaged EXIF
-            scene = assemble(path, read_listing(folder, as_released), downscale, as_released)
+            scene = assemble(path, read_listing(folder, plain), downscale, plain)
     except OSError as error:
         raise NerfError(f"Can't read the scene {source}: {error}") from error
     return replace(scene, name=known_name, source=known_name) if known_name else scene
+
+
+def load_as_trained(
+    source: Scene | str | os.PathLike[str], record: SceneRecord, downscale: int | None
+) -> Scene:
+    """A scene as a stored run read it, which may have been with a plain reading."""
+    if record.plain_reading is not False and (plain := plain_twin(source, record, downscale)):
+        warn(
+            f"An earlier release began this run, so {plain.name} is used as that release read it: "
+            f"as {plain.format}, without the masks, lens or colours that are now found in it. To "
+            "use those, train into a new folder"
+        )
+        return plain
+    return source if isinstance(source, Scene) else load_scene(source, downscale)
+
+
+def plain_twin(
+    source: Scene | str | os.PathLike[str], record: SceneRecord, downscale: int | None
+) -> Scene | None:
+    """The plain reading of a scene's files, if a run has its views and not the usual reading's."""
+    if isinstance(source, Scene) and source.fingerprint == record.fingerprint:
+        return None
+    path = source.source if isinstance(source, Scene) else os.fspath(source)
+    with suppress(NerfError):
+        usual = read_scene(path, record.downscale)
+        # A program may have edited the views since it loaded them, which is a real change.
+        is_loaded = isinstance(source, Scene) and source.downscale == record.downscale
+        is_edited = is_loaded and source.fingerprint != usual.fingerprint  # type: ignore[union-attr]
+        if is_edited or usual.fingerprint == record.fingerprint:
+            return None
+    with suppress(NerfError):
+        if read_scene(path, record.downscale, plain=True).fingerprint == record.fingerprint:
+            wanted = source.downscale if isinstance(source, Scene) else downscale
+            return read_scene(path, wanted or record.downscale, plain=True)
+    return None
 
 
 def locate(source: str) -> tuple[Path, str | None]:
@@ -98,7 +135,7 @@ def unpacked(path: Path) -> Iterator[Path]:
             raise NerfError(str(error).replace(folder, str(path))) from error
 
 
-def assemble(path: Path, listing: Listing, downscale: int | None, as_released: bool) -> Scene:
+def assemble(path: Path, listing: Listing, downscale: int | None, plain: bool) -> Scene:
     limits.check(path, len(listing.frames), limits.VIEWS, "views")
     frames = with_test_views(path, listing.frames)
     if any(frame.camera.lens for frame in frames):  # a batch of rays mixes all the cameras
@@ -115,13 +152,10 @@ def assemble(path: Path, listing: Listing, downscale: int | None, as_released: b
     pixels = sum(width * height for width, height in sizes)
     limits.check(f"At downscale {downscale}, {path}", pixels, limits.PIXELS_PER_SCENE, "pixels")
 
-    profiles = [None if as_released else header.profile for header in headers.values()]
+    profiles = [None if plain else header.profile for header in headers.values()]
     # A grey picture's profile has no colours to correct.
-    if odd := [
-        f.name
-        for f, p in zip(frames, profiles, strict=True)
-        if p and p[16:20] != b"GRAY" and not to_srgb(p)
-    ]:
+    is_odd = [bool(icc) and icc[16:20] != b"GRAY" and not to_srgb(icc) for icc in profiles]  # type: ignore[index]
+    if odd := [frame.name for frame in compress(frames, is_odd)]:
         notes.append(
             f"These pictures' colour profiles can't be used, so they are read as sRGB: {some(odd)}."
         )
@@ -134,7 +168,7 @@ def assemble(path: Path, listing: Listing, downscale: int | None, as_released: b
     if all(view.mask is not None and not view.mask.any() for view in train):
         raise NerfError(f"The masks in {path} leave no pixel to train on. Black means ignore.")
 
-    plain = listing.background or plain_background(train)
+    backdrop = listing.background or plain_background(train)
     turns = [header.turns for frame, header in headers.items() if frame.split == "train"]
     positions = listing.points.positions if listing.points else None
     points = training_points(listing.points, frames) if listing.points else None
@@ -149,8 +183,8 @@ def assemble(path: Path, listing: Listing, downscale: int | None, as_released: b
         train=train,
         val=val,
         test=test,
-        background=plain or WHITE,
-        bounds=find_bounds(upright(train, turns), plain, positions, listing.nearest),
+        background=backdrop or WHITE,
+        bounds=find_bounds(upright(train, turns), backdrop, positions, listing.nearest),
         notes=(*listing.notes, *notes, *diagnose(train)),
         points=points,
     )
@@ -158,7 +192,8 @@ def assemble(path: Path, listing: Listing, downscale: int | None, as_released: b
 
 def training_points(points: Points, frames: list[Frame]) -> Points | None:
     """The points that training may use: a point's place is known once two views have seen it."""
-    kept, seen = np.all(np.abs(points.positions) < LARGEST_NUMBER, axis=-1), points.seen
+    kept = np.all(np.abs(points.positions) < LARGEST_NUMBER, axis=-1)
+    seen = points.seen
     if seen is not None:
         trains = np.array([frame.split == "train" for frame in frames] + [False])  # -1 doesn't
         point, frame = seen[trains[seen[:, 1]]].T
@@ -211,7 +246,8 @@ def choose_downscale(stored: list[Size], shrunk: int, asked: int | None) -> tupl
         return shrunk, [f"The largest images are in images_{shrunk}, so downscale is {shrunk}."]
     if asked is not None:
         return max(int(asked), shrunk), []
-    long_side, pixels = max(map(max, stored)), sum(width * height for width, height in stored)
+    long_side = max(map(max, stored))
+    pixels = sum(width * height for width, height in stored)
     factor = -(-long_side // limits.DEFAULT_LONG_SIDE)
     while pixels > factor**2 * limits.DEFAULT_PIXELS_PER_SCENE:
         factor += 1

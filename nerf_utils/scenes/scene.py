@@ -2,14 +2,14 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 from jaxtyping import Bool, Float, Int, UInt8
 
-from ..cameras import Camera
-from .space import Space
+from ..core.cameras import Camera
+from .geometry.spaces import Space
 
 Color = tuple[float, float, float]
 HOLDOUT_EVERY = 8
@@ -26,6 +26,14 @@ class View:
     mask: Bool[np.ndarray, "height width"] | None = field(default=None, repr=False)
     # The true distance along each ray, where the scene has it: 0 where the ray meets nothing.
     depth: Float[np.ndarray, "height width"] | None = field(default=None, repr=False)
+    time: float | None = None  # None in a still scene
+
+    def __post_init__(self) -> None:
+        """The camera carries the time too, so that it is enough to render from."""
+        if self.time is None:
+            object.__setattr__(self, "time", self.camera.time)
+        elif self.time != self.camera.time:
+            object.__setattr__(self, "camera", replace(self.camera, time=float(self.time)))
 
     def rgb(self, background: Color) -> Float[np.ndarray, "height width 3"]:
         """The picture in front of a background colour, from 0 to 1."""
@@ -72,7 +80,7 @@ class Scene:
         for view in self.train:
             camera = view.camera
             lens = tuple(camera.lens or ())
-            lens = lens if any(lens[7:]) else lens[:7]  # as before lenses had a denominator
+            lens = lens if any(lens[7:]) else lens[:7]  # stored fingerprints have no more
             numbers = [*camera.world_from_camera.flat, *camera.focal, *camera.center, *lens]
             # Rounded, because the last bits of a converted pose differ between machines.
             rounded = np.round(np.array(numbers, np.float64), 5) + 0.0
@@ -93,18 +101,34 @@ class SceneRecord:
     background: Color
     bounds: Space = field(repr=False)
     cameras: tuple[Camera, ...] = field(repr=False)  # of the training views
-    old_format: int | None = None  # of its run, if that began in an earlier one
+    names: tuple[str, ...] = field(default=(), repr=False)  # of the same. Older formats have none
+    plain_reading: bool | None = False  # as `read_scene` takes it. None if it isn't known
 
     @property
-    def as_released(self) -> bool:
-        """Whether the first release read it, which found less in some folders."""
-        return self.old_format == 1
+    def times(self) -> tuple[float, float] | None:
+        """The first and the last, if every view has a time and they are not all the same."""
+        times = [camera.time for camera in self.cameras if camera.time is not None]
+        is_moving = len(times) == len(self.cameras) and min(times) < max(times)
+        return (min(times), max(times)) if is_moving else None
+
+    def places(self, cameras: Sequence[Camera]) -> Float[np.ndarray, "n 17"]:
+        """What tells photos apart: the pose in the unit frame, and the time if the scene moves."""
+        first, last = self.times or (0, np.inf)
+        times = [(camera.time or 0) / (last - first) for camera in cameras]
+        return np.column_stack([self.bounds.poses(cameras).reshape(-1, 16), times])
 
     @staticmethod
     def of(scene: Scene) -> "SceneRecord":
-        cameras = tuple(view.camera for view in scene.train)
-        shared = scene.name, scene.source, scene.downscale, scene.fingerprint, scene.background
-        return SceneRecord(*shared, scene.bounds, cameras)
+        return SceneRecord(
+            name=scene.name,
+            source=scene.source,
+            downscale=scene.downscale,
+            fingerprint=scene.fingerprint,
+            background=scene.background,
+            bounds=scene.bounds,
+            cameras=tuple(view.camera for view in scene.train),
+            names=tuple(view.name for view in scene.train),
+        )
 
 
 def split_views(scene: Scene, holdout: bool) -> tuple[Sequence[View], Sequence[View]]:

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from ..lenses import Lens
-from .files import some
+from ..core.lenses import Lens
+from .geometry.spaces import triple
 from .readers.downloads import DOWNLOADS
+from .readers.files import some
 from .scene import Scene
-from .space import triple
 
 
 def tally(texts: Iterable[str]) -> str:

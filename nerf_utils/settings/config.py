@@ -4,11 +4,11 @@ This file imports no JAX, so that `nerf-utils train --help` is instant.
 """
 
 import operator
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from ..errors import NerfError
-from .presets import FIRST, PRESETS
+from .presets import PRESETS
 from .values import as_bytes, check_names, convert
 
 Optimizer = Literal[
@@ -34,9 +34,9 @@ def convert_and_check(settings: Any) -> None:
     """Give each field of a frozen dataclass its declared type, and hold it to its limits."""
     for spec in fields(settings):
         value = convert(spec.name, getattr(settings, spec.name), spec.type)
-        numbers = value.values() if isinstance(value, dict) else [value] * (value is not None)
+        numbers = value.values() if isinstance(value, dict) else [value]
         for rule, limit in spec.metadata["limits"].items():
-            if not all(LIMITS[rule](number, limit) for number in numbers):
+            if not all(LIMITS[rule](number, limit) for number in numbers if number is not None):
                 wanted = f"{rule.replace('_', ' ')} {limit}"
                 raise NerfError(f"{spec.name} must be {wanted}, not {value}")
         object.__setattr__(settings, spec.name, value)
@@ -76,6 +76,8 @@ class Config:
     # The data
     downscale: int | None = setting(None, "Shrink the images by this factor.", at_least=1)
     holdout: bool = setting(False, "If the scene has no validation views, keep some back for that.")
+    train_views: int | None = setting(None, "Train on only so many, evenly spread.", at_least=1)
+    patch: int | None = setting(None, "Draw pixels in squares this wide.", at_least=2, at_most=64)
     rays_per_step: int | None = setting(None, "The batch size.", at_least=1, at_most=2**24)
     focus: float = setting(0.0, "The share of rays drawn by their error.", at_least=0, below=1)
 
@@ -153,9 +155,6 @@ class Config:
 
 BUDGET = ("steps", "seconds")
 MACHINE = ("chunk", "memory", "device", "checkpoint_every")
-# Since the first release. A new setting belongs here.
-ADDED: tuple[str, ...] = ("skip_empty", "loss_weights", "refine_poses", "refine_exposure")
-ADDED += ("point_depth", "splats", "harmonics")
 
 
 def given(config: Config) -> set[str]:
@@ -166,8 +165,14 @@ def given(config: Config) -> set[str]:
     return {name for name in names if getattr(config, name) is not None}
 
 
-def identity(config: Config) -> dict[str, Any]:
-    """What names a run. Neither a new setting nor a better value in a preset can change it."""
-    first, chosen = asdict(Config(**FIRST.get(config.preset_name, {}))), given(config)
-    kept = {k: v if k in chosen or v is None else first[k] for k, v in asdict(config).items()}
-    return {k: v for k, v in kept.items() if k not in MACHINE and (k not in ADDED or v != first[k])}
+def job_settings(config: Config) -> dict[str, Any]:
+    """Those that tell one job from another: the preset, the budget and what the user chose."""
+    settings = {spec.name: getattr(config, spec.name) for spec in fields(Config)}
+    names = {"preset_name", *BUDGET, *given(config), *unlike_preset(settings)} - set(MACHINE)
+    return {name: value for name, value in settings.items() if name in names}
+
+
+def unlike_preset(settings: dict[str, Any]) -> dict[str, Any]:
+    """Less those that only repeat what their preset says."""
+    usual = Config(**PRESETS.get(settings.get("preset_name", ""), {}))
+    return {name: value for name, value in settings.items() if value != getattr(usual, name)}

@@ -17,8 +17,7 @@ GRID = {
     "decay": "cosine",
     "final_rate": 0.03,
 }
-# As each was first released. Folders are named by these, so they never change.
-FIRST: dict[str, dict[str, Any]] = {
+PRESETS: dict[str, dict[str, Any]] = {
     "quick": GRID | {"seconds": 60},
     "quality": GRID | {"seconds": 600},
     "mlp-small": {
@@ -59,5 +58,3 @@ FIRST: dict[str, dict[str, Any]] = {
         "final_rate": 0.02,
     },
 }
-REVISED: dict[str, dict[str, Any]] = {}  # better values go here
-PRESETS = {name: values | REVISED.get(name, {}) for name, values in FIRST.items()}

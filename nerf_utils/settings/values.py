@@ -26,7 +26,8 @@ UNITS |= {"ki": 2**10, "mi": 2**20, "gi": 2**30, "ti": 2**40}
 
 def convert(name: str, value: Any, kind: Any) -> Any:
     """`value` as a `kind`: a scalar, a Literal, a dataclass, a tuple, a dict, or optional."""
-    origin, options = typing.get_origin(kind), typing.get_args(kind)
+    origin = typing.get_origin(kind)
+    options = typing.get_args(kind)
     value = value.tolist() if hasattr(value, "tolist") else value  # from NumPy or JAX
     if type(None) in options:
         return None if str(value).lower() in ("none", "null") else convert(name, value, options[0])

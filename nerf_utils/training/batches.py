@@ -5,20 +5,21 @@ looks at a few tiles and favours the worst, so little time goes to what is alrea
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
 
-from ..cameras import Rays, rays_through
+from ..core.cameras import Rays, rays_through
+from ..core.lenses import Lens
 from ..errors import NerfError
-from ..lenses import Lens
-from ..methods.patches import Patch
+from ..methods.windows import Window
+from ..scenes.geometry.spaces import Space
 from ..scenes.scene import Color, Scene, View
-from ..scenes.space import Space
-from .sightings import CELLS, ROWS, Sightings
+from .depth_prior import CELLS, ROWS, DepthPrior
 
 CANDIDATES = 8
 DRAWS = CANDIDATES + 3  # random numbers for a ray: its tiles, the choice, and a place in the tile
@@ -40,19 +41,24 @@ class Pixels(NamedTuple):
     focal: Float[Array, "views 2"]
     center: Float[Array, "views 2"]
     lens: Lens | None  # with an entry for each view
-    sightings: Sightings | None = None
+    number: Int[Array, "views"]  # in `scene.train`, which may hold more views than are trained on
+    time: Float[Array, "views"]
+    depth_prior: DepthPrior | None = None
 
 
 class Drawn(NamedTuple):
-    rays: Rays | Patch
+    """The pixels of a step."""
+
+    rays: Rays | Window
     rgba: Float[Array, "rays 4"]
     usable: Bool[Array, "rays"]  # false under a mask
     view: Int[Array, "rays"]
-    point: Float[Array, "rays"]  # the distance to the point that the ray was aimed at, or 0
-    is_seen: Bool[Array, "rays"]  # whether that point is known not to be hidden
-    clear: Float[Array, "rays"]  # how far the points say that it should meet nothing
     tile: Int[Array, "rays"]
     importance: Float[Array, "rays"]  # its chance under an even choice, over the chance that it had
+    # With a depth prior:
+    point: Float[Array, "rays"] | Any = None  # how far away the point is that it was aimed at, or 0
+    is_seen: Bool[Array, "rays"] | Any = None  # whether that point is known not to be hidden
+    clear: Float[Array, "rays"] | Any = None  # how far the points say that it should meet nothing
 
 
 class Background(NamedTuple):
@@ -74,7 +80,10 @@ def background_of(scene: Scene, random_from: float = 0.02) -> Background:
 
 
 def gather_pixels(
-    views: Sequence[View], bounds: Space, sightings: Sightings | None = None
+    views: Sequence[View],
+    bounds: Space,
+    depth_prior: DepthPrior | None = None,
+    numbers: Sequence[int] | None = None,
 ) -> Pixels:
     """As NumPy arrays, ready to be put on the devices."""
     cameras = [bounds.to_unit(view.camera) for view in views]
@@ -89,13 +98,21 @@ def gather_pixels(
         mask = np.concatenate(masks, axis=None)
     if any(camera.lens is not None for camera in cameras):
         lens = Lens(*np.array([camera.lens or Lens() for camera in cameras], np.float32).T)
-    numbers = [
-        np.array([getattr(camera, name) for camera in cameras], np.float32)
-        for name in ("world_from_camera", "focal", "center")
-    ]
-    first = ends - size.prod(axis=1)
-    places = first.astype(np.int32), size.astype(np.int32)
-    return Pixels._make([rgba, mask, *places, *numbers, lens, sightings])
+    return Pixels._make(
+        [
+            rgba,
+            mask,
+            (ends - size.prod(axis=1)).astype(np.int32),
+            size.astype(np.int32),
+            np.array([camera.world_from_camera for camera in cameras], np.float32),
+            np.array([camera.focal for camera in cameras], np.float32),
+            np.array([camera.center for camera in cameras], np.float32),
+            lens,
+            np.array(numbers or range(len(views)), np.int32),
+            np.array([camera.time or 0 for camera in cameras], np.float32),
+            depth_prior,
+        ]
+    )
 
 
 def tile_shape(views: Sequence[View], focus: float) -> tuple[int, int, int]:
@@ -104,65 +121,109 @@ def tile_shape(views: Sequence[View], focus: float) -> tuple[int, int, int]:
     return len(views), side, side
 
 
+def choose_tiles(
+    errors: Float[Array, "views rows columns"], focus: float, noise: Float[Array, "rays draws"]
+) -> tuple[Int[Array, "rays"], Float[Array, "rays"]]:
+    """A tile for each ray, and its importance weight. A share `focus` go by the tiles' errors."""
+    tiles = (noise[:, :CANDIDATES] * errors.size).astype(int)
+    if not focus:
+        return tiles[:, 0], jnp.ones(len(noise))
+    error = errors.ravel()[tiles] + 1e-3
+    chances = (1 - focus) / CANDIDATES + focus * error / error.sum(axis=1, keepdims=True)
+    passed = jnp.cumsum(chances[:, :-1], axis=1) < noise[:, CANDIDATES, None]
+    choice = jnp.arange(len(noise)), passed.sum(axis=1)
+    return tiles[choice], 1 / (CANDIDATES * chances[choice])
+
+
+def corner_around(pixel: Array, shape: Any, size: Array) -> Array:
+    """Of a rectangle of this shape, moved as far as it takes to lie inside a picture's `size`."""
+    return jnp.maximum(jnp.minimum(pixel - shape // 2, size - shape), 0)
+
+
 def draw_pixels(
     pixels: Pixels,
     errors: Float[Array, "views rows columns"],
     focus: float,
     noise: Float[Array, "rays draws"],
     aimed: Bool[Array, "rays"] | bool = False,
+    patch: tuple[int, Int[Array, "rays 2"]] | None = None,
 ) -> Drawn:
-    """A ray for each row of `noise`. A share `focus` of them go where the errors are, and those
-    that are `aimed` go through one of the scene's points."""
-    tiles = (noise[:, :CANDIDATES] * errors.size).astype(int)
-    tile, importance = tiles[:, 0], jnp.ones(len(noise))
-    if focus:
-        error = errors.ravel()[tiles] + 1e-3
-        chances = (1 - focus) / CANDIDATES + focus * error / error.sum(axis=1, keepdims=True)
-        passed = jnp.cumsum(chances[:, :-1], axis=1) < noise[:, CANDIDATES, None]
-        choice = jnp.arange(len(noise)), passed.sum(axis=1)
-        tile, importance = tiles[choice], 1 / (CANDIDATES * chances[choice])
+    """A ray for each row of `noise`. Those that are `aimed` go through one of the scene's points.
 
+    `patch` is a side, and each ray's place in a square of that side. The rays of one square have
+    the same noise, and so they all choose the same pixel to lie around.
+    """
+    tile, importance = choose_tiles(errors, focus, noise)
     view, row, column = jnp.unravel_index(tile, errors.shape)
-    size = pixels.size[view]
     place = (jnp.stack([column, row], axis=-1) + noise[:, -2:]) / errors.shape[1]
-    position = jnp.minimum((place * size).astype(int), size - 1)
-    point, clear, is_seen = jnp.zeros(len(noise)), jnp.zeros(len(noise)), jnp.ones(len(noise), bool)
-    if known := pixels.sightings:
-        row = (noise[:, -1] * ROWS).astype(int)
-        view, point = jnp.where(aimed, known.view[row], view), aimed * known.distance[row]
-        position = jnp.where(jnp.expand_dims(aimed, -1), known.pixel[row], position)
-        is_seen = known.is_seen[row]
-        tile, importance = jnp.where(aimed, errors.size, tile), jnp.where(aimed, 1, importance)
-        column, row = (position * CELLS // pixels.size[view]).T
-        clear = known.clear[view, row, column]
-    index = pixels.first[view] + position[:, 1] * pixels.size[view, 0] + position[:, 0]
+    chosen = jnp.minimum((place * pixels.size[view]).astype(int), pixels.size[view] - 1)
 
-    lens = pixels.lens and Lens(*(jnp.asarray(entry)[view] for entry in pixels.lens))
+    if prior := pixels.depth_prior:
+        entry = (noise[:, -1] * ROWS).astype(int)
+        view = jnp.where(aimed, prior.view[entry], view)
+        chosen = jnp.where(jnp.expand_dims(aimed, -1), prior.pixel[entry], chosen)
+        tile = jnp.where(aimed, errors.size, tile)  # past the end, so that no tile hears of it
+        importance = jnp.where(aimed, 1, importance)
+
+    size = pixels.size[view]
+    position = chosen if patch is None else corner_around(chosen, patch[0], size) + patch[1]
+    index = pixels.first[view] + position[:, 1] * size[:, 0] + position[:, 0]
+    lens = pixels.lens and Lens(*(jnp.asarray(term)[view] for term in pixels.lens))
     camera = pixels.world_from_camera[view], pixels.focal[view], pixels.center[view]
-    usable = jnp.ones(len(noise), bool) if pixels.mask is None else pixels.mask[index]
     rays = rays_through(position + 0.5, *camera, lens)
-    rgba = pixels.rgba[index] / 255
-    return Drawn(rays, rgba, usable, view, point, is_seen, clear, tile, importance)
+    usable = jnp.ones(len(noise), bool) if pixels.mask is None else pixels.mask[index]
+    drawn = Drawn(rays, pixels.rgba[index] / 255, usable, view, tile, importance)
+    if not prior:
+        return drawn
+
+    column, row = (position * CELLS // size).T
+    return drawn._replace(
+        point=(aimed & (position == chosen).all(axis=-1)) * prior.distance[entry],
+        is_seen=prior.is_seen[entry],
+        clear=prior.clear[view, row, column],
+    )
 
 
-def draw_patch(
-    pixels: Pixels, shape: tuple[int, int], key: PRNGKeyArray, step: Array, ids: Int[Array, "rays"]
+def draw_window(
+    pixels: Pixels,
+    shape: tuple[int, int],
+    key: PRNGKeyArray,
+    step: Array,
+    ids: Int[Array, "rays"],
+    adjacent: bool = False,
 ) -> Drawn:
-    """These whole rows of a step's patch, which spreads `shape` columns and rows over one view."""
+    """These whole rows of a step's window, which has `shape` columns and rows of one view.
+
+    They are spread over all of the view, unless patches need them to be `adjacent`.
+    """
     # Steps of the golden ratio visit all the views evenly, where chance would neglect some.
     view = ((step.astype(jnp.uint32) * GOLDEN >> 8) / 2**24 * len(pixels.size)).astype(int)
-    size, lens = pixels.size[view], jax.tree.map(lambda a: jnp.asarray(a)[view], pixels.lens)
-    camera = pixels.world_from_camera[view], pixels.focal[view], pixels.center[view], lens, size
-    first, phase = jnp.stack([0, ids[0] // shape[0]]), jax.random.uniform(key, (2,), maxval=0.999)
-    patch = Patch(*camera, first, phase, size / np.array(shape), (shape[0], len(ids) // shape[0]))
+    size = pixels.size[view]
+    columns = shape[0]
+    window = Window(
+        pixels.world_from_camera[view],
+        pixels.focal[view],
+        pixels.center[view],
+        jax.tree.map(lambda term: jnp.asarray(term)[view], pixels.lens),
+        size,
+        first=jnp.stack([0, ids[0] // columns]),
+        phase=jax.random.uniform(key, (2,), maxval=0.999),
+        spacing=size / np.array(shape),
+        shape=(columns, len(ids) // columns),
+    )
+    if adjacent:
+        corner = corner_around((window.phase * size).astype(int), np.array(shape), size)
+        window = replace(
+            window, first=window.first + corner, phase=jnp.zeros(2), spacing=jnp.ones(2)
+        )
 
-    x, y = patch.pixels().reshape(-1, 2).T
+    x, y = window.pixels().reshape(-1, 2).T
     usable = (x < size[0]) & (y < size[1])
     index = pixels.first[view] + usable * (y * size[0] + x)
-    usable &= True if pixels.mask is None else pixels.mask[index]
-    ones, view = jnp.ones(len(ids)), jnp.full(len(ids), view)
-    no_points = 0 * ones, ones > 0, 0 * ones
-    return Drawn(patch, pixels.rgba[index] / 255, usable, view, *no_points, view, ones)
+    if pixels.mask is not None:
+        usable &= pixels.mask[index]
+    views = jnp.full(len(ids), view)
+    return Drawn(window, pixels.rgba[index] / 255, usable, views, views, jnp.ones(len(ids)))
 
 
 def update_errors(
@@ -175,3 +236,13 @@ def update_errors(
     mixed = (flat[tile] + error) / 2
     # Of two rays in one tile the worse counts, so the order in which they land doesn't matter.
     return flat.at[tile].set(0, mode="drop").at[tile].max(mixed, mode="drop").reshape(errors.shape)
+
+
+def update_view_errors(
+    sums: Float[Array, "views 2"],
+    view: Int[Array, "rays"],
+    error: Float[Array, "rays"],
+    importance: Float[Array, "rays"],
+) -> Float[Array, "views 2"]:
+    """Each view's summed squared error and summed weight, over about the last hundred steps."""
+    return (0.99 * sums).at[view].add(jnp.stack([importance * error, importance], axis=-1))

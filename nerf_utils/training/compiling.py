@@ -28,7 +28,7 @@ from .step import Figures, State, Trainer
 MOST_STEPS = 512  # in one call
 
 
-class Program(NamedTuple):
+class Executable(NamedTuple):
     steps: Compiled  # `several_steps`, without its trainer
     grow: Compiled | None
     chunk: int
@@ -44,7 +44,7 @@ def several_steps(
         state, row = trainer.step(carry[0], pixels, first + index, progress[index])
         return state, {name: column.at[index].set(row[name]) for name, column in carry[1].items()}
 
-    names = ["contrast", *trainer.method.columns(trainer.own_losses)[2:]]
+    names = ["contrast", *trainer.method.columns([*trainer.own_losses, *trainer.regularizers])[2:]]
     return jax.lax.fori_loop(0, n, step, (state, dict.fromkeys(names, jnp.zeros(MOST_STEPS))))
 
 
@@ -56,7 +56,7 @@ def step_arguments(first: int, progress: list[float]) -> tuple[np.int32, np.ndar
 
 def compile_program(
     trainer: Trainer, pixels: Pixels, begin: Callable[[], State], checkpoint: Checkpoint | None
-) -> tuple[Program, State]:
+) -> tuple[Executable, State]:
     everywhere = NamedSharding(trainer.mesh, PartitionSpec())
 
     def on_every_device(tree: Any) -> Any:
@@ -77,15 +77,16 @@ def compile_program(
         return compiled(steps, pixels, *step_arguments(0, []))
 
     # Compiling counts against the budget, so the small functions are compiled alongside.
-    method, stage = trainer.method, checkpoint.position.stage if checkpoint else 0
+    method = trainer.method
+    stage = checkpoint.position.stage if checkpoint else 0
     with ThreadPoolExecutor(1) as pool:
         is_whole = checkpoint is not None and not checkpoint.is_partial
         starting = None if is_whole else pool.submit(lambda: start.lower().compile())
         will_grow = method.stage(1) > stage
         growing = pool.submit(compiled, trainer.grow, np.int32(0)) if will_grow else None
-        rays = trainer.rays(trainer.mesh.size * method.block) // trainer.mesh.size
+        rays = trainer.rays(trainer.mesh.size * method.group) // trainer.mesh.size
         steps, chunk = compile_to_fit(with_chunk, method, rays, trainer.mesh.local_devices[0])
-    program = Program(steps, growing.result() if growing else None, chunk, pixels)
+    program = Executable(steps, growing.result() if growing else None, chunk, pixels)
     fresh = starting.result()() if starting else None
     if checkpoint is None:
         return program, fresh  # type: ignore[return-value]
@@ -123,7 +124,8 @@ def compile_to_fit(
     compile_step: Callable[[int], Compiled], method: Method, rays: int, device: jax.Device
 ) -> tuple[Compiled, int]:
     """The step and its chunk, for a device that has `rays` rays in each step."""
-    config, block = method.config, method.block
+    config = method.config
+    block = method.group
     limit = as_bytes("memory", config.memory) if config.memory else bytes_available(device)
     allowed = f"memory is {config.memory}" if config.memory else f"{limit / 1e6:,.0f} MB are there"
 
@@ -144,7 +146,7 @@ def compile_to_fit(
     chunk = even_chunk(rays, config.chunk or method.chunk_within(limit, device.platform), block)
     while (needed := attempt(chunk)[1]) > limit or math.isinf(needed):
         if (least := attempt(block)[1]) > limit or math.isinf(least):
-            sizes = [name for name in ("resolution", "splats") if name in method.reads]
+            sizes = [name for name in ("resolution", "splats") if name in (method.reads or ())]
             size = sizes[0] if sizes else "width, depth or samples"
             advice = f"Lower {size}, or raise downscale to shrink the images"
             raise NerfError(f"Even the smallest chunk {too_much(least)}. {advice}")

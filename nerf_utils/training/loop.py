@@ -11,34 +11,37 @@ from pathlib import Path
 
 import jax
 import numpy as np
+from jax.sharding import Mesh
 
-from ..cameras import Camera
+from ..core.cameras import Camera
+from ..core.rendering import Rendered
 from ..errors import Diverged, NerfError, os_errors, warn
 from ..methods.base import Variables
-from ..methods.choice import make_method
-from ..methods.custom.checking import PROBE, answers
-from ..rendering import Rendered
 from ..runs import history
 from ..runs.calibration import Calibration
 from ..runs.checkpoints import Checkpoint, clear_after, flatten, save_checkpoint
-from ..runs.history import History
-from ..runs.record import Record, write_record
+from ..runs.history import History, Table
+from ..runs.migrate import read_history
+from ..runs.probe import PROBE, answers
+from ..runs.record import write_record
 from ..runs.renderer import Renderer, camera_of
 from ..runs.schedule import Position, anchored, is_finished, next_save, progress_at, share_spent
-from ..scenes.scene import split_views
 from .batches import background_of, gather_pixels, tile_shape
 from .clock import Clock
-from .compiling import MOST_STEPS, compile_program, step_arguments
+from .compiling import MOST_STEPS, Executable, compile_program, step_arguments
+from .continuing import Beginning
+from .depth_prior import find_depth_prior
 from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import stop_for
 from .job import Job
-from .sightings import find_sightings
-from .step import Trainer
+from .step import State, Trainer
+from .views import training_part
 
 CALL_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
 # But each call asks the system for fresh memory, which can take as long as a step. So slow steps
 # go so many to a call, while that keeps a user waiting no longer than this.
-CALL_STEPS, LONGEST_CALL = 16, 1.5
+CALL_STEPS = 16
+LONGEST_CALL = 1.5
 BLANK = 1e-3  # with less contrast than this, all rays have one colour
 FEWEST_STEPS = 10  # from which to tell that a run has diverged
 
@@ -60,40 +63,56 @@ class Progress:
 Callback = Callable[[Progress], None]
 
 
-class Loop:
-    def __init__(
-        self, folder: Path, job: Job, record: Record, checkpoint: Checkpoint | None, clock: Clock
-    ) -> None:
-        """Compile, and only then write to the folder."""
-        self.folder, self.config, self.clock = folder, record.config, clock
-        self.method = make_method(self.config, record.scene, job.module)
-        mesh = make_mesh(self.config.device)
-        # With the stored space and background: a later version might choose others.
-        scene = replace(job.scene, bounds=record.scene.bounds, background=record.scene.background)
-        views, _ = split_views(scene, self.config.holdout)
-        weights = self.method.weights(record.losses)
-        background = background_of(scene, self.method.random_from)
-        calibration = Calibration(self.config, scene.bounds, [view.camera for view in views])
-        trainer = Trainer(self.method, background, mesh, job.losses, weights, calibration)
-        known = find_sightings(scene, views) if "point_depth" in weights else None
-        if "point_depth" in job.given & weights.keys() and known is None:
+def compile_run(job: Job, beginning: Beginning, mesh: Mesh) -> tuple[Executable, State]:
+    """Put the photos and the first state on the devices, and compile the step for them."""
+    record, method, checkpoint = beginning
+    scene = training_part(job.scene, record)
+    trainer = Trainer(
+        method,
+        background_of(scene, method.random_from),
+        mesh,
+        job.losses,
+        method.weights([*record.losses, *record.regularizers]),
+        Calibration(scene.bounds, [view.camera for view in scene.train]),
+        regularizers=job.regularizers,
+    )
+    prior = None
+    if "point_depth" in trainer.loss_weights:
+        prior = find_depth_prior(scene, scene.train)
+        if prior is None and "point_depth" in job.given:
             warn(f"point_depth has no effect on {scene.name}: no points were found in its views")
-        seeds = None if checkpoint else self.method.seeds(scene, views)
-        pixels = gather_pixels(views, scene.bounds, known)
-        begin = partial(trainer.start, tile_shape(views, self.config.focus), seeds)
-        self.program, self.state = compile_program(trainer, pixels, begin, checkpoint)
-        self.renderer = Renderer(self.method, self.program.chunk)
+    pixels = gather_pixels(scene.train, scene.bounds, prior, job.record.trained)
+    seeds = None if checkpoint else method.seeds(scene)
+    begin = partial(trainer.start, tile_shape(scene.train, method.config.focus), seeds)
+    return compile_program(trainer, pixels, begin, checkpoint)
+
+
+class Loop:
+    def __init__(self, folder: Path, job: Job, beginning: Beginning, clock: Clock) -> None:
+        """Compile, and only then write to the folder."""
+        record, self.method, checkpoint = beginning
+        self.folder = folder
+        self.config = record.config
+        self.clock = clock
+        mesh = make_mesh(self.config.device)
+        self.executable, self.state = compile_run(job, beginning, mesh)
+        self.renderer = Renderer(self.method, self.executable.chunk)
 
         at = checkpoint.position if checkpoint else Position()
-        self.position = self.saved = self.first = replace(at, device=describe(mesh))
+        self.position = replace(at, device=describe(mesh))
+        self.first = self.position
+        self.saved = self.position
         self.pace = CALL_SECONDS  # in seconds a step
         self.size = sum(array.nbytes for array in jax.tree.leaves(self.state))
-        self.own_losses, self.contrast, self.warned = list(job.losses), 1.0, False
+        self.own_losses = [*record.losses, *record.regularizers]
+        self.needs_probe = bool(record.model or (record.method or {}).get("is_needed"))
+        self.contrast = 1.0
+        self.warned = False
         self.rendered: set[tuple[int, int]] = set()
-        self.columns = self.method.columns(record.losses)
+        self.columns = self.method.columns(self.own_losses)
         self.rows = np.empty((0, len(self.columns)))
-        if checkpoint:
-            self.rows = checkpoint.rows(folder, self.columns)
+        if checkpoint and at.step:
+            self.rows = (checkpoint.history or read_history(folder, self.columns, at.step)).rows
         if is_leader():
             with os_errors(f"Can't write to {folder}"):
                 write_record(folder, record)
@@ -123,7 +142,8 @@ class Loop:
                 message = f"Stopped at step {self.position.step}. {self.what_is_kept()}"
                 raise stop_for(number, message)
             self.take_some_steps()
-            at, every = self.position, self.config.checkpoint_every
+            at = self.position
+            every = self.config.checkpoint_every
             if at.step % every == 0 if every else at.seconds >= self.save_at:
                 self.save()
         self.save()
@@ -133,7 +153,9 @@ class Loop:
 
     def take_some_steps(self) -> None:
         """All hosts go by the leader's clock, so all make the same decisions."""
-        at, config, started = self.position, self.config, time.monotonic()
+        at = self.position
+        config = self.config
+        started = time.monotonic()
         seconds = min(max(CALL_SECONDS, CALL_STEPS * self.pace), LONGEST_CALL)
         if at.step == self.first.step:  # the pace isn't known yet
             seconds = CALL_SECONDS
@@ -155,7 +177,8 @@ class Loop:
             culprits = [name for name in self.own_losses if not np.isfinite(row[name])]
             which = f" {culprits[0]!r}" if culprits and np.isfinite(row["color"]) else ""
             raise self.diverged(int(row["step"]), f"The loss{which} is")
-        self.rows, self.contrast = np.vstack([self.rows, rows]), figures["contrast"].max()
+        self.rows = np.vstack([self.rows, rows])
+        self.contrast = figures["contrast"].max()
         step = at.step + count
         reached = progress_at(at.anchor, config, step, seconds)
         self.position = replace(at, step=step, seconds=seconds, progress=reached, stage=stage)
@@ -163,14 +186,20 @@ class Loop:
             self.warn_if_blank()
 
     def advance(self, progress: list[float]) -> tuple[History, int]:
-        """Take a step for each entry of `progress`. Returns their figures, and the new stage."""
-        step, reached, parts = self.position.step, self.position.stage, []
-        pixels = self.program.pixels
+        """Take a step for each entry of `progress`. Returns their figures, and the new stage.
+
+        `self.executable.steps` is `Trainer.step` in a loop, compiled. `.grow` is `Trainer.grow`.
+        """
+        step = self.position.step
+        reached = self.position.stage
+        parts = []
+        pixels = self.executable.pixels
         for stage, group in groupby(progress, self.method.stage):
-            if self.program.grow and stage > reached:
-                self.state, reached = self.program.grow(self.state, np.int32(stage)), stage
+            if self.executable.grow and stage > reached:
+                self.state = self.executable.grow(self.state, np.int32(stage))
+                reached = stage
             first, shares, count = step_arguments(step, list(group))
-            self.state, found = self.program.steps(self.state, pixels, first, shares, count)
+            self.state, found = self.executable.steps(self.state, pixels, first, shares, count)
             parts.append({k: np.asarray(v.addressable_data(0))[:count] for k, v in found.items()})
             step += int(count)
         return jax.tree.map(lambda *columns: np.concatenate(columns, dtype=float), *parts), reached
@@ -180,17 +209,18 @@ class Loop:
         return jax.tree.map(lambda array: array.addressable_data(0), self.state.variables)
 
     def checkpoint(self) -> Checkpoint:
-        return Checkpoint(flatten(self.state), self.position, self.rows)
+        return Checkpoint(flatten(self.state), self.position, Table(self.columns, self.rows))
 
     def save(self) -> None:
-        at, failure = self.position, ""
+        at = self.position
+        failure = ""
         if at.step == self.saved.step:
             return
         started, checkpoint = time.monotonic(), self.checkpoint()
         if not all(np.isfinite(array).all() for array in checkpoint.arrays.values()):
             raise self.diverged(at.step, "Some parameters are")
-        if self.method.module is not None and is_leader():
-            checkpoint.arrays[PROBE] = answers(self.method.module, self.variables())
+        if self.needs_probe and is_leader():
+            checkpoint.arrays[PROBE] = answers(self.renderer, self.variables())
         try:
             if is_leader():
                 history.write_copy(self.folder, self.columns, self.rows)
@@ -203,18 +233,23 @@ class Loop:
             raise NerfError(f"{problem}. Is the disk full? {self.what_is_kept()}")
         now = time.monotonic()
         seconds, took = from_every_host(self.clock.read(), now - started)[0]
-        self.saved, self.save_at = at, next_save(seconds, took, self.size)
+        self.saved = at
+        self.save_at = next_save(seconds, took, self.size)
 
     def render(self, camera: Camera) -> Rendered:
         """The first picture of each size may have to be compiled."""
-        size = camera_of(camera).width, camera_of(camera).height
+        camera = camera_of(camera)
+        size = camera.width, camera.height
         with nullcontext() if size in self.rendered else self.clock.compiling():
             self.rendered.add(size)
             return self.renderer.render(self.variables(), camera)
 
     def report(self) -> Progress:
-        at, config, chunk = self.position, self.config, self.program.chunk
-        spent, rows = min(share_spent(at, config), 1), history.as_history(self.columns, self.rows)
+        at = self.position
+        config = self.config
+        chunk = self.executable.chunk
+        spent = min(share_spent(at, config), 1)
+        rows = history.as_history(self.columns, self.rows)
         return Progress(at.step, at.seconds, spent, at.device, chunk, rows, self.render)
 
     def what_is_kept(self) -> str:
@@ -246,7 +281,8 @@ def divergence(history: History) -> str | None:
     if len(psnr) < FEWEST_STEPS or history["step"][0] != 1:
         return None
     stretches = np.array_split(psnr, min(len(psnr) // 5, 20))
-    best, last = max(psnr[0], *map(np.mean, stretches)), stretches[-1]
+    best = max(psnr[0], *map(np.mean, stretches))
+    last = stretches[-1]
     noise = np.diff(psnr[len(psnr) // 2 :]).std() / 2**0.5  # each step has other rays
     if last.mean() > psnr[0] + 1 or best - last.mean() < max(1.5, 4 * noise):
         return None

@@ -47,9 +47,20 @@ def scale_by_adagrad(eps: float) -> optax.GradientTransformation:
     return optax.GradientTransformation(optax.scale_by_rss(0.0).init, update)
 
 
+def scale_each(factors: Mapping[str, float]) -> optax.GradientTransformation:
+    """Multiply each parameter's update by the factor of its name."""
+
+    def scale(updates: PyTree, _: PyTree) -> PyTree:
+        return jax.tree.map_with_path(lambda path, step: factors[path_name(path)] * step, updates)
+
+    return optax.stateless(scale)
+
+
 def update_rule(group: Group, no_decay: tuple[str, ...]) -> optax.GradientTransformation:
     """One group's optimizer, at its highest learning rate."""
-    name, rate, beta1 = group.optimizer or "", group.learning_rate, group.beta1 or 0.0
+    name = group.optimizer or ""
+    rate = group.learning_rate
+    beta1 = group.beta1 or 0.0
     if not rate:
         return optax.set_to_zero()
     is_rmsprop = name.startswith("rmsprop")
@@ -111,13 +122,21 @@ def grouped_optimizer(
     for name, factor in rates.items():
         groups[name] = replace(rest, learning_rate=factor * config.learning_rate)
     usual = {n: n if n in rates else "grid" if matches_any(tables, n) else "rest" for n in names}
+    usual_rates = {name: groups[usual[name]].learning_rate or 0.0 for name in names}
+
+    factors = {}
     for index, group in enumerate(config.groups):
         own = {key: value for key, value in vars(group).items() if value is not None}
-        were = {usual[name] for name in names if matches(group.match, name)}
-        groups[f"group{index}"] = replace(groups[were.pop()] if len(were) == 1 else rest, **own)
+        members = {name: rate for name, rate in usual_rates.items() if matches(group.match, name)}
+        highest = max(members.values())
+        groups[f"group{index}"] = replace(replace(rest, learning_rate=highest), **own)
+        # If it gives no rate, its members keep their own, which may differ from each other.
+        if group.learning_rate is None and min(members.values()) < highest:
+            factors[f"group{index}"] = {name: rate / highest for name, rate in members.items()}
 
     labels = [label_of(name, config.groups) or usual[name] for name in names]
     rules = {label: update_rule(groups[label], config.no_decay) for label in sorted(set(labels))}
+    rules |= {label: optax.chain(rules[label], scale_each(factors[label])) for label in factors}
     return optax.partition(rules, jax.tree.unflatten(jax.tree.structure(params), labels))
 
 
@@ -134,6 +153,7 @@ def rate_factor(config: Config, step: ArrayLike, progress: ArrayLike) -> Float[A
 def make_optimizer(config: Config, params: PyTree) -> optax.GradientTransformation:
     """The optimizer that `train` would use, for a loop of your own.
 
+    Only parameters named "grid" get `grid_learning_rate`. Give other tables a `Group`.
     The rate decays over `config.steps`. A budget in seconds has no steps to count, so no decay.
     """
 

@@ -5,14 +5,15 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float, Int
 
+from ..core.rendering import Rendered
 from ..methods.base import Trace
-from ..rendering import Rendered
 from ..runs.calibration import Calibration, Corrections
 
 ADAM = optax.scale_by_adam(b2=0.99, eps=1e-12)
 RATES = {"poses": 3e-4, "exposure": 1e-2}  # in radians, and in the logarithm of the gain
 POSES_FROM = 0.25  # of the budget. Before that, cameras would move to suit a shapeless fog
-PRIOR, TOGETHER = 3e-4, 1.5
+PRIOR = 3e-4  # the weight of the prior on poses
+TOGETHER = 1.5  # and of what neighbouring photos do together, within it
 SMALL_ERROR = 7e-4  # in radians: that of a good pose
 
 
@@ -32,12 +33,12 @@ def refine(
     if "poses" in corrections:
         # Adam moves a photo that is seldom seen so much less, so its moves understate its error.
         boost = len(calibration.cameras) ** 0.5 if in_turn else 1.0
-        pull = pull_to_file(corrections["poses"], calibration.neighbours(), boost)
-        changes["poses"] = (changes["poses"] + pull) * (progress > POSES_FROM)
+        prior = prior_gradient(corrections["poses"], calibration.neighbours(), boost)
+        changes["poses"] = (changes["poses"] + prior) * (progress > POSES_FROM)
     return {k: value - rate * RATES[k] * changes[k] for k, value in corrections.items()}, state
 
 
-def pull_to_file(
+def prior_gradient(
     moves: Float[Array, "views 6"], neighbours: Int[np.ndarray, "views k"], boost: float = 1.0
 ) -> Float[Array, "views 6"]:
     """The gradient of a Gaussian prior on the corrections, whose variance they estimate themselves.
@@ -55,7 +56,8 @@ def exposed(trace: Trace, gain: Float[Array, "rays 3"], photo: Float[Array, "ray
     """As each ray's own photo would show it. Where that is burnt out, any brighter colour fits."""
 
     def expose(seen: Rendered) -> Rendered:
-        rgb, brightest = gain * seen.rgb, seen.opacity[:, None]
+        rgb = gain * seen.rgb
+        brightest = seen.opacity[:, None]
         return seen._replace(rgb=jnp.where(photo > 0.995, jnp.minimum(rgb, brightest), rgb))
 
     coarse = trace.coarse and expose(trace.coarse)

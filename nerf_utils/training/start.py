@@ -1,4 +1,8 @@
-"""`train`: check everything, then start a run or resume it."""
+"""`train`: check everything, then start a run or resume it.
+
+From here a step is three files away. loop.py keeps the time and saves, compiling.py compiles
+several steps into one call, and step.py is the step itself.
+"""
 
 import os
 import zlib
@@ -11,28 +15,26 @@ import jax
 import numpy as np
 
 from ..errors import LostHost, NerfError, warn
-from ..methods.choice import make_method
-from ..methods.custom.checking import Model
-from ..runs.checkpoints import Checkpoint, latest_checkpoint
+from ..files.storage import full_path
+from ..methods.custom.checking import Model, OwnMethod
+from ..runs.checkpoints import latest_checkpoint
 from ..runs.locking import claimed, foreign_files
 from ..runs.record import FILE, Record, read_record
 from ..runs.resuming import resumed_record
 from ..runs.run import Run
-from ..runs.schedule import Position, is_finished
+from ..runs.schedule import is_finished
 from ..scenes.diagnosis import blank_pictures
-from ..scenes.loading import WHITE
 from ..scenes.scene import Scene
 from ..settings.config import Config
-from ..storage import full_path
-from .batches import background_of
 from .clock import Clock
-from .continuing import Start, name_of, open_start, starting_from, with_more_budget
+from .continuing import Beginning, Start, name_of, open_start, starting_from, with_more_budget
 from .devices import describe, from_every_host, is_leader, make_mesh, uncached_on_cpu_hosts
 from .hardware import relative_speed
+from .idle import check_all_is_used
 from .interrupts import deferred_signals
 from .job import Job
 from .loop import Callback, Loop
-from .losses import Losses
+from .losses import Functions
 
 LOST_HOST = ("Gloo", "NCCL", "UNAVAILABLE", "DEADLINE_EXCEEDED")  # in the messages of XLA
 DRIVE = "/content/drive"  # where Colab mounts Google Drive
@@ -48,23 +50,30 @@ def train(
     out: str | os.PathLike[str],
     model: Model | None = None,
     callback: Callback | None = None,
-    losses: Losses | None = None,
+    losses: Functions | None = None,
     start_from: Start | None = None,
+    regularizers: Functions | None = None,
+    method: OwnMethod | None = None,
 ) -> Run:
     """Train into the folder `out`, or resume the run that is there.
 
-    `model` is a Flax module of your own, or "my_field.py:MyField", to take the preset's place.
-    `losses` are added to the method's: {name: function}, or "my_losses.py:NAME". `callback` is
-    given a `Progress` about once a second. Ctrl-C, SIGTERM and SIGHUP save the run, and then raise
-    KeyboardInterrupt or SystemExit. A new run begins with what the run `start_from` has learned,
-    which is left as it is.
+    `callback` is given a `Progress` about once a second. Ctrl-C, SIGTERM and SIGHUP save the run,
+    and then raise KeyboardInterrupt or SystemExit. A new run begins with what the run `start_from`
+    has learned, which is left as it is.
+
+    The rest is code of your own, given as itself or as "FILE.py:NAME". docs/extending.md has more.
+
+    - `model`: a Flax module, which takes the place of the preset's field.
+    - `losses`: {name: function of a batch of rendered rays}.
+    - `regularizers`: {name: function of (field, params, key)}, each called once a step.
+    - `method`: a subclass of `Method` or `SplatMethod`, which takes the place of the preset's.
     """
     if callback is not None and not callable(callback):
         raise NerfError(f"callback must be a function, not {callback!r:.80}")
     # Unless JAX has started, or it is told otherwise, it now takes a GPU's memory only as needed.
     os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
     folder = full_path("out", out)
-    job = Job(scene, config, model, losses, folder)
+    job = Job(scene, config, model, losses, regularizers, method, folder)
     if config.steps is None and config.seconds is None:
         raise NerfError("Give steps or seconds")
     if start_from is not None:
@@ -72,74 +81,73 @@ def train(
     if (blank := blank_pictures(job.scene.train)) and blank not in job.scene.notes:
         warn(blank)
 
-    job.warn_of_idle_settings(record_for(folder, job).config)  # refuse before there is a lock file
+    stored_record(folder, job)  # refuse the wrong folder before a lock file is left in it
+
     lock = claimed(folder) if is_leader() else nullcontext()
     with lock, deferred_signals() as signals, uncached_on_cpu_hosts():
-        record, checkpoint = record_for(folder, job), latest_checkpoint(folder)
-        position = checkpoint.position if checkpoint else Position()
-        record = record.at(position.step)
-        check_hosts_agree(folder, record, position)
-        if checkpoint and (job.module or is_finished(position, record.config)):
-            stored = Run(folder, record, checkpoint, job.module)  # which checks the model's answers
-            if is_finished(position, record.config):
-                if is_leader():
-                    job.claim_programs(folder)
-                return stored
-
-        clock = Clock(position.seconds, record.config.seconds)
+        record = stored_record(folder, job)
+        checkpoint = latest_checkpoint(folder)
+        clock = Clock(checkpoint.position.seconds if checkpoint else 0, config.seconds)
         with explained_failures(None), clock.compiling():
-            record, checkpoint = beginning(folder, job, record, checkpoint, start_from)
+            if record and checkpoint:
+                record = record.at(checkpoint.position.step)
+                beginning = Beginning(record, job.method(record.config, record.scene), checkpoint)
+                stored = Run(folder, record, checkpoint, beginning.method)  # checks the user's code
+                if is_finished(checkpoint.position, record.config):
+                    check_hosts_agree(folder, beginning)
+                    if is_leader():
+                        job.claim_programs(folder)
+                    return stored
+                beginning = with_more_budget(beginning, job, speed_of(job))
+                del stored  # which holds a copy of the model on the device
+            else:
+                beginning = new_beginning(folder, job, record, start_from)
+            check_all_is_used(job, beginning.method, is_new=checkpoint is None)
+            check_hosts_agree(folder, beginning)
             if is_leader() and (announce := getattr(callback, "compiling", None)):
                 announce(describe(make_mesh(config.device)))
-            loop = Loop(folder, job, record, checkpoint, clock)
+            loop = Loop(folder, job, beginning, clock)
         with explained_failures(loop):
             loop.run(callback, signals)
+
     if is_leader() and folder.is_relative_to(DRIVE):
         warn(UPLOADING)
-    return Run(folder, record, loop.checkpoint(), job.module)
+    return Run(folder, beginning.record, loop.checkpoint(), beginning.method)
 
 
 def speed_of(job: Job) -> float:
     return relative_speed(make_mesh(job.config.device).devices.flat[0])
 
 
-def beginning(
-    folder: Path, job: Job, record: Record, checkpoint: Checkpoint | None, start_from: Start | None
-) -> tuple[Record, Checkpoint | None]:
-    """What training begins with: a checkpoint, what another run has learned, or nothing."""
-    if checkpoint:
-        return with_more_budget(record, checkpoint, job, speed_of(job))
-    if record.started_from and start_from is None:
-        raise NerfError(
-            f"{folder} has no checkpoint yet, so give --from {record.started_from} again"
-        )
-    record = new_record(job)  # any that is stored may have been sized for another budget
-    if start_from is None:
-        return record, None
-    return starting_from(open_start(start_from, job), record, job, speed_of(job))
-
-
-def record_for(folder: Path, job: Job) -> Record:
-    """A new record with its sizes chosen, or the folder's own if it is of the same run."""
+def stored_record(folder: Path, job: Job) -> Record | None:
+    """The folder's own, if it is of the same run. None if there is no run in it yet."""
     if os.path.exists(folder / FILE):
         return resumed_record(folder, read_record(folder), job.record)
     if others := foreign_files(folder):
         raise NerfError(f"{folder} is not a run, and holds {others[0]}. Choose another folder")
-    return new_record(job)
+    return None
 
 
-def new_record(job: Job) -> Record:
-    method = make_method(job.suited_to_scene(), job.record.scene, job.module, speed_of(job))
-    scene = job.record.scene
-    if scene.background == WHITE and not job.scene.has_alpha:
-        # Among photos, the few rays that meet nothing would show as white specks.
-        scene = replace(scene, background=background_of(job.scene).color)
-    return replace(job.record, config=method.config, scene=scene)
+def new_beginning(
+    folder: Path, job: Job, stored: Record | None, start_from: Start | None
+) -> Beginning:
+    """For a run with no checkpoint. Any `stored` record may have been sized for another budget."""
+    if stored and stored.started_from and start_from is None:
+        raise NerfError(
+            f"{folder} has no checkpoint yet, so give --from {stored.started_from} again"
+        )
+    record, method = job.new_run(speed_of(job))
+    if start_from is None:
+        return Beginning(record, method, None)
+    return starting_from(open_start(start_from, job), record, job, speed_of(job))
 
 
-def check_hosts_agree(folder: Path, record: Record, position: Position) -> None:
-    job = repr((record.config, record.scene.fingerprint, record.model, list(record.losses)))
-    jobs_differ, steps_differ = np.ptp(from_every_host(zlib.crc32(job.encode()), position.step), 0)
+def check_hosts_agree(folder: Path, beginning: Beginning) -> None:
+    record, _, checkpoint = beginning
+    code = record.model, record.method, record.losses, record.regularizers
+    job = zlib.crc32(repr((record.config, record.scene.fingerprint, code)).encode())
+    step = checkpoint.position.step if checkpoint else 0
+    jobs_differ, steps_differ = np.ptp(from_every_host(job, step), axis=0)
     if jobs_differ:
         raise NerfError("The hosts have different settings or scenes: give all the same command")
     if steps_differ:
@@ -155,7 +163,7 @@ def explained_failures(loop: Loop | None) -> Iterator[None]:
         when = f"after step {loop.position.step}" if loop else "before training"
         kept = loop.what_is_kept() if loop else "The folder is unchanged"
         if isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error):
-            advice = f"Set chunk below {loop.program.chunk}" if loop else "Raise downscale"
+            advice = f"Set chunk below {loop.executable.chunk}" if loop else "Raise downscale"
             raise NerfError(f"Out of memory {when}. {advice}, or give memory. {kept}") from error
         if jax.process_count() > 1 and any(sign in str(error) for sign in LOST_HOST):
             raise LostHost(f"Lost touch with another host {when}. {kept}") from error

@@ -12,8 +12,9 @@ from course.test_grading import has_bubblewrap
 import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.cli import main
-from nerf_utils.course import capstone, referee
+from nerf_utils.course import capstone
 from nerf_utils.course.lessons import lesson_files
+from nerf_utils.course.marking import capstone_scorer
 
 POINTS = jnp.ones((5, 7, 3))
 
@@ -50,8 +51,8 @@ def total(query, params, points=POINTS):
     ],
 )
 def test_queries_are_counted_through_every_transform(program, calls):
-    traced = jax.make_jaxpr(lambda params: program(referee.counted(field), params))(1.0)
-    assert referee.queries_in(traced) == 35 * calls
+    traced = jax.make_jaxpr(lambda params: program(capstone_scorer.counted(field), params))(1.0)
+    assert capstone_scorer.queries_in(traced) == 35 * calls
 
 
 @pytest.fixture

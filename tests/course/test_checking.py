@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from nerf_utils import NerfError, course
-from nerf_utils.course.checking import Exercise, find_exercise
+from nerf_utils.course.exercises.checking import Exercise, find_exercise
 from nerf_utils.course.lessons import student_copy, without_solution
 
 DOUBLE = Exercise(right=lambda x: 2 * x, mistakes={}, observe=lambda f: f(jnp.arange(1.0, 4)))

@@ -9,7 +9,7 @@ import pytest
 from course.test_grading import grades, has_bubblewrap, save
 
 from nerf_utils.cli import main
-from nerf_utils.course import containers
+from nerf_utils.course.marking import containers
 
 needs_bubblewrap = pytest.mark.skipif(not has_bubblewrap(), reason="bubblewrap is not installed")
 MASTER = """from nerf_utils import course
@@ -96,7 +96,7 @@ with open({log!r}, "a") as log:
     print(json.dumps(sys.argv[1:]), file=log)
 if sys.argv[1] == "build":
     pathlib.Path({log!r}).with_name("recipe").write_text(open(sys.argv[-1] + "/Dockerfile").read())
-if sys.argv[-1].endswith("sitting"):
+if sys.argv[-1].endswith("submission_runner"):
     assert json.load(sys.stdin)["tests"]
     print('["verdict", "a", ["right", ""]]', '["verdict", [], 1]', '["end", null, null]', sep="\\n")
 """

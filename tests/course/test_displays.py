@@ -114,7 +114,9 @@ def test_a_name_that_the_font_lacks_is_printed_and_draws_no_boxes(capsys):
 
 def test_settings_are_shown_in_words_and_idle_ones_are_left_out(tiny_run, monkeypatch):
     rows = []
-    monkeypatch.setattr("nerf_utils.course.report.show_table", lambda _, table: rows.extend(table))
+    monkeypatch.setattr(
+        "nerf_utils.course.display.report.show_table", lambda _, table: rows.extend(table)
+    )
     course.show_settings(tiny_run)
     course.show_settings(
         {"on_white": (1.0, 0.5), "ssim": {"window": 11, "flat": False}, "mask": None}

@@ -2,10 +2,9 @@
 
 import pytest
 from course.answering import EXERCISES, cell_of, given_to
-from course.mutating import EQUIVALENT, mutants
 
-from nerf_utils.course.checking import find_exercise
-from nerf_utils.course.lessons import CHECK, without_solution
+from nerf_utils.course.exercises.checking import find_exercise
+from nerf_utils.course.lessons import without_solution
 
 pytestmark = pytest.mark.parametrize("number", EXERCISES)
 
@@ -30,19 +29,3 @@ def test_each_usual_mistake_is_named(number):
     assert exercise.mistakes
     for message, answer in exercise.mistakes.items():
         assert exercise.judge(answer) == ("wrong", message)
-
-
-@pytest.mark.long
-def test_no_small_change_to_the_solution_passes(number):
-    code, given, exercise = cell_of(number), given_to(number), find_exercise(number)
-    passed, tried = set(), 0
-    for line, program in mutants(code):
-        namespace, tried = dict(given), tried + 1
-        try:
-            exec(program, namespace)
-        except ArithmeticError:
-            continue
-        if exercise.judge(namespace[CHECK.search(code)[2]]).outcome == "right":
-            passed.add(line)
-    assert tried
-    assert sorted(passed) == sorted(EQUIVALENT.get(number, []))

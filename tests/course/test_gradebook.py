@@ -7,7 +7,7 @@ import pytest
 from course.test_grading import ALPHA, HALF, save
 
 from nerf_utils.cli import main
-from nerf_utils.course import grading
+from nerf_utils.course.marking import grading
 
 
 @pytest.fixture
@@ -15,7 +15,7 @@ def grade(tmp_path, monkeypatch):
     """Marks the folder `in`. Returns the exit status, and the first cell of each that was run."""
     master, ran = save(tmp_path / "fog.ipynb", ALPHA, HALF), []
 
-    def sit(paper, container, limits):
+    def run_submission(paper, container, limits):
         ran.append(code := paper["cells"][0][1])
         events = [("verdict", name, ("right", "")) for name in code.split()]
         return events + [("end", None, None)] * ("endless" not in code), "It was stopped"
@@ -24,7 +24,7 @@ def grade(tmp_path, monkeypatch):
         ran.clear()
         return main(["grade", "in", f"--master={master}", "--trust", *flags]), sorted(ran)
 
-    monkeypatch.setattr(grading, "sit", sit)
+    monkeypatch.setattr(grading, "run_submission", run_submission)
     monkeypatch.chdir(tmp_path)
     save(tmp_path / "in/ann.ipynb", "alpha half")
     save(tmp_path / "in/josé.ipynb", "half")

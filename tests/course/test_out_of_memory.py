@@ -20,7 +20,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(autouse=True)
 def copied_files(tmp_path, monkeypatch):
     for name in ("chunking", "gradients"):
-        shutil.copy(ROOT / f"nerf_utils/{name}.py", tmp_path)
+        shutil.copy(ROOT / f"nerf_utils/core/{name}.py", tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
     yield
     for name in ("chunking", "gradients"):

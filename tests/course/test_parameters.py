@@ -15,7 +15,7 @@ from nerf_utils.course.parameters import SETTINGS, names_given
 CODE = [cell for cell in LESSON["cells"] if cell["cell_type"] == "code"]
 [PARAMETERS] = [source(cell) for cell in CODE if "parameters" in tags(cell)]
 KINDS = {"scene": str, "out": str | None, "preset": str, "model": str | None, "train_only": bool}
-KINDS["losses"] = str | list[str] | None
+KINDS |= {"losses": str | list[str] | None, "regularizers": str | None, "method": str | None}
 
 
 def read(**injected):
@@ -28,7 +28,7 @@ def read(**injected):
 def test_the_lesson_has_every_setting_and_changes_none():
     assert sorted(names_given([PARAMETERS])) == sorted([*KINDS, *SETTINGS])
     defaults = {"scene": "toy", "out": None, "preset": "quick", "model": None, "train_only": False}
-    assert read() == defaults | {"losses": None}
+    assert read() == defaults | dict.fromkeys(["losses", "regularizers", "method"])
 
 
 def test_papermill_recognises_every_line():

@@ -7,7 +7,7 @@ import pytest
 from course.answering import EXERCISES
 from course.answers.marking import ANSWERS
 
-from nerf_utils.course.checking import find_exercise
+from nerf_utils.course.exercises.checking import find_exercise
 
 for file in sorted(Path(__file__).with_name("answers").glob("lesson*.py")):
     importlib.import_module(f"course.answers.{file.stem}")

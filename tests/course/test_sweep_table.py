@@ -9,11 +9,11 @@ import yaml
 
 import nerf_utils as nu
 from nerf_utils.cli import main
-from nerf_utils.course import sweeps
 from nerf_utils.course.lessons import read_notebook, source, tags
 from nerf_utils.course.parameters import names_given, settings_in
-from nerf_utils.course.sweeps import plan
-from nerf_utils.storage import write_table
+from nerf_utils.course.sweeps import running
+from nerf_utils.course.sweeps.planning import plan
+from nerf_utils.files.storage import write_table
 
 MINE = """
 import flax.linen as nn
@@ -65,7 +65,7 @@ def test_the_scene_a_weight_and_attributes_vary_in_words_that_lesson_7_takes(wri
         (scene, {"color": 2, "solid": weight}) for scene in SCENES for weight in (0, 0.01)
     ]
     assert {t.parameters["model"] for t in trials} == {"mine.py:Mine(act='relu', width=3)"}
-    cells = read_notebook(tiny.TESTS.parent / "notebooks" / sweeps.LESSON)["cells"]
+    cells = read_notebook(tiny.TESTS.parent / "notebooks" / running.LESSON)["cells"]
     known = names_given([source(cell) for cell in cells if "parameters" in tags(cell)])
     assert trials[0].parameters.keys() <= set(known)
 
@@ -78,7 +78,6 @@ def test_a_baseline_may_go_without(name, nothing, write, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.long
 def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
     write, tmp_path, monkeypatch
 ):
@@ -86,7 +85,7 @@ def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
         scene, model, losses = (trial.parameters[name] for name in ("scene", "model", "losses"))
         run = nu.train(scene, trial.config, trial.folder, model, losses=losses)
         nu.evaluate(run, split="val", save=True)
-        return sweeps.outcome_of(trial)
+        return running.outcome_of(trial)
 
     def sweep(**more):
         vary = {"scene": SCENES, "model.width": [3], "loss_weights.solid": [0, 9]}
@@ -94,8 +93,8 @@ def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
         return table("out/runs.csv"), table("out/ranking.csv")
 
     pytest.importorskip("papermill")
-    monkeypatch.setattr(sweeps, "execute", execute)
-    monkeypatch.setattr(sweeps, "evaluate", lambda *_: pytest.fail("it looked at test views"))
+    monkeypatch.setattr(running, "execute", execute)
+    monkeypatch.setattr(running, "evaluate", lambda *_: pytest.fail("it looked at test views"))
     rows, ranking = sweep()
     columns = "scene model.width loss_weights.solid seed psnr ssim seconds parameters state folder"
     assert list(rows[0]) == columns.split()
@@ -117,15 +116,18 @@ def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
 
     def upside_down(run, scene):
         [row] = [row for row in rows if row["folder"] == run.path.name]
-        return SimpleNamespace(psnr=99 - float(row["psnr"]), ssim=0.5)
+        return SimpleNamespace(psnr=99 - float(row["psnr"]), ssim=0.5, views=scene.test)
 
-    monkeypatch.setattr(sweeps, "execute", lambda _: pytest.fail("it trained again"))
-    monkeypatch.setattr(sweeps, "evaluate", upside_down)
+    monkeypatch.setattr(running, "execute", lambda _: pytest.fail("it trained again"))
+    monkeypatch.setattr(running, "evaluate", upside_down)
     with_test, same_ranking = sweep(test_scores=True)
     assert same_ranking == ranking
     for old, new in zip(rows, with_test, strict=True):
         assert float(new.pop("test_psnr")) == pytest.approx(99 - float(old["psnr"]))
         assert new == old | {"test_ssim": "0.5"}
+    means = [float(row["test_psnr_mean"]) for row in table("out/results.csv")]
+    assert means == pytest.approx([99 - float(row["psnr"]) for row in rows])
+    assert {file.suffix for file in tmp_path.glob("out/results.*")} == {".csv", ".tex", ".png"}
 
 
 def test_text_that_looks_like_a_formula_stays_text_and_numbers_stay_numbers(tmp_path):

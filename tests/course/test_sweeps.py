@@ -8,8 +8,10 @@ import numpy as np
 import pytest
 
 from nerf_utils.cli import main
-from nerf_utils.course.ranking import ranking_rows
-from nerf_utils.course.sweeps import outcome_of, plan
+from nerf_utils.course.sweeps.planning import plan
+from nerf_utils.course.sweeps.ranking import ranking_rows
+from nerf_utils.course.sweeps.running import outcome_of
+from nerf_utils.runs.record import write_record
 
 ROOT = Path(__file__).parents[2]
 SHARED = "preset: mlp-small\ndownscale: 16\n"
@@ -23,7 +25,8 @@ def file(tmp_path):
 @pytest.fixture
 def quick_loading(monkeypatch, tiny_scene):
     monkeypatch.setattr(
-        "nerf_utils.course.sweeps.load_scene", lambda _, n: replace(tiny_scene, downscale=n)
+        "nerf_utils.course.sweeps.planning.load_scene",
+        lambda _, n: replace(tiny_scene, downscale=n),
     )
 
 
@@ -45,8 +48,9 @@ def test_more_values_keep_the_old_runs_and_other_steps_dont(file, tmp_path, quic
 
     first = folders("steps: 9\nvary: {width: [8, 16]}")
     assert len(first) == 6 and min(first).name.startswith("seed=0-width=16-")
-    for folder in first:
-        folder.mkdir()
+    for trial in plan(file, tmp_path):
+        trial.folder.mkdir()
+        write_record(trial.folder, trial.job.new_run()[0])
     assert first < folders("steps: 9\nseeds: [0, 1, 2, 3]\nvary: {width: [4, 8, 16], depth: [4]}")
     assert not first & folders("steps: 10\nvary: {width: [8, 16]}")
 

@@ -9,7 +9,7 @@ from PIL import Image
 
 import nerf_utils as nu
 from nerf_utils import course
-from nerf_utils.course.watching import loss_curves
+from nerf_utils.course.display.watching import loss_curves
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def watch(monkeypatch):
         output = SimpleNamespace(update=lambda data, raw: shown.append(data))
         monkeypatch.setattr("IPython.display.display", lambda *_, **__: output)
         fake_time = SimpleNamespace(monotonic=lambda: clock[0])
-        monkeypatch.setattr("nerf_utils.course.watching.time", fake_time)
+        monkeypatch.setattr("nerf_utils.course.display.watching.time", fake_time)
 
         def render(camera):
             cameras.append(camera)

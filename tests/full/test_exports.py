@@ -11,7 +11,7 @@ from results.browsing import chromium, opened
 from results.rasterizing import depth_errors
 
 import nerf_utils as nu
-from nerf_utils.bundled import bundled
+from nerf_utils.files.bundled import bundled
 from nerf_utils.results.subject import find_subject, in_frame, survey_photos
 
 

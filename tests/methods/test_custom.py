@@ -9,7 +9,7 @@ from nerf_utils import course
 from nerf_utils.methods.custom.checking import checked_model
 from nerf_utils.runs.checkpoints import latest_checkpoint
 from nerf_utils.runs.programs import is_same
-from nerf_utils.training.job import model_program
+from nerf_utils.training.trying import model_program
 
 SOURCE = """
 import flax.linen as nn

@@ -7,10 +7,10 @@ import pytest
 import tiny
 
 import nerf_utils as nu
+from nerf_utils.core.rendering import query_field
 from nerf_utils.methods.skipping.packing import BLOCK
-from nerf_utils.rendering import query_field
 from nerf_utils.runs.renderer import Renderer
-from nerf_utils.scenes.space import SPACES
+from nerf_utils.scenes.geometry.spaces import SPACES
 
 SIDE = 32  # pixels, for two blocks of rays
 
@@ -140,4 +140,4 @@ def test_a_short_run_learns_skips_space_and_bakes_to_the_same_picture(tiny_scene
     np.testing.assert_allclose(baked, plain, atol=3e-3)  # a faintest sample may come or go
     truth = view.rgb(tiny_scene.background)
     assert nu.psnr(baked, truth) > nu.psnr(np.ones_like(truth), truth) + 8
-    assert not run._variables["occupancy"]["occupied"].all()
+    assert not run.model.variables["occupancy"]["occupied"].all()

@@ -32,7 +32,7 @@ def test_the_fine_pass_finds_a_surface_better_than_as_many_even_samples(tiny_sce
     rays, errors = nu.Rays(np.tile([0, 0, 1.5], (200, 1)), directions), []
     for config in (tiny.config("nerf", samples=16, fine_samples=16), tiny.config(samples=48)):
         method = tiny.method(config)
-        assert method.samples == 48  # queries, in both passes together
+        assert method.queries == 48  # queries, in both passes together
         method.field = lambda *_: floor
         noise = random.uniform(size=(200, method.draws))
         depth = jax.jit(method.trace)({}, rays, noise).rendered.depth

@@ -11,7 +11,7 @@ import nerf_utils as nu
 from nerf_utils.methods.custom.checking import checked_model
 from nerf_utils.methods.skipping.packing import BLOCK
 from nerf_utils.runs.checkpoints import latest_checkpoint
-from nerf_utils.scenes.space import SPACES
+from nerf_utils.scenes.geometry.spaces import SPACES
 from nerf_utils.training.optimizers import grouped_optimizer
 
 HASH_GRID = f"{tiny.TESTS.parent / 'docs/hash_grid.py'}:HashGrid"

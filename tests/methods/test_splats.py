@@ -11,13 +11,14 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
-from nerf_utils.lenses import Lens
-from nerf_utils.methods.patches import window_of
+from nerf_utils.core.lenses import Lens
 from nerf_utils.methods.splats import densification
 from nerf_utils.methods.splats.blending import rasterize
 from nerf_utils.methods.splats.harmonics import CONSTANT, harmonics
 from nerf_utils.methods.splats.projection import NEAR, project
 from nerf_utils.methods.splats.tiles import Tiling, near_to_far
+from nerf_utils.methods.splats.tuning import Tuning
+from nerf_utils.methods.windows import window_of
 
 COUNT = 150
 POSE = np.eye(4)
@@ -37,11 +38,11 @@ def cloud(seed, spread=1.5, size=-2.0):
     return [np.float32(a) for a in (*shapes, scales, opacity, rng.uniform(size=(COUNT, 2)), POSE)]
 
 
-def ours(patch, centers, quaternions, scales, opacity, channels, pose, sizes=(4, 512, 8)):
-    patch = replace(patch, world_from_camera=pose)
+def ours(window, centers, quaternions, scales, opacity, channels, pose, sizes=(4, 512, 8)):
+    window = replace(window, world_from_camera=pose)
     shapes = (list(array.T) for array in (centers - pose[:3, 3], quaternions, scales))
-    splats, tiling = project(patch, *shapes, opacity), Tiling(patch.shape, *sizes)
-    return rasterize(splats, [channels[:, 0]], patch, tiling)
+    splats, tiling = project(window, *shapes, opacity), Tiling(window.shape, *sizes)
+    return rasterize(splats, [channels[:, 0]], window, tiling)
 
 
 def obvious(*splats, camera=CAMERA):
@@ -89,12 +90,12 @@ def test_a_scene_with_nothing_to_see_gives_zeros_and_no_nan(where):
 
 
 def test_a_spread_patch_holds_the_pictures_own_pixels_whatever_the_sizes_of_the_loops():
-    splats, patch = cloud(0), window_of(CAMERA, (0, 2), (11, 5))
+    splats, window = cloud(0), window_of(CAMERA, (0, 2), (11, 5))
     draw, picture = jax.jit(partial(ours, sizes=(3, 4096, 5))), np.asarray(fast(*splats)[0])
     for phase, spacing in [((0.3, 0.9), (2.45, 2.5)), ((0.0, 0.5), (0.7, 1.0))]:
-        patch = replace(patch, phase=np.float32(phase), spacing=np.float32(spacing))
-        x, y = np.moveaxis(patch.pixels(), -1, 0)
-        np.testing.assert_allclose(draw(patch, *splats), picture[y, x], atol=2e-4)
+        window = replace(window, phase=np.float32(phase), spacing=np.float32(spacing))
+        x, y = np.moveaxis(window.pixels(), -1, 0)
+        np.testing.assert_allclose(draw(window, *splats), picture[y, x], atol=2e-4)
 
 
 @pytest.mark.slow
@@ -126,8 +127,14 @@ def test_densification_splits_the_most_pulled_into_the_places_of_the_dead():
     is_dead, reach = np.arange(COUNT) % 3 == 0, np.linspace(1, 9, COUNT, dtype=np.float32)
     params = {"centers": centers.T / reach, "rotations": quaternions.T, "scales": np.log(scales.T)}
     params |= {"opacities": np.where(is_dead, -9.0, 1.0), "colors": np.arange(COUNT)[None] + 0.0}
-    before = {"params": params, "reach": reach, "pull": np.arange(COUNT) + 1.0}
-    after = jax.device_get(jax.jit(densification.relocate)(before, 110))
+    before = {
+        "params": params,
+        "position_scale": reach,
+        "accumulated_gradient": np.arange(COUNT) + 1.0,
+    }
+    after = jax.device_get(
+        densification.relocate(before, before["accumulated_gradient"], 110, Tuning())
+    )
 
     origin, found = after["params"]["colors"][0].astype(int), after["params"]
     children = np.flatnonzero(origin != np.arange(COUNT))
@@ -138,9 +145,9 @@ def test_densification_splits_the_most_pulled_into_the_places_of_the_dead():
     for name, values in params.items():
         np.testing.assert_array_equal(found[name][..., others], np.float32(values)[..., others])
 
-    places = (found["centers"] * after["reach"]).T
+    places = (found["centers"] * after["position_scale"]).T
     np.testing.assert_allclose(places[children] + places[parents], 2 * centers[parents], atol=1e-5)
     turns = Rotation.from_quat(np.roll(quaternions[parents], -1, axis=1))
     in_own_axes = turns.inv().apply(places[parents] - centers[parents]) / scales[parents]
     longest = np.eye(3)[scales[parents].argmax(axis=1)]
-    np.testing.assert_allclose(in_own_axes, densification.APART * longest, atol=1e-4)
+    np.testing.assert_allclose(in_own_axes, Tuning().split_shift * longest, atol=1e-4)

@@ -17,14 +17,15 @@ from nerf_utils.methods.custom.checking import describe_model
 from nerf_utils.runs.checkpoints import Checkpoint, flatten, save_checkpoint
 from nerf_utils.runs.record import Record, write_record
 from nerf_utils.runs.schedule import Position
+from nerf_utils.scenes.geometry.spaces import SPACES
 from nerf_utils.scenes.scene import SceneRecord
-from nerf_utils.scenes.space import SPACES
 
 
 def saved(folder, scene, config, variables, model=None):
-    described = model and describe_model(model) | {"source": ""}
-    write_record(folder, Record(config, SceneRecord.of(scene), described, {}, ()))
+    record = Record(config, SceneRecord.of(scene), model=describe_model(model))
+    write_record(folder, replace(record, trained=tuple(range(len(scene.train)))))
     arrays = flatten({"variables": jax.device_put(variables)})
+    arrays["view_errors"] = np.zeros((len(scene.train), 2))
     save_checkpoint(folder, Checkpoint(arrays, Position(step=7)))
     return nu.load_run(folder, model)
 
@@ -122,7 +123,11 @@ def splats_in(odd_scene, tmp_path_factory):
         shapes = {"centers": (0, 0.25, 3), "scales": (-2.7, 0.6, 3), "rotations": (0, 2, 4)}
         shapes |= {"colors": (0, 0.6, 3), "harmonics": (0, 0.15, 15, 3), "opacities": (0, 3)}
         params = {k: rng.normal(*v[:2], (*v[2:], count)) for k, v in shapes.items()}
-        variables = {"params": params, "reach": rng.uniform(1, 2, count), "pull": np.zeros(count)}
+        variables = {
+            "params": params,
+            "position_scale": rng.uniform(1, 2, count),
+            "accumulated_gradient": np.zeros(count),
+        }
         variables = jax.tree.map(np.float32, variables)
         return saved(tmp_path_factory.mktemp("splats"), scene, config, variables)
 

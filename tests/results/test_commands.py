@@ -9,8 +9,8 @@ import trimesh
 from PIL import Image
 
 import nerf_utils as nu
-from nerf_utils.bundled import bundled
 from nerf_utils.cli import main
+from nerf_utils.files.bundled import bundled
 
 
 @pytest.fixture(scope="module")

@@ -148,7 +148,7 @@ def cropping(run, viewer, hand, first):
     change = (box() - before) * np.repeat([1, -1], 3)
     assert change[side] > 0 and np.count_nonzero(change) == 1
     np.testing.assert_array_equal(viewer.camera().world_from_camera, first.world_from_camera)
-    cropped = run._cropped(box()).render(first).rgb
+    cropped = run.cropped(box()).render(first).rgb
     assert nu.psnr(viewer.canvas(), cropped) > 33 > nu.psnr(viewer.canvas(), run.render(first).rgb)
     hand.press("Copy")
     copied = viewer.frame.evaluate("navigator.clipboard.readText()")

@@ -16,7 +16,7 @@ from results.conftest import scene_of_kind
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
 from nerf_utils.results.subject import find_subject, survey_photos
-from nerf_utils.scenes.space import SPACES
+from nerf_utils.scenes.geometry.spaces import SPACES
 
 DENSITY = 0.3
 
@@ -55,7 +55,7 @@ def test_a_box_of_fog_is_as_opaque_as_its_chords_say(write_run, odd_scene):
     run, camera = write_run(odd_scene, Fog()), odd_scene.train[3].camera.resized(24, 24)
     box = box_around(odd_scene.bounds, (0.1, 0, 0), 0.4)
     truth = 1 - np.exp(-DENSITY * chords(camera, box) / odd_scene.bounds.radius)
-    np.testing.assert_allclose(run._cropped(box).render(camera).opacity, truth, atol=0.005)
+    np.testing.assert_allclose(run.cropped(box).render(camera).opacity, truth, atol=0.005)
     assert run.render(camera).opacity.mean() > 2 * truth.mean()
 
 
@@ -75,7 +75,7 @@ def test_the_video_and_the_page_show_the_background_outside_the_box(
     is_background = (frame == (255, 204, 153)).all(axis=-1)
     assert 0.5 < is_background.mean() < 1
     with opened(browser, nu.export(run, "html", tmp_path / "a.html", **size)) as viewer:
-        assert viewer.agreement(run._cropped(box)) > 35 > viewer.agreement(run)
+        assert viewer.agreement(run.cropped(box)) > 35 > viewer.agreement(run)
 
 
 @pytest.mark.parametrize(

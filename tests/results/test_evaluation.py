@@ -11,9 +11,9 @@ from results import balls
 from skimage.metrics import peak_signal_noise_ratio
 
 import nerf_utils as nu
-from nerf_utils.bundled import bundled
 from nerf_utils.cli import main
 from nerf_utils.errors import NerfWarning
+from nerf_utils.files.bundled import bundled
 
 MODEL = f"{balls.__file__}:Ball"
 

@@ -9,9 +9,9 @@ from PIL import Image
 from results import balls
 
 import nerf_utils as nu
-from nerf_utils.bundled import bundled
 from nerf_utils.cli import main
 from nerf_utils.errors import NerfWarning
+from nerf_utils.files.bundled import bundled
 from nerf_utils.results.paths import camera_path
 
 TEST_FILE = bundled("data") / "toy" / "transforms_test.json"

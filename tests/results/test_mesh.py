@@ -69,6 +69,6 @@ def test_a_threshold_is_a_density_in_the_files_units(ball, tmp_path):
 
 
 def test_a_missing_library_is_named(ball, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, "trimesh", None)
-    with pytest.raises(nu.NerfError, match="pip install trimesh"):
+    monkeypatch.setitem(sys.modules, "skimage.measure", None)
+    with pytest.raises(nu.NerfError, match="pip install scikit-image"):
         nu.export(ball, "mesh", tmp_path / "a.ply")

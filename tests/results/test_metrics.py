@@ -4,7 +4,7 @@ from scipy.ndimage import gaussian_filter
 from skimage.metrics import peak_signal_noise_ratio, structural_similarity
 
 import nerf_utils as nu
-from nerf_utils.results.metrics import to_8_bit
+from nerf_utils.results.scores.metrics import to_8_bit
 
 
 def pair(seed, shape):

@@ -10,8 +10,7 @@ import numpy as np
 import pytest
 
 import nerf_utils as nu
-from nerf_utils.methods.grid import textures
-from nerf_utils.results import page
+from nerf_utils.results.viewer import grid_textures, page
 
 
 def exported(run, path, **options):
@@ -32,12 +31,12 @@ def test_the_sources_are_in_it_as_written_and_the_runs_path_is_not(ball, tmp_pat
     assert data["field"] is None and len(data["turntable"]["depth"]) == 1
 
 
-@pytest.mark.parametrize("levels", textures.LEVELS)
+@pytest.mark.parametrize("levels", grid_textures.LEVELS)
 def test_rounding_moves_a_product_by_half_a_level_at_most(levels):
     rng, scales = np.random.default_rng(levels), np.array([1, 30, 0.01, 0, 2])
     line, plane = rng.normal(size=(3, 5)), rng.normal(size=(6, 7, 5)) * scales
     grid = {f"line_{axis}": line for axis in "xyz"} | {f"plane_{axis}": plane for axis in "xyz"}
-    stored = textures.grid_textures(grid, levels)
+    stored = grid_textures.grid_textures(grid, levels)
     products = stored["line_y"][:, :, :1].astype(float) * stored["plane_y"] / 127
     found = np.concatenate(products, axis=-1)
     half_level = np.abs(line[0]) * np.abs(plane).max(axis=(0, 1)) / levels / 2

@@ -4,7 +4,7 @@ from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
 from nerf_utils.results.paths import camera_path
-from nerf_utils.scenes.space import SPACES
+from nerf_utils.scenes.geometry.spaces import SPACES
 
 ORIGIN, Y, Z = np.zeros(3), *np.eye(3)[1:]
 

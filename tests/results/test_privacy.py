@@ -17,8 +17,8 @@ from results.test_page import exported, unpacked
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
-from nerf_utils.methods.grid.bricks import BRICK, EMPTY
-from nerf_utils.scenes.space import SPACES
+from nerf_utils.results.viewer.bricks import BRICK, EMPTY
+from nerf_utils.scenes.geometry.spaces import SPACES
 
 pytestmark = pytest.mark.filterwarnings("ignore:The box cuts", "ignore:No surface")
 SURVEY = np.array([5_123_456.0, 4_987_654.0, 321.0])
@@ -44,7 +44,7 @@ def stored_corners(field):
 def test_a_cropped_page_holds_a_grid_only_at_the_box(grid_run, tmp_path, kind):
     """The box is at an angle to the grid, so that no plane or line could be cut to it."""
     run = grid_run(kind)
-    space, lattice = run.scene.bounds, run._method.lattice
+    space, lattice = run.scene.bounds, run.model.method.lattice
     box = box_around(space, (0.1, 0, -2.5 * (kind == "forward")), 0.3)
     field = exported(run, tmp_path / "a.html", box=box)[1]["field"]
     assert field["textures"].keys() == {"bricks", "totals", "features", "network", "occupied"}
@@ -57,13 +57,13 @@ def test_a_cropped_page_holds_a_grid_only_at_the_box(grid_run, tmp_path, kind):
 
 
 def test_a_cropped_page_is_the_same_whatever_splats_were_outside(splat_run, tmp_path):
-    space, variables = splat_run.scene.bounds, jax.tree.map(np.array, splat_run._variables)
+    space, variables = splat_run.scene.bounds, jax.tree.map(np.array, splat_run.model.variables)
     box = box_around(space, (0, 0, 0), 0.3)
-    centers = space.from_unit((variables["params"]["centers"] * variables["reach"]).T)
+    centers = space.from_unit((variables["params"]["centers"] * variables["position_scale"]).T)
     outside = ((centers < box[:3]) | (centers > box[3:])).any(axis=-1)
     variables["params"]["colors"][:, outside] += 1
     other = copy.copy(splat_run)
-    other._variables = other._baked = variables
+    other.model = replace(other.model, variables=variables)
     first, second = (exported(run, tmp_path / "a.html", box=box)[0] for run in (splat_run, other))
     assert 0.3 < outside.mean() < 1 and first == second
 
@@ -79,7 +79,9 @@ def surveyed(splat_run, odd_scene, tmp_path_factory):
 
     bounds = replace(splat_run.scene.bounds, center=splat_run.scene.bounds.center + SURVEY)
     scene = replace(odd_scene, train=list(map(moved, odd_scene.train)), bounds=bounds)
-    return saved(tmp_path_factory.mktemp("surveyed"), scene, splat_run.config, splat_run._variables)
+    return saved(
+        tmp_path_factory.mktemp("surveyed"), scene, splat_run.config, splat_run.model.variables
+    )
 
 
 def test_faraway_splats_keep_their_detail_about_a_stated_origin(splat_run, surveyed, tmp_path):

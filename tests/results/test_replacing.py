@@ -9,7 +9,7 @@ from results import balls
 import nerf_utils as nu
 from nerf_utils.cli import main
 from nerf_utils.errors import NerfWarning
-from nerf_utils.ownership import writing_file
+from nerf_utils.files.ownership import writing_file
 
 MINE = b"hours of work"
 

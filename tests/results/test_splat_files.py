@@ -1,14 +1,11 @@
 """A run of splats, as a picture and as a file. Its scene's frame is turned, scaled and far away."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from obvious_splats import draw_file, read_splats
 
 import nerf_utils as nu
 from nerf_utils.cli import main
-from nerf_utils.results.misfits import thinned
 
 
 def test_the_file_alone_gives_the_runs_picture(splat_run, tmp_path):
@@ -35,12 +32,10 @@ def test_a_box_keeps_the_splats_whose_centres_are_in_it(splat_run, tmp_path):
     np.testing.assert_equal(read_splats(tmp_path / "a.ply"), part)
 
 
-def test_a_picture_is_the_same_in_parts_and_thinned(splat_run, odd_scene, monkeypatch):
+def test_a_picture_is_the_same_in_parts(splat_run, monkeypatch):
     camera = splat_run.scene.cameras[1].resized(75, 50)
     whole = splat_run.render(camera)
-    view = replace(odd_scene.train[0], camera=camera, image=whole.rgb)
-    np.testing.assert_allclose(splat_run.render(thinned(view)).rgb, thinned(view).image, atol=5e-3)
-    monkeypatch.setattr(splat_run._renderer, "side", 32)
+    monkeypatch.setattr(splat_run.model.renderer, "side", 32)
     for found, wanted in zip(splat_run.render(camera), whole, strict=True):
         np.testing.assert_allclose(found, wanted, rtol=1e-3, atol=1e-4)
     distance = np.linalg.norm(camera.position - splat_run.scene.bounds.center)

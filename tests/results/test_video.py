@@ -9,8 +9,8 @@ from results import balls
 import nerf_utils as nu
 from nerf_utils.cli import main
 from nerf_utils.errors import NerfWarning
-from nerf_utils.results import video
 from nerf_utils.results.depth import DEPTH_COLORS, color_depth
+from nerf_utils.results.exports import video
 from nerf_utils.results.paths import camera_path
 
 
@@ -21,11 +21,11 @@ def expected_frames(run, *settings):
 
 @pytest.mark.filterwarnings("ignore:os.fork")  # in the test's reader
 @pytest.mark.parametrize(
-    ("size", "is_huge"), [((101, 75), False), ((100, 36), False), ((101, 75), True)]
+    ("size", "is_large"), [((101, 75), False), ((100, 36), False), ((101, 75), True)]
 )
-def test_an_mp4_of_any_size_is_not_stretched(ball, tmp_path, monkeypatch, size, is_huge):
-    for limit in ("LARGE", "HUGE") * is_huge:
-        monkeypatch.setattr(f"nerf_utils.results.video.{limit}", 0)
+def test_an_mp4_of_any_size_is_not_stretched(ball, tmp_path, monkeypatch, size, is_large):
+    if is_large:
+        monkeypatch.setattr("nerf_utils.results.exports.video.LARGE", 0)
     out = tmp_path / "new folder" / "-100% a:b é.MP4"
     flags = f"--width {size[0]} --height {size[1]} --frames 3 --fps 12".split()
     model = f"--model={balls.__file__}:Ball"

@@ -8,13 +8,13 @@ import pytest
 import tiny
 from scipy.spatial.transform import Rotation
 
-from nerf_utils.runs.calibration import Calibration, turned
+from nerf_utils.runs.calibration import Calibration, turned, zero_corrections
 
 
 @pytest.fixture(scope="module")
 def calibration(tiny_scene):
     cameras = [view.camera for view in tiny_scene.train]
-    return Calibration(tiny.config(**tiny.CURES), tiny_scene.bounds, cameras)
+    return Calibration(tiny_scene.bounds, cameras)
 
 
 def poses_of(cameras):
@@ -36,7 +36,9 @@ def test_a_turn_has_a_gradient_at_zero():
 
 
 def test_no_correction_gives_the_files_cameras(calibration):
-    refined = calibration.refined_cameras(calibration.start())
+    refined = calibration.refined_cameras(
+        zero_corrections(tiny.config(**tiny.CORRECTIONS), len(calibration.cameras))
+    )
     np.testing.assert_allclose(poses_of(refined), poses_of(calibration.cameras), atol=1e-5)
 
 
@@ -45,7 +47,9 @@ def test_whatever_is_learned_averages_to_nothing(calibration, seed):
     rng = np.random.default_rng(seed)
     learned = {
         name: np.float32(rng.normal(0.003, 0.002, zeros.shape))  # with a mean that isn't 0
-        for name, zeros in calibration.start().items()
+        for name, zeros in zero_corrections(
+            tiny.config(**tiny.CORRECTIONS), len(calibration.cameras)
+        ).items()
     }
     np.testing.assert_allclose(calibration.log_gains(learned).mean(axis=0), 0, atol=1e-8)
 

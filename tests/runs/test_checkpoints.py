@@ -83,7 +83,7 @@ def test_arrays_go_by_our_own_names(tiny_run):
     layers = [f"Dense_{index}/{part}" for index in range(3) for part in ("kernel", "bias")]
     kinds = ["params", "optimizer/rest/mean", "optimizer/rest/mean_square"]
     names = {f"{kind}/{layer}" for kind in kinds for layer in layers}
-    assert arrays.keys() == names | {"optimizer/rest/count", "errors"}
+    assert arrays.keys() == names | {"optimizer/rest/count", "errors", "view_errors"}
     assert arrays["optimizer/rest/count"] == 6
     np.testing.assert_array_equal(arrays["params/Dense_0/bias"], tiny_run.params["Dense_0"]["bias"])
 

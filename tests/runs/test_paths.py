@@ -12,9 +12,9 @@ import pytest
 import tiny
 
 import nerf_utils as nu
-from nerf_utils import storage
 from nerf_utils.cli import main
 from nerf_utils.commands import as_typed
+from nerf_utils.files import storage
 from nerf_utils.runs import checkpoints
 from nerf_utils.runs.migrate import read_orbax
 
@@ -129,7 +129,7 @@ def test_a_killed_exports_frames_go_and_a_live_ones_stay(tmp_path, monkeypatch):
     remove = shutil.rmtree
     monkeypatch.setattr(shutil, "rmtree", as_on_windows)
     script = (
-        "import os, pathlib, sys; from nerf_utils.storage import scratch_beside\n"
+        "import os, pathlib, sys; from nerf_utils.files.storage import scratch_beside\n"
         "with scratch_beside(pathlib.Path(sys.argv[1], 'a.mp4')) as scratch:\n"
         "    (scratch / 'frame').touch(); os._exit(9)"
     )

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import nerf_utils as nu
-from nerf_utils.lenses import Lens
+from nerf_utils.core.lenses import Lens
 from nerf_utils.runs.record import read_record, write_record
 
 

@@ -13,7 +13,7 @@ from fixtures import make_format1, make_format2
 import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.cli import main
-from nerf_utils.course.sweeps import plan
+from nerf_utils.course.sweeps.planning import plan
 from nerf_utils.errors import NerfWarning
 from nerf_utils.settings import presets
 
@@ -110,11 +110,22 @@ def test_a_lesson_finds_it_by_its_job(path, tmp_path):
     assert course.run_folder(scene, config, model, tmp_path, losses) == folder
 
 
-@pytest.mark.parametrize("preset", make_format1.PRESETS)
-def test_a_preset_keeps_its_name_when_its_values_are_revised(preset, monkeypatch):
-    monkeypatch.setitem(presets.PRESETS, preset, presets.PRESETS[preset] | {"beta1": 0.8})
-    folder = course.run_folder(nu.load_scene(FIXTURES / "format1/scene"), nu.Config.preset(preset))
-    assert folder.name == PINNED["folders"][f"{preset} as it comes"]
+@pytest.mark.parametrize("path", ["format1/grid", "format1/mlp", "format2/grid"])
+def test_no_other_job_takes_it_for_its_own(path, tmp_path):
+    scene, config, _, _, named = RUNS[path]
+    folder = shutil.copytree(FIXTURES / path, tmp_path / named)
+    scene = nu.load_scene((FIXTURES / path).parent / scene)
+    for change in ({"rays_per_step": None}, {"width": 256}, {"seed": 9}, {"steps": 7}):
+        assert course.run_folder(scene, replace(config, **change), parent=tmp_path) != folder
+
+
+def test_a_job_is_found_after_its_preset_is_revised(tiny_scene, tiny_folder, monkeypatch):
+    folder = tiny_folder.rename(
+        course.run_folder(tiny_scene, tiny.config(), None, tiny_folder.parent)
+    )
+    revised = presets.PRESETS["mlp-small"] | {"beta1": 0.8, "width": 8}
+    monkeypatch.setitem(presets.PRESETS, "mlp-small", revised)
+    assert course.run_folder(tiny_scene, tiny.config(), parent=folder.parent) == folder
 
 
 def test_it_resumes_with_its_own_values_when_the_preset_has_others(copy, monkeypatch):

@@ -4,7 +4,7 @@ import pytest
 from scene_files import Capture, assert_is, load, write_ngp
 
 from nerf_utils import NerfError
-from nerf_utils.scenes import limits
+from nerf_utils.scenes.readers import limits
 from nerf_utils.scenes.readers.archives import unpack
 
 

@@ -18,8 +18,8 @@ from scene_files import (
 from scipy.ndimage import gaussian_filter, map_coordinates
 
 from nerf_utils import Camera, View
-from nerf_utils.scenes.bounds import find_bounds
-from nerf_utils.scenes.hull import plain_background
+from nerf_utils.scenes.geometry.bounds import find_bounds
+from nerf_utils.scenes.geometry.hull import plain_background
 
 WALL = 7.0
 

@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from nerf_utils import NerfError
-from nerf_utils.scenes.images import area_mean, image_size, read_image, read_mask
+from nerf_utils.scenes.readers.images import area_mean, image_size, read_image, read_mask
 
 
 def palette_with_transparency():
@@ -46,7 +46,7 @@ def test_strips_change_no_bit(strip, tmp_path, monkeypatch):
         tmp_path / "a.png"
     )
     whole = read_image(tmp_path / "a.png", (7, 11))
-    monkeypatch.setattr("nerf_utils.scenes.images.STRIP", strip)
+    monkeypatch.setattr("nerf_utils.scenes.readers.images.STRIP", strip)
     np.testing.assert_array_equal(read_image(tmp_path / "a.png", (7, 11)), whole)
 
 

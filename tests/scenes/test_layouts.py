@@ -23,7 +23,7 @@ from scene_files import (
 )
 
 from nerf_utils import NerfError
-from nerf_utils.scenes import limits
+from nerf_utils.scenes.readers import limits
 
 CAPTURE = Capture.make()
 NESTED = replace(CAPTURE, names=["a/0.png", "a/1.png", "a/2.png", "b/0.png", "b/1.png"])

@@ -21,8 +21,8 @@ from scene_files import (
 from scipy.ndimage import binary_erosion, map_coordinates
 
 from nerf_utils import NerfError
-from nerf_utils.scenes import limits
 from nerf_utils.scenes.loading import choose_downscale
+from nerf_utils.scenes.readers import limits
 
 CAPTURE = Capture.make()
 

@@ -23,12 +23,12 @@ from scene_files import (
 from scipy.spatial.transform import Rotation
 
 from nerf_utils import Camera, NerfError, View
+from nerf_utils.capture.photo_discovery import photo_files
+from nerf_utils.capture.photos import copy_photos
+from nerf_utils.core.lenses import Lens
 from nerf_utils.errors import NerfWarning
-from nerf_utils.lenses import Lens
 from nerf_utils.results.paths import camera_path
-from nerf_utils.scenes.albums import photo_files
-from nerf_utils.scenes.capture.photos import copy_photos
-from nerf_utils.scenes.upright import turned, turns_by_walk
+from nerf_utils.scenes.geometry.upright import turned, turns_by_walk
 
 CAPTURE = Capture.make()
 RATIONAL = dict(k1=0.5, k2=-2.6, p1=7e-4, p2=-2e-4, k3=1.5, k4=0.38, k5=-2.42, k6=1.43)

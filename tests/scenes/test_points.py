@@ -14,7 +14,7 @@ from scene_files import (
     write_nerfstudio,
 )
 
-from nerf_utils.scenes import limits
+from nerf_utils.scenes.readers import limits
 
 CAPTURE = Capture.make()
 ENCODINGS = ["ascii", "binary_little_endian", "binary_big_endian"]

@@ -12,11 +12,11 @@ from scene_files import load, views_of
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
-from nerf_utils.bundled import bundled
+from nerf_utils.capture.footage import copy_frames
+from nerf_utils.capture.pairing import likely_pairs
+from nerf_utils.capture.photos import copy_photos
 from nerf_utils.cli import main
-from nerf_utils.scenes.capture.footage import copy_frames
-from nerf_utils.scenes.capture.pairing import likely_pairs
-from nerf_utils.scenes.capture.photos import copy_photos
+from nerf_utils.files.bundled import bundled
 
 pytest.importorskip("pycolmap")
 PHOTOS = sorted((bundled("data") / "room" / "images").iterdir())
@@ -178,7 +178,7 @@ def test_recovered_poses_match_the_true_ones(count, folders):
 
 def test_importing_pycolmap_leaves_sigterm_to_its_handler():
     script = (
-        "import signal, sys; from nerf_utils.scenes.capture.poses import import_colmap\n"
+        "import signal, sys; from nerf_utils.capture.poses import import_colmap\n"
         "signal.signal(signal.SIGTERM, lambda *_: sys.exit(7))\n"
         "import_colmap(); signal.raise_signal(signal.SIGTERM)"
     )

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 from scene_files import TURN, load, pose_errors, views_of
 
-from nerf_utils.scenes.bounds import find_bounds
+from nerf_utils.scenes.geometry.bounds import find_bounds
 
 pytestmark = [
     pytest.mark.slow,

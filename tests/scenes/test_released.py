@@ -22,7 +22,7 @@ from scene_files import (
 
 import nerf_utils as nu
 from nerf_utils import course
-from nerf_utils.course.sweeps import plan
+from nerf_utils.course.sweeps.planning import plan
 from nerf_utils.errors import NerfWarning
 from nerf_utils.runs.record import read_record, write_record
 from nerf_utils.scenes.loading import read_scene
@@ -69,9 +69,7 @@ def test_the_released_reading_has_the_released_fingerprint(write, tmp_path):
     if write is one_heic:
         pytest.importorskip("pillow_heif")
     write(tmp_path)
-    assert read_scene(str(tmp_path), None, as_released=True).fingerprint.startswith(
-        FINGERPRINTS[write]
-    )
+    assert read_scene(str(tmp_path), None, plain=True).fingerprint.startswith(FINGERPRINTS[write])
 
 
 @pytest.fixture
@@ -106,7 +104,9 @@ def test_edited_views_and_later_runs_are_still_refused(tmp_path):
     with pytest.raises(nu.NerfError, match="other training views"):
         nu.train(replace(scene, train=scene.train[1:]), config, "mlp")
     record = read_record(tmp_path / "mlp")
-    write_record(tmp_path / "mlp", replace(record, scene=replace(record.scene, old_format=None)))
+    write_record(
+        tmp_path / "mlp", replace(record, scene=replace(record.scene, plain_reading=False))
+    )
     with pytest.raises(nu.NerfError, match="other training views"):
         nu.train(scene, config, "mlp")
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scene_files import Capture, load, views_of, write_colmap_text, write_llff, write_ngp
 
-from nerf_utils.results.saving import save_mesh
+from nerf_utils.results.exports.mesh_writers import save_mesh
 
 UTM = np.array([583_000.0, 4_507_000.0, 40.0])
 

@@ -8,7 +8,7 @@ import tiny
 from scene_files import MOVES, load, moved_views
 
 import nerf_utils as nu
-from nerf_utils.scenes.bounds import find_bounds
+from nerf_utils.scenes.geometry.bounds import find_bounds
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:The run has collapsed")]
 

@@ -19,8 +19,8 @@ from scene_files import (
 
 import nerf_utils as nu
 from nerf_utils import NerfError
+from nerf_utils.core.lenses import Lens
 from nerf_utils.errors import NerfWarning
-from nerf_utils.lenses import Lens
 
 CAPTURE = Capture.make()
 FULL = intrinsics(CAPTURE)

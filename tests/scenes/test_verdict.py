@@ -11,10 +11,10 @@ from PIL import Image, ImageFilter
 from scene_files import load, look_at, views_of
 from scipy.ndimage import gaussian_filter, map_coordinates, uniform_filter1d
 
-from nerf_utils.cameras import Camera
-from nerf_utils.scenes.bounds import find_bounds
+from nerf_utils.capture.verdict import judge_coverage, measure, verdict
+from nerf_utils.core.cameras import Camera
+from nerf_utils.scenes.geometry.bounds import find_bounds
 from nerf_utils.scenes.scene import View
-from nerf_utils.scenes.verdict import judge_coverage, measure, verdict
 
 
 @pytest.fixture(scope="module")

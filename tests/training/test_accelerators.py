@@ -14,10 +14,10 @@ from jax._src.compilation_cache import is_cache_used
 
 import nerf_utils as nu
 from nerf_utils.cli import main
-from nerf_utils.course.checking import find_exercise
+from nerf_utils.course.exercises.checking import find_exercise
 from nerf_utils.course.lessons import lesson_files, read_notebook, source, tags
 from nerf_utils.methods.splats.tiles import Tiling
-from nerf_utils.runs.renderer import Renderer, in_windows
+from nerf_utils.runs.renderer import Renderer, in_calls
 from nerf_utils.runs.schedule import next_save
 from nerf_utils.training import compiling, devices, loop
 from nerf_utils.training.hardware import relative_speed
@@ -28,7 +28,7 @@ PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 @given(count=st.integers(1, 700))
 def test_only_the_smallest_window_is_padded(count):
     calls = []
-    found = in_windows(lambda rows: calls.append(len(rows)) or -rows, np.arange(count), 4, 32, 256)
+    found = in_calls(lambda rows: calls.append(len(rows)) or -rows, np.arange(count), 4, 32, 256)
     assert found.tolist() == [-row for row in range(count)]
     assert set(calls) <= {4, 32, 256} and sum(calls) < count + 4 and len(calls) <= 17
 
@@ -41,9 +41,9 @@ def test_an_accelerator_traces_no_more_rays_than_a_cpu(monkeypatch, tiny_scene):
         monkeypatch.setattr(jax, "default_backend", lambda platform=platform: platform)
         renderer, calls = Renderer(method), []
 
-        def counted(baked, rays, trace=renderer.trace, calls=calls):
+        def counted(baked, inputs, rays, trace=renderer.trace, calls=calls):
             calls.append(len(rays.origins))
-            return trace(baked, rays)
+            return trace(baked, inputs, rays)
 
         renderer.trace = counted
         picture = renderer.render(variables, tiny_scene.train[0].camera.resized(170, 170))
@@ -60,11 +60,16 @@ def test_a_run_renders_within_its_memory(tiny_scene, tmp_path, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
 
     def needed(renderer, variables):
-        rays = nu.Rays(*np.zeros((2, max(renderer.windows), 3), np.float32))
-        return compiling.bytes_needed(renderer.trace.lower(variables, rays).compile())
+        rays = nu.Rays(*np.zeros((2, max(renderer.call_sizes), 3), np.float32))
+        return compiling.bytes_needed(renderer.trace.lower(variables, {}, rays).compile())
 
     run, free = nu.load_run(tmp_path), tiny.method(tiny.config(width=64, samples=64))
-    assert needed(run._renderer, run._baked) < 1.5e6 < 1e8 < needed(Renderer(free), run._baked)
+    assert (
+        needed(run.model.renderer, run.model.baked)
+        < 1.5e6
+        < 1e8
+        < needed(Renderer(free), run.model.baked)
+    )
 
 
 def searched(monkeypatch, fits, error="RESOURCE_EXHAUSTED: in hbm", **settings):

@@ -117,7 +117,7 @@ def test_a_new_run_begins_with_what_another_has_learned(name, larger, tmp_path):
     assert run.history["step"].tolist() == [1, 2] and tiny.contents(old) == before
     assert nu.psnr(*(each.render(scene.train[0]).rgb for each in (run, first))) > 28
     for ours, theirs in zip(
-        *map(jax.tree.leaves, (run._corrections, first._corrections)), strict=True
+        *map(jax.tree.leaves, (run.model.corrections, first.model.corrections)), strict=True
     ):
         np.testing.assert_allclose(ours, theirs, atol=0.03)
         assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.9

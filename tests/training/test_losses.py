@@ -1,6 +1,5 @@
 """The user's own losses. test_step.py has them on eight devices, and crashing.py through kills."""
 
-import re
 import shutil
 from dataclasses import replace
 
@@ -14,7 +13,7 @@ from jax.sharding import Mesh
 import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.cli import main
-from nerf_utils.course.watching import loss_curves
+from nerf_utils.course.display.watching import loss_curves
 from nerf_utils.runs.calibration import Calibration
 from nerf_utils.training.batches import background_of, gather_pixels, tile_shape
 from nerf_utils.training.step import Trainer
@@ -111,6 +110,7 @@ def test_the_same_loss_in_other_words_resumes_but_not_another_weight(run, tiny_s
         ({"mine": lambda b: (b.depth - b.depth.mean()) ** 2}, "'mine' mixes rays"),
         ({"mine": lambda b: abs(b.depth - jnp.roll(b.depth, 1))}, "'mine' mixes rays"),
         ({"mine": lambda b: b.opacity / b.opacity.max()}, "'mine' mixes rays"),
+        ({"mine": lambda b: b.depth.mean() * b.depth * (b.progress > 0.3)}, "'mine' mixes rays"),
         ({"PSNR": tiny.spread}, "'PSNR' is taken"),
         ({"mine": tiny.spread, "Mine": tiny.spread}, "'mine' is taken"),
         ([tiny.spread, {"spread": lambda b: b.depth}], "'spread' is taken"),
@@ -165,14 +165,14 @@ def test_the_batch_is_what_was_rendered_in_the_files_units(preset, samples, tiny
     method = tiny.method(tiny.config(preset, rays_per_step=512), bounds=scene.bounds)
     losses = {"spy": lambda batch: seen.append(batch) or batch.opacity}
     mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
-    photos = Calibration(method.config, scene.bounds, method.scene.cameras)
+    photos = Calibration(scene.bounds, method.scene.cameras)
     trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses), photos)
 
     @jax.jit
     def first_batch(pixels):
         state = trainer.start(tile_shape(scene.train, method.config.focus))
         *_, found = trainer.ray_losses(state, pixels, 0, jnp.float32(0.25), jnp.arange(512))
-        return seen[0], found["losses"]["color"]
+        return seen[0], found.losses["color"]
 
     batch, color = jax.device_get(first_batch(gather_pixels(scene.train, scene.bounds)))
     assert batch.weights.shape == batch.distances.shape == (512, samples)
@@ -185,15 +185,3 @@ def test_the_batch_is_what_was_rendered_in_the_files_units(preset, samples, tiny
     away = [np.linalg.norm(view.camera.position - scene.bounds.center) for view in scene.train]
     reach, used = scene.bounds.radius * 3**0.5, batch.distances[batch.weights > 0]
     assert 10 < min(away) - reach < used.min() < used.max() < max(away) + reach
-
-
-@pytest.mark.slow
-def test_the_example_in_the_manual_runs(tiny_scene, tmp_path, monkeypatch, capsys):
-    page = (tiny.TESTS.parent / "docs/extending.md").read_text(encoding="utf-8")
-    file, script = re.findall(r"```python\n(.*?)```", page, re.S)
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "my_losses.py").write_text(file, encoding="utf-8")
-    assert "steps=500" in script
-    smaller = f"downscale={tiny.DOWNSCALE}, **{tiny.settings('quick', steps=20)}"
-    exec(script.replace("steps=500", smaller), {})
-    assert 0 < float(capsys.readouterr().out) < np.log(32)

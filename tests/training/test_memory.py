@@ -24,7 +24,7 @@ def test_a_chunk_is_whole_blocks_and_leaves_little_padding(blocks, most, block):
 def chunk_for(monkeypatch, bytes_for, **settings):
     monkeypatch.setattr(compiling, "bytes_needed", bytes_for)
     config = nu.Config(**settings)
-    method = SimpleNamespace(config=config, block=1, reads=(), chunk_within=lambda *_: 512)
+    method = SimpleNamespace(config=config, group=1, reads=(), chunk_within=lambda *_: 512)
     return compiling.compile_to_fit(int, method, 1024, jax.devices()[0])[1]
 
 
@@ -68,7 +68,7 @@ def test_a_run_leaves_nothing_behind_in_the_process(tiny_scene, tmp_path):
     for index in range(3):
         run = nu.train(tiny_scene, tiny.config("quick"), tmp_path / str(index))
         run.render(tiny_scene.test[0].camera)
-        methods.append(weakref.ref(run._method))
+        methods.append(weakref.ref(run.model.method))
         del run
         gc.collect()
         objects.append(len(gc.get_objects()))

@@ -8,8 +8,8 @@ import tiny
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
-from nerf_utils.results.misfits import thinned, worst_fits
-from nerf_utils.scenes.space import Forward
+from nerf_utils.results.scores.worst_views import worst_views
+from nerf_utils.scenes.geometry.spaces import Forward
 from nerf_utils.training.job import Job
 
 pytestmark = pytest.mark.slow
@@ -20,18 +20,18 @@ def room():
     return nu.load_scene("room", 8)
 
 
-def test_photographs_get_the_cures_and_rendered_objects_do_not(room, tiny_scene):
-    def cures(scene, **settings):
-        config = Job(scene, nu.Config.preset("quick", **settings), None).suited_to_scene()
-        return [bool(getattr(config, name)) for name in tiny.CURES]
+def test_photographs_get_the_corrections_and_rendered_objects_do_not(room, tiny_scene):
+    def corrections(scene, **settings):
+        config = Job(scene, nu.Config.preset("quick", **settings)).new_run()[0].config
+        return [bool(getattr(config, name)) for name in tiny.CORRECTIONS]
 
-    assert cures(room) == [True, True, True]
-    assert cures(room, refine_poses=False, point_depth=0) == [False, True, False]
+    assert corrections(room) == [True, True, True]
+    assert corrections(room, refine_poses=False, point_depth=0) == [False, True, False]
     ahead = replace(room, bounds=Forward(**vars(room.bounds)), points=None)
-    assert cures(ahead) == [True, True, False]
-    assert cures(tiny.with_points(ahead)) == [True, True, True]
-    assert cures(tiny_scene) == [False, False, False]
-    assert cures(tiny_scene, refine_exposure=True) == [False, True, False]
+    assert corrections(ahead) == [True, True, False]
+    assert corrections(tiny.with_points(ahead)) == [True, True, True]
+    assert corrections(tiny_scene) == [False, False, False]
+    assert corrections(tiny_scene, refine_exposure=True) == [False, True, False]
 
 
 def test_spoiled_photos_are_put_right_and_one_beyond_repair_is_named(tmp_path):
@@ -49,8 +49,8 @@ def test_spoiled_photos_are_put_right_and_one_beyond_repair_is_named(tmp_path):
     views = list(map(spoiled, true, gains, turns))
     views[5].image[15:35, 15:35, :3] = rng.integers(256, size=(20, 20, 3))
     scene = replace(scene, train=views)
-    cures = {"refine_poses": True, "refine_exposure": True}
-    config = nu.Config.preset("quick", steps=900, rays_per_step=1024, resolution=48, **cures)
+    corrections = {"refine_poses": True, "refine_exposure": True}
+    config = nu.Config.preset("quick", steps=900, rays_per_step=1024, resolution=48, **corrections)
     run = nu.train(scene, config, tmp_path)
 
     def miss(cameras):
@@ -64,7 +64,7 @@ def test_spoiled_photos_are_put_right_and_one_beyond_repair_is_named(tmp_path):
     assert miss(run.cameras) < 0.5 * miss([view.camera for view in views])
     shown = [np.log(v.image[v.image[..., 3] == 255][:, :3].mean(axis=0) / 255) for v in views]
     assert np.median(np.abs(np.subtract(list(map(tint, views)), shown))) < 0.3 * np.log(gains).std()
-    assert worst_fits(run, scene).startswith(f"Photos that fit worst: {views[5].name} (")
+    assert worst_views(run, scene).startswith(f"Photos that fit worst: {views[5].name} (")
     for ours, theirs in zip(nu.load_run(tmp_path).cameras, run.cameras, strict=True):
         np.testing.assert_array_equal(ours.world_from_camera, theirs.world_from_camera)
 
@@ -82,14 +82,4 @@ def test_a_refined_run_resumes_to_the_bit(preset, room, tmp_path):
     assert 1e-6 < np.abs(moved).max() < 0.1
     mean = np.mean([view.image[..., :3] / 255 for view in room.train], axis=(0, 1, 2))
     np.testing.assert_allclose(run.scene.background, mean, atol=0.05)  # it reads a few pixels
-    assert worst_fits(run, room) is None
-
-
-def test_a_thinned_view_has_the_rays_of_the_pixels_that_it_keeps():
-    view = nu.load_scene("room", 3).train[0]
-    height, width = view.image.shape[:2]
-    numbered = np.dstack([*np.indices((height, width))] * 2).astype(np.uint8)
-    few = thinned(replace(view, image=numbered))
-    expected = np.asarray(view.camera.rays().directions)[few.image[..., 0], few.image[..., 1]]
-    np.testing.assert_allclose(few.camera.rays().directions, expected, atol=1e-5)
-    assert 500 < few.image[..., 0].size < 1100
+    assert worst_views(run, room) is None

@@ -10,10 +10,10 @@ from results.balls import Ball
 
 import nerf_utils as nu
 from nerf_utils.methods.splats.seeding import between, find_seeds, pushed_back
-from nerf_utils.scenes.geometry import directions
-from nerf_utils.training.batches import draw_patch, gather_pixels
+from nerf_utils.scenes.geometry.poses import directions
+from nerf_utils.training.batches import draw_window, gather_pixels
 from nerf_utils.training.optimizers import grouped_optimizer
-from nerf_utils.training.refinement import pull_to_file
+from nerf_utils.training.refinement import prior_gradient
 
 
 @pytest.mark.slow
@@ -53,7 +53,7 @@ def test_splats_learn_around_masks_and_exposure_and_resume_exactly(tmp_path):
     tiny.assert_same_state(tmp_path / "whole", tmp_path / "parts")
 
 
-def test_patches_cover_every_pixel_of_every_view_about_equally(tiny_scene):
+def test_windows_cover_every_pixel_of_every_view_about_equally(tiny_scene):
     def cropped(view, width, height):
         camera = replace(view.camera, width=width, height=height)
         return replace(view, camera=camera, image=view.image[:height, :width])
@@ -62,7 +62,7 @@ def test_patches_cover_every_pixel_of_every_view_about_equally(tiny_scene):
     pixels = jax.device_put(gather_pixels(views, tiny_scene.bounds))
 
     def draw(step):  # 4 x 3, and a row that only fills a device up
-        return draw_patch(pixels, (4, 3), jax.random.key(step), step, jax.numpy.arange(16))
+        return draw_window(pixels, (4, 3), jax.random.key(step), step, jax.numpy.arange(16))
 
     drawn = jax.jit(jax.vmap(draw))(np.arange(9000))
     assert (drawn.usable == (np.arange(16) < 12)).all()
@@ -78,8 +78,9 @@ def test_patches_cover_every_pixel_of_every_view_about_equally(tiny_scene):
         np.testing.assert_allclose(counts, 3000 * 12 / counts.size, rtol=0.3)
 
 
-def test_each_group_has_its_own_rate_and_the_user_can_change_one():
-    groups = [{"match": "scales", "beta1": 0.5}, {"match": "colors", "learning_rate": 0}]
+@pytest.mark.parametrize("match", ["scales", "[sro]*"])
+def test_each_group_has_its_own_rate_and_the_user_can_change_one(match):
+    groups = [{"match": match, "beta1": 0.5}, {"match": "colors", "learning_rate": 0}]
     method = tiny.method(tiny.config("splats", learning_rate=0.1, groups=groups))
     params = jax.tree.map(np.ones_like, method.init(jax.random.key(0))["params"])
     optimizer = grouped_optimizer(method.config, params, method.tables, method.rates)
@@ -88,7 +89,7 @@ def test_each_group_has_its_own_rate_and_the_user_can_change_one():
 
 
 def test_what_splats_cannot_use_is_refused_before_a_folder_is_made(tiny_scene, tmp_path):
-    with pytest.raises(nu.NerfError, match="'spread' reads weights or distances"):
+    with pytest.raises(nu.NerfError, match="'spread' has no weights or distances"):
         nu.train(tiny_scene, tiny.config("splats"), tmp_path / "a", losses=tiny.spread)
     with pytest.raises(nu.NerfError, match="no field for your model"):
         nu.train(tiny_scene, tiny.config("splats"), tmp_path / "a", Ball())
@@ -132,5 +133,5 @@ def test_photos_that_take_turns_are_held_less_once_they_disagree():
     moves = np.random.default_rng(0).normal(size=(100, 6)).astype(np.float32)
     neighbours = (np.arange(100)[:, None] + np.arange(4)) % 100
     for size, share in [(1e-2, 0.1), (1e-5, 1.0)]:
-        usual, in_turn = (pull_to_file(size * moves, neighbours, boost) for boost in (1, 10))
+        usual, in_turn = (prior_gradient(size * moves, neighbours, boost) for boost in (1, 10))
         np.testing.assert_allclose(in_turn, share * usual, rtol=0.01)

@@ -15,13 +15,13 @@ from jax import export
 from jax.sharding import Mesh
 
 import nerf_utils as nu
-from nerf_utils.methods.patches import window_of
+from nerf_utils.methods.windows import window_of
 from nerf_utils.runs.calibration import Calibration
 from nerf_utils.runs.renderer import Renderer
 from nerf_utils.settings.presets import PRESETS
 from nerf_utils.training.batches import DRAWS, background_of, draw_pixels, gather_pixels, tile_shape
 from nerf_utils.training.compiling import several_steps, step_arguments
-from nerf_utils.training.sightings import find_sightings
+from nerf_utils.training.depth_prior import find_depth_prior
 from nerf_utils.training.step import Trainer
 
 pytestmark = pytest.mark.slow
@@ -32,12 +32,12 @@ def trainer_for(config, losses, speed=1.0):
     scene = tiny.scene()
     method = tiny.method(config, speed=speed)
     mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
-    photos = Calibration(method.config, scene.bounds, method.scene.cameras)
+    photos = Calibration(scene.bounds, method.scene.cameras)
     trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses), photos)
     tiles = tile_shape(scene.train, config.focus)
-    has_prior = "point_depth" in trainer.weights
-    known = find_sightings(tiny.with_points(scene), scene.train) if has_prior else None
-    start = partial(trainer.start, tiles, method.seeds(scene, scene.train))
+    has_prior = "point_depth" in trainer.loss_weights
+    known = find_depth_prior(tiny.with_points(scene), scene.train) if has_prior else None
+    start = partial(trainer.start, tiles, method.seeds(scene))
     return trainer, gather_pixels(scene.train, scene.bounds, known), start
 
 
@@ -50,7 +50,7 @@ def compare_one_device_with_eight(preset, rays):
 
     The one device takes all rays at once, and each of the eight takes its share in chunks.
     """
-    config = tiny.config(preset, rays_per_step=rays, **tiny.CURES)
+    config = tiny.config(preset, rays_per_step=rays, **tiny.CORRECTIONS)
     one, pixels, start = trainer_for(config, own_losses(preset))
     mesh = Mesh(np.array(jax.devices()), ("rays",))
     eight = replace(one, mesh=mesh, chunk=one.method.block * (50 if one.method.block == 1 else 1))
@@ -64,9 +64,9 @@ def compare_one_device_with_eight(preset, rays):
     text = compiled[1].as_text()
     return {
         "losses": [float(loss), float(loss8)],
-        "spread": float(np.mean(found["losses"]["spread"])),
+        "spread": float(np.mean(found.losses["spread"])),
         "gradients": [[float(np.abs(x).max()) for x in (a, a - b)] for a, b in pairs],
-        "rays": [len(shard.data) for shard in found["tile"].addressable_shards],
+        "rays": [len(shard.data) for shard in found.tile.addressable_shards],
         "block": one.method.block,
         "collectives": re.findall(r" (all-[a-z-]+|collective-[a-z-]+|reduce-scatter)\(", text),
     }
@@ -97,23 +97,23 @@ def test_a_run_moves_between_one_device_and_eight(tmp_path):
     + [(preset, "bfloat16") for preset in ("mlp", "nerf", "quick")],
 )
 def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
-    config = nu.Config.preset(preset, precision=precision, **tiny.CURES)
+    config = nu.Config.preset(preset, precision=precision, **tiny.CORRECTIONS)
     trainer, pixels, start = trainer_for(config, own_losses(preset), 40.0)
     state, chunk = jax.eval_shape(start), 4 * trainer.method.block
     renderer = Renderer(trainer.method, chunk)
     baked = jax.eval_shape(renderer.bake, state.variables)
-    rays = nu.Rays(*np.zeros((2, renderer.window, 3), np.float32))
+    rays = nu.Rays(*np.zeros((2, renderer.call_sizes[0], 3), np.float32))
 
     def lowered(function, *inputs):
         return export.export(function, platforms=["cuda", "tpu"])(*inputs).mlir_module()
 
     steps = jax.jit(partial(several_steps, replace(trainer, chunk=chunk)))
     training = lowered(steps, state, pixels, *step_arguments(0, []))
-    if trainer.method.takes_patches:
+    if trainer.method.rasterizes:
         patch = window_of(trainer.method.scene.cameras[0], (0, 0), (64, 64))
-        rendering = lowered(renderer.draw, baked, patch)
+        rendering = lowered(renderer.draw, baked, {}, patch)
     else:
-        rendering = lowered(renderer.trace, baked, rays)
+        rendering = lowered(renderer.trace, baked, {}, rays)
     lowered(renderer.bake, state.variables)
     lowered(renderer.may_hit, baked, rays)
     lowered(jax.jit(trainer.grow), state, np.int32(1))

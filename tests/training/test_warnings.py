@@ -11,15 +11,15 @@ import nerf_utils as nu
 from nerf_utils.cli import main
 from nerf_utils.errors import NerfWarning
 from nerf_utils.settings.presets import PRESETS
+from nerf_utils.training.idle import check_all_is_used
 from nerf_utils.training.job import Job
 from nerf_utils.training.loop import divergence
 
 
 def said(config, own_model=False):
     with warnings.catch_warnings(record=True, action="always") as caught:
-        Job(tiny.scene(), config, nu.NerfMLP(2, 8) if own_model else None).warn_of_idle_settings(
-            config
-        )
+        job = Job(tiny.scene(), config, nu.NerfMLP(2, 8) if own_model else None)
+        check_all_is_used(job, job.new_run()[1])
     return [str(warning.message) for warning in caught]
 
 

@@ -11,9 +11,9 @@ import numpy as np
 import optax
 from jaxtyping import Array
 
-from ...rendering import mean_depth
-from ..checking import Exercise, Parts, Wrong
-from ..trials import Key, compiled, jax_exercise, some, with_known_weights
+from ...core.rendering import mean_depth
+from .check_helpers import Key, compiled, jax_exercise, some, with_known_weights
+from .checking import Exercise, Parts, Wrong
 
 PyTree = Any
 

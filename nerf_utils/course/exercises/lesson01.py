@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...cameras import Camera
-from ..checking import Exercise, Parts, Wrong
-from ..trials import called, some
+from ...core.cameras import Camera
+from .check_helpers import called, some
+from .checking import Exercise, Parts, Wrong
 
 ROTATION = Rotation.from_euler("xyz", [0.4, -0.7, 1.9]).as_matrix()
 POSITION = np.array([1.0, -2.0, 3.0])

@@ -10,10 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ...model import positional_encoding
-from ...rendering import mean_depth
-from ..checking import Exercise, Parts, Wrong
-from ..trials import (
+from ...core.model import positional_encoding
+from ...core.rendering import mean_depth
+from .check_helpers import (
     Key,
     compiled,
     differentiated,
@@ -22,6 +21,7 @@ from ..trials import (
     some,
     with_known_weights,
 )
+from .checking import Exercise, Parts, Wrong
 
 # Exercise 2.1. Points on both sides of each face, and then all over.
 

@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ..checking import Exercise, Parts, Wrong
-from ..trials import KEEPS_ALL, REDOES_ALL, UNROLLED, Key, check_memory, compiled, some
+from .check_helpers import KEEPS_ALL, REDOES_ALL, UNROLLED, Key, check_memory, compiled, some
+from .checking import Exercise, Parts, Wrong
 
 KEPT_GIB = 800 * 800 * 64 * 8 * 256 * 4 / 2**30
 

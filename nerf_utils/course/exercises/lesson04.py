@@ -9,11 +9,11 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from ...gradients import average_gradients
+from ...core.gradients import average_gradients
 from ...settings.config import Config, Group
 from ...training.optimizers import make_optimizer, path_name
-from ..checking import Exercise, Parts, Wrong
-from ..trials import UNROLLED, called, jax_exercise, some
+from .check_helpers import UNROLLED, called, jax_exercise, some
+from .checking import Exercise, Parts, Wrong
 
 PyTree = Any
 

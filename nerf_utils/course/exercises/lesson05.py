@@ -11,8 +11,8 @@ import optax
 from jax.lax import pmean, psum
 from jaxtyping import Array
 
-from ..checking import Exercise, Wrong
-from ..trials import called, compiled, some
+from .check_helpers import called, compiled, some
+from .checking import Exercise, Wrong
 
 # Exercise 5.1
 

@@ -10,8 +10,8 @@ import numpy as np
 from jax.scipy.ndimage import map_coordinates
 from jaxtyping import Array
 
-from ..checking import Exercise, Wrong
-from ..trials import compiled, differentiated, jax_exercise, some
+from .check_helpers import compiled, differentiated, jax_exercise, some
+from .checking import Exercise, Wrong
 
 # Exercise 6.1
 

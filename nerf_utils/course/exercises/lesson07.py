@@ -10,8 +10,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ..checking import Exercise, Parts, Wrong
-from ..trials import jax_exercise, on_device, some
+from .check_helpers import jax_exercise, on_device, some
+from .checking import Exercise, Parts, Wrong
 
 # Exercise 7.1
 

@@ -10,9 +10,9 @@ import numpy as np
 from jaxtyping import Array
 from scipy.ndimage import gaussian_filter
 
-from ...rendering import mean_depth
-from ..checking import Exercise, Trial, Wrong
-from ..trials import called, compiled, differentiated, jax_exercise, some
+from ...core.rendering import mean_depth
+from .check_helpers import called, compiled, differentiated, jax_exercise, some
+from .checking import Exercise, Trial, Wrong
 
 Variables = dict[str, Any]
 IMAGE, TRUTH = np.random.default_rng(0).integers(240, size=(2, 5, 4, 3), dtype=np.uint8)

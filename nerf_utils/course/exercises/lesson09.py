@@ -9,10 +9,10 @@ import numpy as np
 from jaxtyping import Array
 from scipy.ndimage import gaussian_filter
 
-from ...cameras import Camera
-from ...scenes.geometry import unit
-from ..checking import Exercise, Wrong
-from ..trials import called, jax_exercise, some
+from ...core.cameras import Camera
+from ...scenes.geometry.poses import unit
+from .check_helpers import called, jax_exercise, some
+from .checking import Exercise, Wrong
 from .lesson08 import finite_slopes
 
 CAMERA = Camera(np.eye(4), 60, 40, focal=(70.0, 83.0), center=(27.0, 22.5))

@@ -8,8 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ..checking import Exercise
-from ..trials import called, compiled, differentiated, jax_exercise, some
+from .check_helpers import called, compiled, differentiated, jax_exercise, some
+from .checking import Exercise
 from .lesson02 import in_order
 
 EDGES = 2 + np.cumsum(some(7, low=0.2))

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ..trials import jax_exercise, some
+from .check_helpers import jax_exercise, some
 
 PRIMES = np.array([1, 2654435761, 805459861], np.uint32)
 CORNERS = np.indices((2, 2, 2), np.uint32).reshape(3, 8, 1)

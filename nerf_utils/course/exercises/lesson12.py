@@ -9,8 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ..checking import Exercise, Parts, Wrong
-from ..trials import compiled, differentiated, jax_exercise, on_device, some
+from .check_helpers import compiled, differentiated, jax_exercise, on_device, some
+from .checking import Exercise, Parts, Wrong
 from .lesson08 import finite_slopes
 
 AHEAD = some(2, 5, 3, low=-3, high=3) - np.array([0, 0, 5], "f4")

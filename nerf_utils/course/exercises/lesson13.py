@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float
 from scipy.spatial.transform import Rotation
 
-from ..checking import Exercise, Parts, Wrong
-from ..trials import called, differentiated, jax_exercise, some
+from .check_helpers import called, differentiated, jax_exercise, some
+from .checking import Exercise, Parts, Wrong
 from .lesson08 import finite_slopes, similarity
 
 

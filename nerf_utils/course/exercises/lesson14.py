@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array
 from scipy.spatial.transform import Rotation
 
-from ..checking import Exercise, Wrong
-from ..trials import called, compiled, differentiated, jax_exercise, some
+from .check_helpers import called, compiled, differentiated, jax_exercise, some
+from .checking import Exercise, Wrong
 from .lesson01 import SPAN_MISTAKES, ignoring_misses, spanning
 from .lesson02 import DENSITY, LENGTHS, SUBTRACTS, compositing, own_included, own_subtracted
 

@@ -5,9 +5,9 @@ import sys
 from types import FrameType
 from typing import Any
 
-from ..checking import HANDED_OUT, LATEST, find_exercise
+from ..display.plots import show_note
+from ..exercises.checking import HANDED_OUT, LATEST, find_exercise
 from ..lessons import SOLUTION_BLOCK, refuse_assigned
-from ..plots import show_note
 from .files import IS_YOURS, PROGRAM
 from .parts import our_answer, parts
 from .saving import save
@@ -18,7 +18,8 @@ def yours_or_ours(number: str, answer: Any, keep: bool = False) -> Any:
 
     With `keep`, an answer that passes is also saved in my_nerf.py.
     """
-    exercise, caller = find_exercise(number), sys._getframe(1)
+    exercise = find_exercise(number)
+    caller = sys._getframe(1)
     refuse_assigned(number)
     judged, verdict = LATEST.pop(str(number), (None, None))
     verdict = verdict if verdict and judged is answer else exercise.judge(answer)

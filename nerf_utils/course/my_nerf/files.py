@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ...storage import write_atomically
+from ...files.storage import write_atomically
 
 PROGRAM = Path("my_nerf.py")  # in the working directory, which in Jupyter is the notebook's
 NOTES = Path(".my_nerf")

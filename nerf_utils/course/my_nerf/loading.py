@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
 
-from ..checking import find_exercise
+from ..exercises.checking import find_exercise
 from .files import IS_YOURS, PROGRAM, UNREADABLE, read_note, read_program, what_is_wrong
 from .parts import HEADER, Part, parts, run_ours
 from .statements import Statement, defined_by, definition, statements
@@ -17,9 +17,12 @@ def load_my_nerf(*lessons: int) -> None:
     """Read my_nerf.py, for `from my_nerf import ...`, and say whose those lessons' parts are."""
     try:
         code = read_program()
-        present, faults = statements(code), []
+        present = statements(code)
+        faults = []
     except UNREADABLE as error:
-        code, present, faults = "", [], [what_is_wrong(error)]
+        code = ""
+        present = []
+        faults = [what_is_wrong(error)]
     blanks = {part.blank for part in parts().values() if part.exercise}
     usable = [found for found in present if found.text not in blanks]
     needed = [part for part in parts().values() if part.lesson in lessons]
@@ -51,7 +54,9 @@ def run(usable: list[Statement], code: str, namespace: dict[str, Any]) -> dict[S
     for part in parts().values():
         run_ours(part.ours, part.name, namespace)
 
-    file, known, broken = str(PROGRAM.absolute()), defined_by(usable), {}
+    file = str(PROGRAM.absolute())
+    known = defined_by(usable)
+    broken = {}
     linecache.cache[file] = len(code), None, code.splitlines(keepends=True), file
     for found in usable:
         try:
@@ -66,7 +71,9 @@ def run(usable: list[Statement], code: str, namespace: dict[str, Any]) -> dict[S
 
 def edited(needed: list[Part], usable: list[Statement]) -> list[str]:
     """The parts that are no longer as a lesson saved them."""
-    written, texts, names = read_note("written"), [found.text for found in usable], []
+    written = read_note("written")
+    texts = [found.text for found in usable]
+    names = []
     for part in needed:
         saved = written.get(part.name, [part.blank])
         found = definition(part.name, usable)
@@ -80,7 +87,8 @@ def failed_checks(
 ) -> dict[Statement, str]:
     """The first edited answer that fails its check. Later ones may fail just by using it."""
     for name in edited(needed, usable):
-        number, found = parts()[name].exercise, definition(name, usable)
+        number = parts()[name].exercise
+        found = definition(name, usable)
         if number and found:
             verdict = find_exercise(number).judge(namespace[name])
             if verdict.outcome != "right":

@@ -1,8 +1,8 @@
 """Copies a definition from a cell into my_nerf.py, and never over the learner's edits."""
 
 from ...errors import NerfError
-from ...storage import write_atomically
-from ..plots import show_note
+from ...files.storage import write_atomically
+from ..display.plots import show_note
 from .files import PROGRAM, UNREADABLE, read_note, read_program, what_is_wrong, write_note
 from .parts import FOOTER, HEADER, Part, own_statements, parts
 from .statements import Statement, defined_by, definition, replaced, statements
@@ -34,7 +34,8 @@ def save(names: list[str], cell: str | None) -> None:
 
 
 def save_part(part: Part, cell: str | None) -> None:
-    before, written = read_program(), read_note("written")
+    before = read_program()
+    written = read_note("written")
     code = with_parts_up_to(part, before or HEADER)
     if cell is not None:
         block = with_helpers(part.name, own_statements(cell))
@@ -55,7 +56,7 @@ def with_parts_up_to(last: Part, code: str) -> str:
             after = definition(previous.name, present) if previous else None
             line = after.end if after else end_of_imports(present)
             is_first = previous is None or previous.lesson != part.lesson
-            heading = f"# {'-' * 30} Lesson {part.lesson} {'-' * 30}\n\n\n" * is_first
+            heading = f"# {'-' * 30} Lesson {part.lesson} {'-' * 30}\n\n\n" if is_first else ""
             code = replaced(code, line, line, f"\n\n{heading}{part.blank}")
             if part.name == "main" and "__main__" not in code:
                 code = f"{code.rstrip()}\n\n\n{FOOTER}\n"
@@ -89,7 +90,8 @@ def with_helpers(name: str, cell: list[Statement]) -> list[Statement]:
     """The definition, and what else in its cell it needs, in the cell's order."""
     if not definition(name, cell):
         raise NotSaved("Its definition must be in this cell")
-    block, waiting = set(), [name]
+    block = set()
+    waiting = [name]
     while waiting:
         if (found := definition(waiting.pop(), cell)) and found not in block:
             block.add(found)
@@ -100,7 +102,8 @@ def with_helpers(name: str, cell: list[Statement]) -> list[Statement]:
 def with_block(part: Part, block: list[Statement], code: str, written: list[str]) -> str:
     """`written` is the text of each statement that we last saved for this part."""
     present = statements(code)
-    texts, current = [found.text for found in present], definition(part.name, present)
+    texts = [found.text for found in present]
+    current = definition(part.name, present)
     assert current
     if all(found.text in texts for found in block) and current.text in (b.text for b in block):
         return code
@@ -139,7 +142,8 @@ def without_unused(helpers: set[str], code: str) -> str:
             is_replaced = all(definition(name, present) != old for name in old.defines)
             if is_replaced or not any(old.defines & o.reads for o in present if o != old):
                 lines = code.split("\n")
-                before, after = "\n".join(lines[: old.start]), "\n".join(lines[old.end :])
+                before = "\n".join(lines[: old.start])
+                after = "\n".join(lines[old.end :])
                 code = before + "\n" + after.lstrip("\n")
                 break
     return code

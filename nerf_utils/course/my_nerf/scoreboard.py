@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
-from ..animations import data_address, picture_tag
-from ..monitor import Monitor
-from ..plots import Html, show_table
+from ..display.animations import data_address, picture_tag
+from ..display.monitor import Monitor
+from ..display.plots import Html, show_table
 from .files import IS_YOURS, read_note, write_note
 
 COLUMNS = "Lesson", "Your NeRF", "Scene", "PSNR", "Training", "Memory", "Your answers"

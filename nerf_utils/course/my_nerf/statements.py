@@ -20,7 +20,8 @@ class Statement(NamedTuple):
 @lru_cache(maxsize=8)
 def statements(code: str) -> list[Statement]:
     """Raises SyntaxError. The list is shared between callers, so none may change it."""
-    lines, found = code.split("\n"), []
+    lines = code.split("\n")
+    found = []
     for node in ast.parse(code).body:
         start = min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]) - 1
         end = node.end_lineno or node.lineno

@@ -1,1 +1,1 @@
-"""A field that the user has written."""
+"""A field or a method that the user has written: loading it, checking it, and sampling it."""

@@ -1,34 +1,31 @@
-"""A learner's own field: finding it, checking its shapes, and telling whether it has changed.
-
-A run folder holds no code. So a checkpoint keeps the model's answers at some fixed points, and
-whoever opens the checkpoint asks for them again.
-"""
+"""Loads a user's own field or method, and explains what is wrong with one before training."""
 
 import ast
+import inspect
 import re
+from contextlib import suppress
 from dataclasses import fields
 from functools import partial
 from typing import Any
 
 import flax.linen as nn
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Float
 
 from ...errors import NerfError
-from ...importing import import_named
+from ...files.importing import import_named
 from ...settings.values import check_names
-from ..mlp import SOME_POINTS
-from .method import without_occupancy
+from ..base import Method
+from ..splats.method import SplatMethod
+from .module import apply_module, fixed_arguments, init_module
 
 Model = nn.Module | type[nn.Module] | str
+OwnMethod = type[Method] | str
 EXAMPLE = "my_field.py:MyField"
-Answers = Float[np.ndarray, "points 4"]
-PROBE = "probe"  # the name of the answers, among a checkpoint's arrays
-POINTS = 512
-# How far answers may differ, as a share of their deviation: another machine rounds differently.
-ROUNDING = 0.01
+POINTS = 7  # that a field is tried on. No other axis is likely to be as long
+PROMISE = "The model must take (points, directions) of shape (n, 3), and return (density, rgb)"
+# What decides how splats look. A subclass that leaves these alone changes only their training.
+DRAWING = ("trace", "bake", "field", "inputs", "splat_table")
 
 
 def load_model(reference: str) -> tuple[Any, dict[str, Any]]:
@@ -49,25 +46,73 @@ def checked_model(model: Model) -> nn.Module:
     found, changes = load_model(model) if isinstance(model, str) else (model, {})
     if not issubclass(found if isinstance(found, type) else type(found), nn.Module):
         raise NerfError(f"model must be a flax.linen.Module, not {found!r}")
-    points = jnp.zeros(SOME_POINTS)
-    promise = "take (points, directions) of shape (n, 3), and return (density, rgb)"
     try:
         module: nn.Module = found(**changes) if isinstance(found, type) else found.clone(**changes)
-        variables = jax.eval_shape(module.init, jax.random.key(0), points, points)
-        # As training calls it: with no random key, and with nothing mutable but the constants.
-        apply = partial(module.apply, mutable="constants")
-        outputs, _ = jax.eval_shape(apply, variables, points, points)
+        variables = jax.eval_shape(partial(init_module, module), jax.random.key(0))
+        outputs = output_shapes(module, variables)
     except Exception as error:
-        raise NerfError(f"The model must {promise}, but it raised {error!r}") from error
-    shapes = [leaf.shape for leaf in jax.tree.leaves(outputs)]
-    if not isinstance(outputs, tuple | list) or shapes != [SOME_POINTS[:1], SOME_POINTS]:
-        raise NerfError(
-            f"The model must {promise} of shapes (n,) and (n, 3). "
-            f"For n = {len(points)} it returned {' and '.join(map(str, shapes))}"
-        )
+        raise NerfError(f"{PROMISE}, but it raised {error!r}") from error
+
+    check_outputs(outputs)
     if not variables.get("params"):
         raise NerfError("The model has no parameters to train")
     return module
+
+
+def output_shapes(module: nn.Module, variables: dict[str, Any]) -> Any:
+    """As training calls it: with no random key, and with nothing mutable but the constants."""
+    where, inputs = fixed_arguments(module, POINTS)
+    return jax.eval_shape(partial(apply_module, module), variables, *where, **inputs)
+
+
+def check_outputs(outputs: Any) -> None:
+    is_sequence = isinstance(outputs, tuple | list)
+    shapes = [leaf.shape for leaf in jax.tree.leaves(outputs[:2] if is_sequence else outputs)]
+    if not is_sequence or shapes != [(POINTS,), (POINTS, 3)]:
+        raise NerfError(
+            f"{PROMISE} of shapes (n,) and (n, 3). "
+            f"For n = {POINTS} it returned {' and '.join(map(str, shapes))}"
+        )
+    if len(outputs) > 3 or not all(isinstance(extras, dict) for extras in outputs[2:]):
+        raise NerfError(f'{PROMISE}. Put anything more into one dict, as in {{"normal": normal}}')
+    for name, value in dict(*outputs[2:]).items():
+        if getattr(value, "shape", ())[:1] != (POINTS,):
+            raise NerfError(
+                f"The model's extra {name!r} must be an array with a row for each point"
+            )
+
+
+def sown_collections(module: nn.Module) -> list[str]:
+    """Those that the module writes and never reads, as `self.sow` does."""
+    where, inputs = fixed_arguments(module, POINTS)
+    init = partial(module.init, mutable=True)
+    variables = jax.eval_shape(init, jax.random.key(0), *where, **inputs)
+    sown = []
+    for name in sorted(variables.keys() - {"params", "constants"}):
+        with suppress(Exception):  # it does read them, and may fail in any way without
+            output_shapes(module, {key: variables[key] for key in variables if key != name})
+            sown.append(name)
+    return sown
+
+
+def checked_method(method: OwnMethod) -> type[Method]:
+    """The class, from itself or from "FILE.py:NAME"."""
+    is_text = isinstance(method, str)
+    found = import_named(str(method), "method", "my_method.py:MyMethod") if is_text else method
+    if not (isinstance(found, type) and issubclass(found, Method)):
+        raise NerfError(f"method must be a subclass of nu.Method or nu.SplatMethod, not {found!r}")
+    if inspect.isabstract(found):
+        missing = " and ".join(sorted(found.__abstractmethods__))
+        raise NerfError(f"The method {found.__name__} must define {missing}")
+    return found
+
+
+def describe_method(own: type[Method] | None) -> dict[str, Any] | None:
+    """For the run's record: its name, and whether the run can be drawn only with its code."""
+    if own is None:
+        return None
+    draws_as_ours = all(getattr(own, name) is getattr(SplatMethod, name) for name in DRAWING)
+    return {"name": own.__name__, "is_needed": not draws_as_ours}
 
 
 def attributes(module: nn.Module) -> dict[str, Any]:
@@ -91,38 +136,3 @@ def describe_model(module: nn.Module | None) -> dict[str, str] | None:
     if module is None:
         return None
     return {"name": type(module).__name__, "attributes": spelled(module)}
-
-
-def fixed_points() -> tuple[Float[np.ndarray, "points 3"], Float[np.ndarray, "points 3"]]:
-    """Points and directions that are the same for ever: multiples of irrational numbers."""
-    spread = np.arange(1, POINTS + 1)[:, None] * np.sqrt([2, 3, 5, 7, 11, 13]) % 1 * 2 - 1
-    points, directions = np.split(spread.astype(np.float32), 2, axis=-1)
-    return points, directions / np.linalg.norm(directions, axis=-1, keepdims=True)
-
-
-def answers(module: nn.Module, variables: dict) -> Answers:
-    """Colour and density, at the fixed points."""
-    with jax.default_matmul_precision("highest"):
-        apply = jax.jit(lambda *inputs: module.apply(*inputs, mutable="constants")[0])
-        density, rgb = apply(without_occupancy(variables), *fixed_points())
-    found = np.column_stack([np.asarray(rgb, np.float32), np.asarray(density, np.float32)])
-    return np.arcsinh(np.nan_to_num(found))  # so that one huge density doesn't decide
-
-
-def answers_alike(module: nn.Module, variables: dict, arrays: dict[str, np.ndarray]) -> bool:
-    """Whether a model answers as it did when a checkpoint was saved. Format 1 doesn't say."""
-    if PROBE not in arrays:
-        return True
-    errors = np.abs(answers(module, variables) - arrays[PROBE]).mean(axis=0)
-    return bool(np.all(errors <= ROUNDING * arrays[PROBE].std(axis=0) + 1e-5))
-
-
-def edited_model(name: str) -> str:
-    return f"the source of the model {name} has changed, or something that it imports"
-
-
-def changed_model(where: object, module: nn.Module) -> NerfError:
-    return NerfError(
-        f"{where} holds a different run: {edited_model(type(module).__name__)}. "
-        "Change that back, or train in another folder"
-    )

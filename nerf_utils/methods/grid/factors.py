@@ -26,15 +26,17 @@ AXES = {"x": (0, 1, 2), "y": (1, 2, 0), "z": (2, 0, 1)}  # a line's axis, then i
 
 
 def corners(
-    shape: Sequence[int], cells: Cells, slope_along: int | None = None
+    shape: Sequence[int], cells: Cells, derivative_along: int | None = None
 ) -> list[tuple[Int[Array, "n"], Float[Array, "n"]]]:
     """The 2, 4 or 8 entries around each position: their rows in the flat table, and weights."""
     found: list = [(0, 1.0)]
     for axis, (cell, size) in enumerate(zip(cells, shape, strict=True)):
         below = cell.astype(int)
-        low, high = 1 - (cell - below), cell - below
-        if axis == slope_along:
-            low, high = -jnp.ones_like(cell), jnp.ones_like(cell)
+        low = 1 - (cell - below)
+        high = cell - below
+        if axis == derivative_along:
+            low = -jnp.ones_like(cell)
+            high = jnp.ones_like(cell)
         ends = (below, low), (below + 1, high)
         found = [(row * size + at, weight * share) for row, weight in found for at, share in ends]
     return found
@@ -60,9 +62,12 @@ def spread(like: Table, cells: Cells, gradient: Features, factor: Features, piec
     return jax.lax.scan(add, zeros, pieces)[0].reshape(like.shape)
 
 
-def slopes(table: Table, cells: Cells, gradient: Features, factor: Features, piece: int) -> Cells:
+def derivatives(
+    table: Table, cells: Cells, gradient: Features, factor: Features, piece: int
+) -> Cells:
     """The gradient of `interpolate` for `cells`: the step between the entries around each."""
-    flat, ones = table.reshape(-1, table.shape[-1]), jnp.ones(table.shape[-1])
+    flat = table.reshape(-1, table.shape[-1])
+    ones = jnp.ones(table.shape[-1])
 
     def of_piece(part: tuple[Cells, Features, Features]) -> Cells:
         cells, gradient, factor = part
@@ -80,7 +85,8 @@ def plain_product(line: Table, plane: Table, cells: Cells) -> Features:
 
 
 def product_forward(line: Table, plane: Table, cells: Cells) -> tuple[Features, tuple]:
-    on_line, on_plane = interpolate(line, cells[:1]), interpolate(plane, cells[1:])
+    on_line = interpolate(line, cells[:1])
+    on_plane = interpolate(plane, cells[1:])
     return on_line * on_plane, (line, plane, cells, on_line, on_plane)
 
 
@@ -89,9 +95,10 @@ def product_backward(kept: tuple, gradient: Features) -> tuple[Table, Table, Cel
     line, plane, cells, on_line, on_plane = kept
 
     def in_pieces_of(piece: int) -> tuple[Table, Table, Cells]:
-        along, across = (line, cells[:1], gradient, on_plane), (plane, cells[1:], gradient, on_line)
+        along = (line, cells[:1], gradient, on_plane)
+        across = (plane, cells[1:], gradient, on_line)
         # Under jit, the gradient for the positions is left out unless something reads it.
-        for_cells = [*slopes(*along, piece), *slopes(*across, piece)]
+        for_cells = [*derivatives(*along, piece), *derivatives(*across, piece)]
         return spread(*along, piece), spread(*across, piece), for_cells
 
     # A CPU is fastest on pieces that stay in its cache, and an accelerator on all at once.
@@ -114,7 +121,8 @@ class Factors(nn.Module):
             along, rows, columns = (self.shape[axis] for axis in axes)
             lines.append(self.param(f"line_{name}", start, (along, self.rank)))
             planes.append(self.param(f"plane_{name}", start, (rows, columns, self.rank)))
-        self.lines, self.planes = lines, planes
+        self.lines = lines
+        self.planes = planes
 
     def __call__(self, cells: Cells, rank: int | None = None) -> list[Features]:
         """The three products, in their first `rank` channels."""

@@ -14,7 +14,7 @@ import numpy as np
 from jax.flatten_util import ravel_pytree
 from jaxtyping import Array, Float, PRNGKeyArray
 
-from ...model import positional_encoding
+from ...core.model import positional_encoding
 from ..lookups import unfused
 from .factors import DEVIATION, Cells, Factors, Features, interpolate
 

@@ -10,12 +10,14 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
-from ...scenes.space import Coordinates, Space
+from ...scenes.geometry.spaces import Coordinates, Space
 
 
 class Lattice:
     def __init__(self, space: Space, resolution: int) -> None:
-        self.space, self.half, self.cell = space, np.array(space.half_box), space.cell(resolution)
+        self.space = space
+        self.half = np.array(space.half_box)
+        self.cell = space.cell(resolution)
         # Rounded first, so that the last bit of a root can't change the shape between machines.
         x, y, z = (math.ceil(round(cells, 6)) + 2 for cells in 2 * self.half / self.cell)
         self.shape = x, y, z

@@ -14,8 +14,8 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int
 
-from ...cameras import Rays
-from ...scenes.space import Coordinates
+from ...core.cameras import Rays
+from ...scenes.geometry.spaces import Coordinates
 from ..lookups import take, unfused
 from .lattice import Lattice
 from .occupancy import Occupancy, box_of
@@ -39,8 +39,11 @@ class Marcher:
     """Rays on their way through a lattice, one sample to a cell."""
 
     def __init__(self, lattice: Lattice, zoom: Array, rays: Rays) -> None:
-        self.lattice, self.zoom, self.stride = lattice, zoom, lattice.stride / zoom
-        self.space, self.rays = lattice.space, len(rays.origins)
+        self.lattice = lattice
+        self.zoom = zoom
+        self.stride = lattice.stride / zoom
+        self.space = lattice.space
+        self.rays = len(rays.origins)
         lines = self.space.span(jax.lax.stop_gradient(rays)), *(list(part.T) for part in rays)
         self.span, self.origin, self.direction = unfused(lines)
 
@@ -67,7 +70,8 @@ class Marcher:
         """The occupied samples, `budget` to a ray on average. Each is `offset` into its stride."""
         slots = BLOCK * math.ceil(budget / SEGMENT)
         packed = pack(self.segments(occupancy).astype(float), self.rays // BLOCK, slots)
-        ray, count = packed.column, SEGMENT * packed.row + jnp.arange(SEGMENT)[:, None]
+        ray = packed.column
+        count = SEGMENT * packed.row + jnp.arange(SEGMENT)[:, None]
         offset, length = unfused((take(offset, ray), take(self.span.length, ray)))
         along = self.stride * (count + offset)
         filled = packed.filled & (along < length)
@@ -93,7 +97,8 @@ def chances_of(importance: Float[Array, "segment slots"], blocks: int, slots: in
     def improve(_: int, scale: Float[Array, "blocks 1"]) -> Float[Array, "blocks 1"]:
         """Newton's method. The sum is concave in the scale, so it never overshoots."""
         sure = importance * scale >= 1
-        left, rest = slots - sure.sum(axis=(0, 2)), jnp.where(sure, 0, importance).sum(axis=(0, 2))
+        left = slots - sure.sum(axis=(0, 2))
+        rest = jnp.where(sure, 0, importance).sum(axis=(0, 2))
         return jnp.minimum(left / (rest + 1e-9), 1 / FAINTEST)[:, None]
 
     scale = jax.lax.fori_loop(0, 4, improve, jnp.zeros((blocks, 1)))
@@ -119,6 +124,7 @@ def choose(
         packed = pack(chances, blocks, slots, coarsely(noise[::BLOCK]))
     entry = packed.row, packed.column
     complete = samples.complete & (per_ray(1.0 * ~packed.whole, samples.ray, rays) == 0)
-    ray, along = take(samples.ray, packed.column), take(samples.along, entry)
+    ray = take(samples.ray, packed.column)
+    along = take(samples.along, entry)
     chance = jnp.where(packed.filled, take(chances, entry), 1)
     return unfused((Samples(ray, along, packed.filled, complete), take(importance, entry), chance))

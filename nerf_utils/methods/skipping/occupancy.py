@@ -12,12 +12,13 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Int
 
-from ...scenes.space import Coordinates
+from ...scenes.geometry.spaces import Coordinates
 
 SIDE = 2  # cells of the grid, along a side of a box of this coarser one
 REFRESH_EVERY = 16
 # A box is forgotten when it has gone unvisited for this share of the steps, and at least so many.
-PATIENCE, LEAST_PATIENCE = 0.3, 32
+PATIENCE = 0.3
+LEAST_PATIENCE = 32
 RESERVED = 2**31 - 1  # a step that never comes, so a box with this visit is never forgotten
 
 
@@ -78,7 +79,8 @@ def magnify_boxes(boxes: Array, factor: Array, shape: Sequence[int] | None = Non
 
 def carried_over(old: Occupancy, factor: Array, shape: Sequence[int], step: int) -> Occupancy:
     """For a lattice of another shape, at another step. Recent visits count as made just now."""
-    visited, boxes = old["visited"], [-(-cells // SIDE) for cells in shape]
+    visited = old["visited"]
+    boxes = [-(-cells // SIDE) for cells in shape]
     last = jnp.where(visited == RESERVED, 0, visited).max()
     is_recent = magnify_boxes(visited >= oldest_kept(last), factor, boxes)
     occupied = magnify_boxes(old["occupied"], factor, boxes)

@@ -102,8 +102,21 @@ def unpacked(
 ) -> tuple[Float[Array, "rays samples"], Float[Array, "rays samples"]]:
     """A row for each ray, for the user's losses. A short row ends in weights of 0, and the last
     entry of a long one takes the weight of all the rest."""
-    slot, rays = jnp.arange(len(ray)), len(nearest)
+    slot = jnp.arange(len(ray))
+    rays = len(nearest)
     first = jnp.full(rays, len(ray)).at[ray].min(slot)
-    place, blank = (ray, jnp.minimum(slot - first[ray], ROW - 1)), jnp.zeros((rays, ROW))
+    place = (ray, jnp.minimum(slot - first[ray], ROW - 1))
+    blank = jnp.zeros((rays, ROW))
     distances = (blank + nearest[:, None]).at[place].max(jnp.where(weights > 0, distances, 0))
     return blank.at[place].add(weights), jax.lax.cummax(distances, axis=1)
+
+
+def in_rows(
+    values: Float[Array, "slots ..."], ray: Int[Array, "slots"], rays: int
+) -> Float[Array, "rays samples ..."]:
+    """The values of the samples, in the places that `unpacked` gives their weights.
+
+    Where a row has no sample, it has some other's value: a zero could make a loss NaN.
+    """
+    first = jnp.full(rays, len(ray)).at[ray].min(jnp.arange(len(ray)))
+    return jnp.take(values, first[:, None] + jnp.arange(ROW), axis=0, mode="clip")

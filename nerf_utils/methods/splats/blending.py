@@ -1,6 +1,7 @@
 """Blend each tile's splats from near to far: the compositing of `rendering.py`, in another order.
 
 A pixel's colour is sum(T_i alpha_i c_i), where T_i is the product of (1 - alpha_j) in front of i.
+That is equation 3 of 3DGS (Kerbl et al., 2023).
 The loops here are as long as the lists are, and JAX can't differentiate such a loop. So the
 backward pass is written out. It walks the lists again, and needs only the finished picture, so
 memory never holds more than one group of splats for one batch of tiles.
@@ -19,7 +20,7 @@ import numpy as np
 from jaxtyping import Array, Float, Int
 
 from ..lookups import UNCHECKED, take
-from ..patches import Patch
+from ..windows import Window
 from .projection import FAINTEST, Footprints, dot
 from .tiles import Lists, Pairs, Tiling, find_pairs, from_tiles, into_tiles, list_round
 
@@ -42,13 +43,21 @@ def read(table: Table, splats: Int[Array, "group tiles"]) -> Float[Array, "colum
 
 
 def alphas(rows: Array, places: Tiled) -> tuple[Grouped, list[Grouped]]:
-    """Each splat's alpha at each pixel, and the slopes of its logarithm along the six numbers."""
+    """Each splat's alpha at each pixel, and its logarithm's derivatives for the six numbers."""
     x, y, p, q, r, opacity = rows[:SHAPE]
     dx, dy = places[0] - x, places[1] - y
-    u, v = p * dx, q * dx + r * dy
+    u = p * dx
+    v = q * dx + r * dy
     alpha = opacity * jnp.exp(-0.5 * (u * u + v * v))
-    slopes = [u * p + v * q, v * r, -u * dx, -v * dx, -v * dy, 1 / jnp.maximum(opacity, FAINTEST)]
-    return jnp.where(alpha < FAINTEST, 0, jnp.minimum(alpha, MOST_ALPHA)), slopes
+    derivatives = [
+        u * p + v * q,
+        v * r,
+        -u * dx,
+        -v * dx,
+        -v * dy,
+        1 / jnp.maximum(opacity, FAINTEST),
+    ]
+    return jnp.where(alpha < FAINTEST, 0, jnp.minimum(alpha, MOST_ALPHA)), derivatives
 
 
 def walk(
@@ -62,7 +71,8 @@ def walk(
 
     def walk_batch(index: Array, carry: tuple[Any, State]) -> tuple[Any, State]:
         tiles = lists.longest_first.reshape(-1, batch)[index]
-        start, length = take(lists.start, tiles), take(lists.length, tiles)
+        start = take(lists.start, tiles)
+        length = take(lists.length, tiles)
         own, given = jax.tree.map(lambda whole: take(whole, (..., tiles)), (carry[1], fixed))
 
         def walk_group(group: Array, carry: tuple[Any, State]) -> tuple[Any, State]:
@@ -85,7 +95,9 @@ def blend(tiling: Tiling, table: Table, pairs: Pairs, places: Tiled) -> State:
 
 def forward(tiling: Tiling, table: Table, pairs: Pairs, places: Tiled) -> tuple[State, Any]:
     def visit(total: None, state: State, places: Tiled, splats: Array) -> tuple[None, State]:
-        rows, light, seen = read(table, splats), state[0], jnp.zeros(())
+        rows = read(table, splats)
+        light = state[0]
+        seen = jnp.zeros(())
         alpha, _ = alphas(rows, places)
         for i in reversed(range(GROUP)):  # within a group, paint from far to near
             seen += alpha[i] * (rows[SHAPE:, i] - seen)
@@ -109,18 +121,21 @@ def backward(tiling: Tiling, kept: Any, wanted: State) -> tuple[Table, None, Non
     A pixel's state is the light that is left, and the part still behind, times the loss's slope.
     """
     table, pairs, places, picture, last = kept
-    rounds, place = tiling.rounds(pairs), np.arange(GROUP)[:, None, None]
+    rounds = tiling.rounds(pairs)
+    place = np.arange(GROUP)[:, None, None]
 
     def visit(total: Table, state: State, given: State, splats: Array) -> tuple[Table, State]:
-        rows, (places, slope), (light, rest) = read(table, splats), given, state
-        alpha, slopes = alphas(rows, places)
+        rows = read(table, splats)
+        places, slope = given
+        light, rest = state
+        alpha, derivatives = alphas(rows, places)
         reaching = light * prod(jnp.where(place > i, 1 - alpha[i], 1) for i in range(GROUP - 1))
         weights = jnp.where(reaching > DARK, reaching * alpha, 0)
         shown = weights * dot(rows[SHAPE:], slope)
         behind = rest - jnp.tensordot(np.tri(GROUP, dtype="f"), shown, 1, precision="highest")
         counts = (weights > 0) & (alpha < MOST_ALPHA)
         of_log_alpha = jnp.where(counts, shown - behind * alpha / (1 - alpha), 0)
-        parts = [of_log_alpha * s for s in slopes] + [weights * s for s in slope]
+        parts = [of_log_alpha * s for s in derivatives] + [weights * s for s in slope]
         found = jnp.stack([sum(part[:, p] for p in range(len(light))) for part in parts], axis=-1)
         return total.at[splats].add(found, **UNCHECKED), [light * prod(1 - alpha), behind[-1]]
 
@@ -137,11 +152,11 @@ blend.defvjp(forward, backward)
 
 
 def rasterize(
-    splats: Footprints, channels: list[Float[Array, "n"]], patch: Patch, tiling: Tiling
+    splats: Footprints, channels: list[Float[Array, "n"]], window: Window, tiling: Tiling
 ) -> Float[Array, "rows columns channels+1"]:
-    """The splats' channels, blended at a patch's pixels over zero, and then the opacity."""
+    """The splats' channels, blended at a window's pixels over zero, and then the opacity."""
     table = jnp.stack([*splats.center, *splats.whitening, splats.opacity, *channels], axis=-1)
     table = jnp.pad(table, ((0, 1), (0, 0)))  # the blank splat
-    pairs = find_pairs(tiling, jax.lax.stop_gradient(splats), patch)
-    light, seen = blend(tiling, table, pairs, into_tiles(tiling, patch.pixels() + 0.5))
+    pairs = find_pairs(tiling, jax.lax.stop_gradient(splats), window)
+    light, seen = blend(tiling, table, pairs, into_tiles(tiling, window.pixels() + 0.5))
     return from_tiles(tiling, jnp.concatenate([seen, 1 - light[None]]))

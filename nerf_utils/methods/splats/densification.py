@@ -1,54 +1,49 @@
 """Densification within a fixed capacity: splats that do nothing move to where more are needed.
 
 That is the relocation of 3DGS-MCMC (Kheradmand et al., 2024), which keeps every array's shape.
-Where they go is decided as in 3DGS: a splat that the loss keeps pulling about is trying to cover
-more than one thing, so it is split in two.
+Where they go is decided as in 3DGS (Kerbl et al., 2023, section 5.2): a splat whose centre keeps
+getting a large gradient is trying to cover more than one thing, so it is split in two.
 """
 
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
 
-from ..base import PyTree, Variables
+from ..base import Variables
 from .projection import rotation, times
-
-DEAD = 0.02  # a splat of less opacity is free to be moved
-UNBORN = -12.0  # the logit of opacity of a splat that is not yet in use
-# Each half of a split: its shift in standard deviations, and the factors on its size and opacity.
-APART, SHORTER, THINNER, FAINTER = 0.7, 0.6, 0.9, 0.7
-MOST = 0.3  # of the living splats are split at once
+from .tuning import Tuning
 
 
-def pull_on(gradient: PyTree) -> Float[Array, "n"]:
-    """How hard one step pulls at each centre."""
-    return jnp.sqrt(sum(part**2 for part in gradient["centers"]))
-
-
-def relocate(variables: Variables, wanted: Int[Array, ""]) -> Variables:
-    """Split the splats that were pulled hardest, until `wanted` of them live."""
-    params, reach = variables["params"], variables["reach"]
-    opacity, count = jax.nn.sigmoid(params["opacities"]), len(reach)
-    is_alive = opacity > DEAD
+def relocate(
+    variables: Variables, priority: Float[Array, "n"], wanted: Int[Array, ""], tuning: Tuning
+) -> Variables:
+    """Split the splats of the highest priority, until `wanted` of them live."""
+    count = len(priority)
+    is_alive = jax.nn.sigmoid(variables["params"]["opacities"]) > tuning.dead
     alive = is_alive.sum()
-    births = jnp.minimum(wanted - alive, MOST * alive)
+    births = jnp.minimum(wanted - alive, tuning.most_split * alive)
 
     # In this order the parents come first, and the dead come last. Pair them off from both ends.
-    order = jnp.argsort(jnp.where(is_alive, -variables["pull"], 1))
+    order = jnp.argsort(jnp.where(is_alive, -priority, jnp.inf))
     rank = jnp.zeros(count, int).at[order].set(jnp.arange(count))
-    is_parent, is_child = rank < births, count - 1 - rank < births
+    is_parent = rank < births
+    is_child = count - 1 - rank < births
+
+    # Each child starts as a copy of its parent.
     source = jnp.where(is_child, order[count - 1 - rank], jnp.arange(count))
-    params, reach, opacity = jax.tree.map(lambda a: a[..., source], (params, reach, opacity))
+    params = jax.tree.map(lambda array: array[..., source], variables["params"])
+    position_scale = variables["position_scale"][source]
 
     # The two halves lie side by side along the longest axis, and together look much as before.
-    side = 1.0 * is_parent - is_child
+    side = 1.0 * is_parent - is_child  # 1, -1, or 0 for a splat that stays as it is
     is_longest = jnp.arange(3)[:, None] == params["scales"].argmax(axis=0)
-    along = APART * side * is_longest * jnp.exp(params["scales"]) / reach
+    along = tuning.split_shift * side * is_longest * jnp.exp(params["scales"]) / position_scale
     shift = jnp.array(times(rotation(list(params["rotations"])), [[part] for part in along]))[:, 0]
-    shrink = jnp.abs(side) * jnp.log(jnp.where(is_longest, SHORTER, THINNER))
-    fainter = jax.scipy.special.logit(FAINTER * opacity)
+    shrink = jnp.abs(side) * jnp.log(jnp.where(is_longest, tuning.split_length, tuning.split_width))
+    fainter = jax.scipy.special.logit(tuning.split_opacity * jax.nn.sigmoid(params["opacities"]))
     halves = {
         "centers": params["centers"] + shift,
         "scales": params["scales"] + shrink,
         "opacities": jnp.where(side == 0, params["opacities"], fainter),
     }
-    return {"params": params | halves, "reach": reach, "pull": jnp.zeros(count)}
+    return variables | {"params": params | halves, "position_scale": position_scale}

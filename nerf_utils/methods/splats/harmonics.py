@@ -13,7 +13,9 @@ CONSTANT = sqrt(1 / (4 * pi))  # the harmonic of degree 0
 def harmonics(direction: Vector) -> list[Float[Array, "n"]]:
     """Those of degrees 1, 2 and 3 at a unit vector: 3, 5 and 7 of them. `jit` drops the unused."""
     x, y, z = direction
-    xx, yy, zz = x * x, y * y, z * z
+    xx = x * x
+    yy = y * y
+    zz = z * z
     terms = [
         *[(3, -y), (3, z), (3, -x)],
         *[(15, x * y), (15, -y * z), (5 / 4, 3 * zz - 1), (15, -x * z), (15 / 4, xx - yy)],

@@ -2,6 +2,7 @@
 
 A Gaussian with rotation R and scales S has the covariance R S (R S)^T. Near its centre a camera is
 almost a linear map J, so on the picture it is again a Gaussian, with covariance J R S (J R S)^T.
+Those are equations 6 and 5 of 3DGS (Kerbl et al., 2023).
 
 Vectors and matrices here are lists of arrays, with an entry for each splat. That vectorises well,
 and leaves no matrix product for an accelerator to round.
@@ -14,9 +15,9 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ...lenses import direction_from_sensor, sensor_from_direction
+from ...core.lenses import direction_from_sensor, sensor_from_direction
 from ..lookups import unfused
-from ..patches import Patch
+from ..windows import Window
 
 Vector = Sequence[Any] | Array
 Matrix = Sequence[Vector]  # of rows
@@ -33,7 +34,7 @@ class Footprints(NamedTuple):
     center: Sequence[Float[Array, "n"]]  # x and y
     whitening: Sequence[Float[Array, "n"]]  # p, q and r
     opacity: Float[Array, "n"]
-    reach: Sequence[Float[Array, "n"]]  # how far it shows along x and y; negative if not at all
+    radius: Sequence[Float[Array, "n"]]  # how far it shows along x and y; negative if not at all
     depth: Float[Array, "n"]
 
 
@@ -71,26 +72,26 @@ def rotation(quaternion: Vector) -> Matrix:
     ]
 
 
-def field_of_view(patch: Patch) -> tuple[Float[Array, "2"], Float[Array, "2"]]:
+def field_of_view(window: Window) -> tuple[Float[Array, "2"], Float[Array, "2"]]:
     """The least and the greatest of x / depth and y / depth at which the linear map is trusted.
 
     Far outside the picture it would smear a splat over everything. A lens's polynomial is good
     only inside the picture, so that gets no margin.
     """
-    edges = [-MARGIN, 1 + MARGIN] if patch.lens is None else [0, 0.5, 1]
-    places = jnp.array([(x, y) for x in edges for y in edges]) * patch.size
-    right, up, back = direction_from_sensor(patch.lens, (places - patch.center) / patch.focal).T
+    edges = [-MARGIN, 1 + MARGIN] if window.lens is None else [0, 0.5, 1]
+    places = jnp.array([(x, y) for x in edges for y in edges]) * window.size
+    right, up, back = direction_from_sensor(window.lens, (places - window.center) / window.focal).T
     slopes = jnp.stack([right, -up]) / jnp.maximum(-back, 0.05)
     return slopes.min(axis=1), slopes.max(axis=1)
 
 
-def through_lens(patch: Patch, slope: Vector, held: Vector) -> tuple[Vector, Matrix]:
+def through_lens(window: Window, slope: Vector, held: Vector) -> tuple[Vector, Matrix]:
     """Where `slope` lands on the sensor, and the Jacobian, by the lens as it is around `held`."""
-    if patch.lens is None:
+    if window.lens is None:
         return slope, [[1, 0], [0, 1]]
 
     def sensor(x: Array, y: Array) -> Vector:
-        return list(sensor_from_direction(patch.lens, jnp.stack([x, -y, 0 * x - 1], -1)).T)
+        return list(sensor_from_direction(window.lens, jnp.stack([x, -y, 0 * x - 1], -1)).T)
 
     x, y = (jax.lax.stop_gradient(part) + 1e-7 for part in held)  # the radius has no slope at 0
     seen, linear = jax.linearize(sensor, x, y)
@@ -101,33 +102,35 @@ def through_lens(patch: Patch, slope: Vector, held: Vector) -> tuple[Vector, Mat
 
 
 def project(
-    patch: Patch, offset: Vector, quaternion: Vector, scales: Vector, opacity: Float[Array, "n"]
+    window: Window, offset: Vector, quaternion: Vector, scales: Vector, opacity: Float[Array, "n"]
 ) -> Footprints:
     """`offset` goes from the camera to each splat's centre."""
-    right, up, back = (list(axis) for axis in patch.world_from_camera[:3, :3].T)
+    right, up, back = (list(axis) for axis in window.world_from_camera[:3, :3].T)
     camera_from_world = [right, [-part for part in up], [-part for part in back]]  # as on a picture
     x, y, depth = (dot(row, offset) for row in camera_from_world)
     nearness = 1 / jnp.maximum(depth, NEAR)
     slope = x * nearness, y * nearness
-    held = [jnp.clip(*values) for values in zip(slope, *field_of_view(patch), strict=True)]
-    sensor, bent = through_lens(patch, slope, held)
+    held = [jnp.clip(*values) for values in zip(slope, *field_of_view(window), strict=True)]
+    sensor, bent = through_lens(window, slope, held)
 
     # J, by the chain rule: into the camera's frame, divide by the depth, and on through the lens.
     divided = times([[1, 0, -held[0]], [0, 1, -held[1]]], camera_from_world)
     turned = times(times(bent, divided), rotation(quaternion))
     across, down = (
         [focal * nearness * entry * scale for entry, scale in zip(row, scales, strict=True)]
-        for row, focal in zip(turned, patch.focal, strict=True)
+        for row, focal in zip(turned, window.focal, strict=True)
     )
 
     # The covariance is [[a, b], [b, c]]. For a needle, a c - b^2 would cancel to nonsense, but it
     # equals a cross product's squared length.
-    a, b, c = dot(across, across) + DILATION, dot(across, down), dot(down, down) + DILATION
+    a = dot(across, across) + DILATION
+    b = dot(across, down)
+    c = dot(down, down) + DILATION
     cross = [across[i - 1] * down[i] - across[i] * down[i - 1] for i in range(3)]
     r = jnp.sqrt(a / (dot(cross, cross) + DILATION * (a + c - DILATION)))
-    center = [at * f + to for at, f, to in zip(sensor, patch.focal, patch.center, strict=True)]
+    center = [at * f + to for at, f, to in zip(sensor, window.focal, window.center, strict=True)]
 
     shows = (depth > NEAR) & (opacity > FAINTEST)
     sigmas = 2 * jnp.log(jnp.maximum(opacity / FAINTEST, 1))  # squared, to where it is faintest
-    reach = [jnp.where(shows, jnp.sqrt(sigmas * variance), -1) for variance in (a, c)]
-    return Footprints(center, [jax.lax.rsqrt(a), -b / a * r, r], opacity, reach, depth)
+    radius = [jnp.where(shows, jnp.sqrt(sigmas * variance), -1) for variance in (a, c)]
+    return Footprints(center, [jax.lax.rsqrt(a), -b / a * r, r], opacity, radius, depth)

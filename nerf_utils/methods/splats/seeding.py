@@ -10,18 +10,19 @@ from numpy.random import Generator
 from scipy.interpolate import griddata
 from scipy.spatial import QhullError
 
-from ...cameras import Camera
-from ...scenes.bounds import ENOUGH_POINTS
-from ...scenes.geometry import Points, at_most, directions, guess_distance, poses_of
-from ...scenes.hull import silhouette
+from ...core.cameras import Camera
+from ...scenes.geometry.bounds import ENOUGH_POINTS
+from ...scenes.geometry.hull import silhouette
+from ...scenes.geometry.poses import Points, at_most, directions, guess_distance, poses_of
+from ...scenes.geometry.visibility import points_seen
 from ...scenes.scene import Points as Given
 from ...scenes.scene import Scene, View
-from ...scenes.visibility import points_seen
 
 VIEWS = 24  # that are asked. More would add little but time
 TRIES = 20  # random points in an object's box, for each that is wanted
 FURTHER = 1.17 ** np.arange(7)  # the factors on a point's distance that are tried
-CELLS, FEW = 12, 0.2  # along a picture's side; and a share of the cameras that see a point
+CELLS = 12  # along a picture's side
+FEW = 0.2  # a share of the cameras that see a point
 
 Places = Float[np.ndarray, "n 2"]  # in a picture
 Sheet = tuple[View, Points]
@@ -73,7 +74,8 @@ def on_sheets(scene: Scene, views: Sequence[View], count: int, rng: Generator) -
     """For some of the views, random points of their sheets: at least `count` in all."""
     reach = guess_distance(poses_of([view.camera for view in views]))
     seen = [found for found, _ in points_seen(scene, views)] or [np.empty((0, 3))] * len(views)
-    chosen, sheets = at_most(2 * VIEWS, list(zip(views, seen, strict=True))), []
+    chosen = at_most(2 * VIEWS, list(zip(views, seen, strict=True)))
+    sheets = []
     for view, known in chosen:
         size = view.camera.width, view.camera.height
         places = rng.uniform(size=(-(-count // len(chosen)), 2)) * size
@@ -121,10 +123,12 @@ def find_seeds(
     scene: Scene, views: Sequence[View], count: int, seed: int
 ) -> tuple[Points, Float[np.ndarray, "n 3"]]:
     """At most `count` points in the file's frame, and their colours."""
-    rng, asked = np.random.default_rng(seed), at_most(VIEWS, views)
+    rng = np.random.default_rng(seed)
+    asked = at_most(VIEWS, views)
     given = scene.points or Given(np.empty((0, 3)), np.empty((0, 3), np.uint8))
     kept = rng.permutation(len(given.positions))[: 3 * count // 4]
-    points, colors = [given.positions[kept]], [given.colors[kept] / 255]
+    points = [given.positions[kept]]
+    colors = [given.colors[kept] / 255]
     if scene.bounds.has_surroundings:
         sheets = on_sheets(scene, views, count - len(kept), rng)
         points += list(pushed_back(sheets))

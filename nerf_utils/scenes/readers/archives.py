@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from ...errors import NerfError
-from .. import limits
-from ..files import PICTURE_SUFFIXES, is_clutter, split_path
+from . import limits
+from .files import PICTURE_SUFFIXES, is_clutter, split_path
 
 SCENE_SUFFIXES = (*PICTURE_SUFFIXES, ".json", ".npy", ".npz", ".bin", ".txt", ".ply")
 # What zipfile raises for a damaged, encrypted or exotic archive.

@@ -9,9 +9,9 @@ import numpy as np
 from jaxtyping import Shaped, UInt8
 
 from ...errors import NerfError
-from .. import limits
-from ..files import IMAGE_SUFFIXES, PICTURE_SUFFIXES, Finder, by_product, children, shrunken_copies
+from . import limits
 from .archives import ZIP_ERRORS, check_size
+from .files import IMAGE_SUFFIXES, PICTURE_SUFFIXES, Finder, by_product, children, shrunken_copies
 from .listing import LARGEST_NUMBER, Frame, Listing, checked_camera
 
 TINY_TRAINING_VIEWS = 100

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from PIL import Image
 
-from ...cameras import Camera
+from ...core.cameras import Camera
 from ...errors import NerfError, os_errors, warn
 from ..loading import checked_header, unpacked
 from ..scene import SceneRecord
@@ -31,7 +31,7 @@ def with_pictures(path: Path, scene: SceneRecord) -> list[Camera]:
     """In the order, and at the size, that `load_scene` gives them."""
     with unpacked(path) as folder, warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        listing = read_listing(folder, scene.as_released)
+        listing = read_listing(folder, bool(scene.plain_reading))
         named = [split for split in SPLITS if path.name.lower() == f"transforms_{split}.json"]
         frames = [
             f for f in listing.frames if listing.format != "Blender" or f.split in (named or SPLITS)
@@ -53,11 +53,14 @@ def as_listed(path: Path, scene: SceneRecord) -> list[Camera]:
     (width, height), _ = Counter((c.width, c.height) for c in scene.cameras).most_common(1)[0]
     cameras = []
     for index, frame in enumerate(top["frames"]):
-        where, entries = f"{path}, frame {index}", camera_entries(top, frame)
+        where = f"{path}, frame {index}"
+        entries = camera_entries(top, frame)
         scale = number(where, entries, "w", width * scene.downscale) / width
         scale = number(where, entries, "h", height * scale) / height
         entries = {"w": width * scale, "h": height * scale} | entries
-        camera = to_camera(where, entries, path, 1, to_lens(where, entries, scene.as_released))
+        camera = to_camera(
+            where, entries, path, 1, to_lens(where, entries, bool(scene.plain_reading))
+        )
         cameras.append(like_photos(camera, scene))
     return cameras
 

@@ -15,13 +15,13 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...cameras import Camera
+from ...core.cameras import Camera
+from ...core.lenses import Lens
 from ...errors import NerfError
-from ...lenses import Lens
-from .. import limits
-from ..files import Finder, children, in_any_case, natural_order, split_path
 from ..scene import Points
+from . import limits
 from .elsewhere import search
+from .files import Finder, children, in_any_case, natural_order, split_path
 from .listing import (
     GREY,
     LARGEST_NUMBER,
@@ -111,7 +111,8 @@ class Binary:
     """Reads a file front to back: little-endian, with the same sizes on every system."""
 
     def __init__(self, path: Path) -> None:
-        self.data, self.at = path.read_bytes(), 0
+        self.data = path.read_bytes()
+        self.at = 0
 
     def read(self, layout: str) -> tuple[Any, ...]:
         values = struct.unpack_from(f"<{layout}", self.data, self.at)
@@ -119,13 +120,15 @@ class Binary:
         return values
 
     def name(self) -> str:
-        start, self.at = self.at, self.data.index(0, self.at) + 1
+        start = self.at
+        self.at = self.data.index(0, self.at) + 1
         return self.data[start : self.at - 1].decode()
 
     def items(self, item_bytes: int) -> bytes:
         """A count, and then so many items."""
         (count,) = self.read("Q")
-        start, self.at = self.at, self.at + count * item_bytes
+        start = self.at
+        self.at = self.at + count * item_bytes
         if self.at > len(self.data):
             raise ValueError("it ends early")
         return self.data[start : self.at]
@@ -198,7 +201,9 @@ def point_records(path: Path) -> Iterator[tuple[Sequence[float], list[int]]]:
 
 
 def read_points(path: Path, frame_of: dict[int | None, int]) -> Points:
-    rows, lengths, frames = array("d"), array("q"), array("q")
+    rows = array("d")
+    lengths = array("q")
+    frames = array("q")
     for values, track in point_records(path):
         rows.extend(values)
         lengths.append(len(track))
@@ -263,7 +268,7 @@ def read_colmap(folder: Path, finder: Finder) -> Listing:
 
     names = [shot.name for shot in shots]
     project, files, shrunk = find_images(model, names, finder)
-    if not any(files) and not finder.as_released:
+    if not any(files):
         project = widest_folder(project, finder)
         files = search(project, names, [c.size for c in calibrations.values()], finder)
     notes = absent_images(model_file(model, "images"), project / "images", names, files)
@@ -271,7 +276,8 @@ def read_colmap(folder: Path, finder: Finder) -> Listing:
         used = model.relative_to(folder).as_posix()
         notes.append(f"Of {len(shots_of)} COLMAP models, {used} has the most images, and is used.")
 
-    frames, frame_of = list[Frame](), {}
+    frames = list[Frame]()
+    frame_of = {}
     for shot, file in zip(shots, files, strict=True):
         where = f"{model}, {shot.name}"
         if shot.calibration not in calibrations:
@@ -282,7 +288,8 @@ def read_colmap(folder: Path, finder: Finder) -> Listing:
             mask = next(filter(None, (finder.image(project, parts) for parts in masks)), None)
             frame_of[shot.number] = len(frames)
             frames.append(Frame("/".join(split_path(shot.name)), camera, file, mask=mask))
-    points, problems = None, list[str]()
+    points = None
+    problems = list[str]()
     if (path := model_file(model, "points3D")).is_file():
         points, problems = optional_points(partial(read_points, frame_of=frame_of), path)
     elif (path := in_any_case(model / "points3D.ply")).is_file():

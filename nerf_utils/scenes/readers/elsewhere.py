@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import NerfError
-from ..files import Finder, by_product, folders_below, some
-from ..images import image_size
+from .files import Finder, by_product, folders_below, some
+from .images import image_size
 
 USUAL = ("input", "images")  # the originals, and then what Gaussian splatting makes of them
 
@@ -20,7 +20,8 @@ def search(
         hits = list({name: file for name, file in zip(names, found, strict=False) if file}.values())
         # Without their start, a/1.jpg and b/1.jpg would lead to one file.
         if hits and len(set(hits)) == len(hits):
-            size, usual = image_size(hits[0]), [folder.name.lower() == name for name in USUAL]
+            size = image_size(hits[0])
+            usual = [folder.name.lower() == name for name in USUAL]
             merit = len(hits), size in calibrated, size[0], *usual
             sets[tuple(found)] = max(sets.get(tuple(found), ((), folder)), (merit, folder))
     files: list[Path | None] = [None] * len(names)

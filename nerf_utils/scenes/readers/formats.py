@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import NerfError
-from ..files import PICTURE_SUFFIXES, Finder, children, folders_below, in_any_case, some
 from .arrays import read_llff, read_tiny
 from .colmap import models_in, read_colmap
+from .files import PICTURE_SUFFIXES, Finder, children, folders_below, in_any_case, some
 from .listing import Listing
 from .masks import with_masks
 from .transforms import read_blender, read_transforms
@@ -20,7 +20,7 @@ WRAPPING_FOLDERS = 3
 
 def read_llff_or_colmap(path: Path, finder: Finder) -> Listing:
     """LLFF's file is made from a COLMAP model, and lacks its lens and points. A whole one wins."""
-    if finder.as_released or not models_in(path.parent):
+    if finder.plain or not models_in(path.parent):
         return read_llff(path, finder)
     try:
         model = read_colmap(path.parent, finder)
@@ -79,7 +79,7 @@ def scenes_in(path: Path) -> list[Found]:
     return []
 
 
-def read_listing(path: Path, as_released: bool = False) -> Listing:
+def read_listing(path: Path, plain: bool = False) -> Listing:
     found = scenes_in(path)
     if len(found) > 1:
         places = [
@@ -90,11 +90,12 @@ def read_listing(path: Path, as_released: bool = False) -> Listing:
     if not found:
         files = [path, *(file for folder in folders_below(path) for file in children(folder))]
         unposed = any(f.suffix.lower() in (*PICTURE_SUFFIXES, ".mov", ".mp4") for f in files)
-        advice = " To make a scene from photos or a video, run `nerf-utils poses`." * unposed
-        raise NerfError(f"{path} is not a scene. A scene has {KNOWN}.{advice}")
-    (reader, place), finder = found[0], Finder(path, as_released)
+        advice = " To make a scene from photos or a video, run `nerf-utils poses`."
+        raise NerfError(f"{path} is not a scene. A scene has {KNOWN}.{advice if unposed else ''}")
+    reader, place = found[0]
+    finder = Finder(path, plain)
     listing = reader(place, finder)
-    if as_released or reader is read_tiny:
+    if plain or reader is read_tiny:
         return listing
     # A Blender scene's masks would be silhouettes, and hide the empty space that it has to learn.
     listing = listing if reader is read_blender else with_masks(listing, finder)

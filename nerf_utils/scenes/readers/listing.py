@@ -9,12 +9,12 @@ from typing import Literal
 import numpy as np
 from jaxtyping import ArrayLike, Float, UInt8
 
-from ...cameras import Camera
+from ...core.cameras import Camera
+from ...core.lenses import Lens
 from ...errors import NerfError
-from ...lenses import Lens
-from .. import limits
-from ..files import some
 from ..scene import Color, Points
+from . import limits
+from .files import some
 
 Split = Literal["train", "val", "test"]
 LARGEST_NUMBER = 1e12  # anything larger in a camera is damage
@@ -64,7 +64,8 @@ def checked_pose(where: str, matrix: ArrayLike) -> Float[np.ndarray, "4 4"]:
     if np.linalg.det(axes) < 0:
         raise NerfError(f"{where}: the pose is mirrored. Its axes must be x right, y up, z back.")
     pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = left @ right, matrix[:3, 3]
+    pose[:3, :3] = left @ right
+    pose[:3, 3] = matrix[:3, 3]
     return pose
 
 

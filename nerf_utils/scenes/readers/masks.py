@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from ..files import Finder, children
+from .files import Finder, children
 from .listing import Frame, Listing
 
 # As RealityScan, Metashape and others name the mask of NAME.jpg. Black is ignored.
@@ -32,7 +32,8 @@ def places(image: Path, root: Path, folders: dict[Path, list[Path]]) -> Iterator
 
 def with_masks(listing: Listing, finder: Finder) -> Listing:
     images = {frame.image for frame in listing.frames if isinstance(frame.image, Path)}
-    root, folders = listing.folder, dict[Path, list[Path]]()
+    root = listing.folder
+    folders = dict[Path, list[Path]]()
 
     def mask_of(frame: Frame) -> Path | None:
         if frame.mask or not (isinstance(frame.image, Path) and root in frame.image.parents):

@@ -6,6 +6,7 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
@@ -13,14 +14,14 @@ from typing import Any, get_args
 
 import numpy as np
 
-from ...cameras import Camera
+from ...core.cameras import Camera
+from ...core.lenses import Lens
 from ...errors import NerfError
-from ...lenses import Lens
-from .. import limits
-from ..files import Finder, in_any_case, natural_order, some, split_path, without_image_suffix
-from ..images import image_size
+from . import limits
 from .colmap import MODELS, parameter_names, unsupported
 from .elsewhere import search
+from .files import Finder, in_any_case, natural_order, some, split_path, without_image_suffix
+from .images import image_size
 from .listing import Frame, Listing, Split, absent_images, checked_camera, optional_points
 from .ply import read_ply
 
@@ -138,7 +139,7 @@ def unused_terms(entries: Json) -> Iterator[str]:
                 yield key
 
 
-def to_lens(where: str, entries: Json, as_released: bool) -> Lens:
+def to_lens(where: str, entries: Json, plain: bool) -> Lens:
     model = lens_model(entries)
     parameter_names(where, model)
     for key in OTHER_LENSES:
@@ -150,7 +151,7 @@ def to_lens(where: str, entries: Json, as_released: bool) -> Lens:
             raise NerfError(f'{where}: "distortion_params" should be {DISTORTION_KEYS}.')
         entries = entries | dict(zip(DISTORTION_KEYS, values.tolist(), strict=True))
     distortion = {key: number(where, entries, key, 0.0) for key in DISTORTION_KEYS}
-    if model == "FULL_OPENCV" and not as_released:
+    if model == "FULL_OPENCV" and not plain:
         distortion |= {term: number(where, entries, key, 0.0) for key, term in DENOMINATOR.items()}
         del distortion["k4"]
     return Lens(**distortion, fisheye="FISHEYE" in model)
@@ -171,7 +172,11 @@ def to_camera(where: str, entries: Json, image: Path, shrunk: int, lens: Lens) -
     center = number(where, entries, "cx", size[0] / 2), number(where, entries, "cy", size[1] / 2)
     pose = numbers(where, entries, "transform_matrix")
     pose = pose.reshape(-1, 4) if pose.shape in ((12,), (16,)) else pose
-    return checked_camera(where, pose, size, (focal[0], focal[-1]), center, lens)
+    camera = checked_camera(where, pose, size, (focal[0], focal[-1]), center, lens)
+    with suppress(NerfError):  # a date or the like is no time that a field could use
+        if "time" in entries:
+            return replace(camera, time=number(where, entries, "time"))
+    return camera
 
 
 def dialect(top: Json) -> str:
@@ -224,7 +229,7 @@ def to_frame(
         raise NerfError(f"{where}: its mask, {entries['mask_path']}, is missing.")
     to_ignore = finder.image(image.parent, [f"dynamic_mask_{image.stem}.png"])  # instant-ngp's
     name = Path(os.path.relpath(image, path.parent)).as_posix()
-    camera = to_camera(where, entries, image, shrunk, to_lens(where, entries, finder.as_released))
+    camera = to_camera(where, entries, image, shrunk, to_lens(where, entries, finder.plain))
     depth = file_under("true_depth_path")
     return Frame(name, camera, image, split, mask or to_ignore, mask is not None, depth)
 
@@ -247,12 +252,13 @@ def with_extras(listing: Listing, path: Path, tops: list[Json]) -> Listing:
 
 def read_transforms(path: Path, finder: Finder) -> Listing:
     """One file, whose frames are put in the order of their names."""
-    top, shrunk = read_json(path), 1
+    top = read_json(path)
+    shrunk = 1
     top["frames"].sort(key=lambda frame: natural_order(frame["file_path"]))
     names = [frame["file_path"] for frame in top["frames"]]
     if not any(images := finder.images(path.parent, names)):
         images, shrunk = finder.shrunken(path.parent, names)
-    if not any(images) and not finder.as_released:
+    if not any(images):
         images = search(path.parent, names, [(top.get("w"), top.get("h"))], finder)
     notes = absent_images(path, path.parent, names, images)
     listed = list(zip(top["frames"], images, listed_splits(path, top), strict=True))

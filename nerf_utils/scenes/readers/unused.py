@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
-from ..files import PICTURE_SUFFIXES, by_product, children, folders_below, loosely, some
+from .files import PICTURE_SUFFIXES, by_product, children, folders_below, loosely, some
 from .listing import Listing
 
 POSE_FILE = re.compile(r"transforms.*\.json|poses_bounds\.npy|images\.(bin|txt)", re.IGNORECASE)
@@ -39,7 +39,8 @@ def unposed(pictures: list[Path], posed: set[Path], root: Path) -> list[Path]:
     albums = {home.parent for home in homes if "images" not in home.name} - {root, root.parent}
     near = [p for p in pictures if p.parent in homes or p.parent.parent in albums]
     in_other_format = {(path.parent, stem(path)) for path in posed}
-    names, counts = set(map(stem, [*posed, *near])), Counter(path.parent for path in pictures)
+    names = set(map(stem, [*posed, *near]))
+    counts = Counter(path.parent for path in pictures)
     far = {stem(p): p for p in pictures if stem(p) not in names and counts[p.parent] >= FEW}
     return [p for p in near if (p.parent, stem(p)) not in in_other_format] + list(far.values())
 

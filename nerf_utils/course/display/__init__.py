@@ -1,0 +1,1 @@
+"""Figures, animations and progress, for notebooks and for the terminal."""

@@ -1,0 +1,38 @@
+"""The constants of splat training. They were chosen on views kept back from training."""
+
+from typing import NamedTuple
+
+
+class Tuning(NamedTuple):
+    # The start
+    seeded: float = 0.6  # the share of the splats that live
+    first_opacity: float = 0.2
+    first_size: float = 0.5  # as a share of the gaps between the seeds
+
+    # When they are densified
+    stages: int = 24  # each begins with a round of densification
+    full_by: float = 0.4  # the share of the budget after which all live
+    settled_by: float = 0.8  # and after which none is moved
+
+    # How
+    dead: float = 0.02  # a splat of less opacity is free to be moved
+    most_split: float = 0.3  # the share of the living splats that may be split at once
+    split_shift: float = 0.7  # of each half, in standard deviations along the longest axis
+    split_length: float = 0.6  # the factor on that axis
+    split_width: float = 0.9  # on the other two
+    split_opacity: float = 0.7  # and on the opacity
+
+    opacity_loss: float = 2e-5  # its weight
+    # On a laptop. A round figure, and not a timing, so that the same command makes the same model.
+    splats_per_second: float = 1e6
+
+
+# Each parameter's learning rate, over `learning_rate`.
+RATES = {
+    "centers": 0.025,
+    "scales": 3,
+    "rotations": 2.5,
+    "opacities": 8,
+    "colors": 1.5,
+    "harmonics": 0.2,
+}

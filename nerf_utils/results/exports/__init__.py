@@ -1,0 +1,1 @@
+"""Videos, meshes and splat files. exporting.py chooses among them."""

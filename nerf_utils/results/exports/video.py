@@ -1,0 +1,105 @@
+"""A video along a camera path. Frames go to disk as they are made, so none is lost at the end."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from PIL import GifImagePlugin, Image
+
+from ...errors import NerfError, warn
+from ...files.ownership import writing_file
+from ...files.storage import scratch_beside, unused_name
+from ...runs.run import Run
+from ...scenes.readers.files import some
+from ..frames import render_frames, video_look, video_path
+from ..options import OnFrame, Video
+
+# Players want H.264 with colour at half resolution, which needs even sizes. So repeat the last row
+# or column, where scaling would stretch the picture.
+TO_EVEN = "pad=ceil(iw/2)*2:ceil(ih/2)*2,fillborders=right={}:bottom={}:mode=smear,"
+TO_YUV = "scale=out_color_matrix=bt709,format=yuv420p"
+ENCODING = ("-c:v", "libx264", "-crf", "22", "-colorspace", "bt709")
+# The encoder holds some fifty frames, to plan ahead. Past so many pixels it holds two or three.
+LARGE = 1920 * 1200
+FRUGAL = ("-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency")
+
+
+def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
+    """A frame at a time, where Pillow's `save` would hold them all."""
+    duration = 10 * max(round(100 / fps), 2)  # in hundredths. Browsers slow down a 0 or a 1.
+    with open(path, "wb") as file:
+        for frame in map(lambda rgb: rgb.quantize(256, Image.Quantize.MEDIANCUT), frames):
+            if not file.tell():
+                file.writelines(GifImagePlugin.getheader(frame, info={"loop": 0})[0])
+            options = {"duration": duration, "include_color_table": True}
+            file.writelines(GifImagePlugin.getdata(frame, (0, 0), **options))
+        file.write(b";")
+
+
+def write_video(run: Run, options: Video, out: Path, callback: OnFrame | None, force: bool) -> Path:
+    """Returns `out`, or a new folder of PNG frames beside it if there is no ffmpeg."""
+    run = run.cropped(options.box)
+    fps = options.fps
+    path = video_path(run, options)
+    if len(sizes := {f"{camera.width} x {camera.height}" for camera in path}) > 1:
+        raise NerfError(
+            f"The cameras in {options.cameras} have different sizes: {some(sorted(sizes))}. "
+            "Give a width and a height, or a folder as out"
+        )
+    frames = render_frames(run, path, [video_look(run, options, path)], callback)
+    with writing_file(out, force) as draft, scratch_beside(out) as scratch:
+        if out.suffix.lower() == ".gif":
+            write_gif(frames, draft, fps)
+            return out
+        folder = scratch / "frames"
+        video = scratch / "draft.mp4"
+        ffmpeg = find_ffmpeg()
+        folder.mkdir()
+        for index, frame in enumerate(frames):
+            frame.save(folder / f"{index:05}.png", compress_level=1)
+            frame.close()
+        problem = "there is no ffmpeg"
+        if ffmpeg and not (problem := encode_mp4(ffmpeg, folder, video, fps, frame.size)):
+            video.rename(draft)
+            return out
+        kept = folder.rename(unused_name(out.with_name(f"{out.stem}-frames")))
+
+    older = " The file that is there is an older one." if out.exists() else ""
+    message = f"{out} was not written: {problem}.{older} The frames are in {kept}"
+    if ffmpeg:
+        raise NerfError(message)
+    advice = "Run python -m pip install imageio-ffmpeg, or ask for a .gif, which needs nothing"
+    warn(f"{message}. {advice}", stacklevel=4)
+    return kept
+
+
+def find_ffmpeg() -> str | None:
+    try:
+        import imageio_ffmpeg
+
+        return imageio_ffmpeg.get_ffmpeg_exe()
+    except (ImportError, RuntimeError):
+        return shutil.which("ffmpeg")
+
+
+def encode_mp4(ffmpeg: str, folder: Path, draft: Path, fps: float, size: tuple[int, int]) -> str:
+    """From the numbered PNGs in `folder`, beside `draft`. Returns what went wrong, if anything."""
+    odd = size[0] % 2, size[1] % 2
+    filters = TO_EVEN.format(*odd) + TO_YUV if any(odd) else TO_YUV
+    # Relative names of our own: to ffmpeg, a % or a : in the user's would mean something.
+    command = [ffmpeg, "-nostdin", "-v", "error", "-threads", "1", "-framerate", str(fps)]
+    command += ["-i", "%05d.png", "-vf", filters, *ENCODING]
+    if size[0] * size[1] > LARGE:
+        command += FRUGAL
+    command += ["-movflags", "+faststart", f"../{draft.name}"]
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True)
+    except OSError as error:
+        return f"ffmpeg failed ({error.strerror})"
+    said = " ".join(done.stderr.decode(errors="replace").split())
+    # Some versions of ffmpeg exit with 0 when the disk fills up, and only say so.
+    if done.returncode or re.search("Error (writing|closing)|No space left", said):
+        return f"ffmpeg failed ({said[-300:] or f'exit status {done.returncode}'})"
+    return ""

@@ -1,0 +1,1 @@
+"""How well a run reproduces a scene's pictures."""

@@ -1,0 +1,1 @@
+"""The web page, and a trained model packed into textures for its shaders."""

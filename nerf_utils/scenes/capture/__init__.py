@@ -1,1 +1,0 @@
-"""From photos or a video to a scene."""

@@ -1,0 +1,33 @@
+"""Which points each view sees: by the scene's file if it says, and otherwise by stereo."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..scene import Scene, View
+from . import stereo
+from .bounds import ENOUGH_POINTS
+from .poses import Points, guess_distance, poses_of
+
+STEREO_VIEWS = 32
+
+
+def points_seen(scene: Scene, views: Sequence[View]) -> list[tuple[Points, bool]]:
+    """Some points for each view, and whether it is known to have seen them."""
+    points = scene.points
+    poses = poses_of([view.camera for view in views])
+    if points is None or len(points.positions) < ENOUGH_POINTS:
+        own = stereo.points_by_view(views, guess_distance(poses), STEREO_VIEWS)
+    elif points.seen is None:
+        return [(points.positions, False)] * len(views)
+    else:
+        # A program may have changed the views since the points were read. Go by where they stand.
+        number = {tuple(camera.position): at for at, camera in enumerate(points.cameras)}
+        numbers = [number.get(tuple(view.camera.position), -1) for view in views]
+        which, by = points.seen.T
+        own = {index: points.positions[which[by == at]] for index, at in enumerate(numbers)}
+    if not (lenders := [index for index, found in own.items() if len(found)]):
+        return []
+    # A view with none of its own borrows from the one that looks most nearly the same way.
+    nearest = np.take(lenders, (poses[:, :3, 2] @ poses[lenders, :3, 2].T).argmax(axis=1))
+    return [(own[i], True) if i in lenders else (own[j], False) for i, j in enumerate(nearest)]
