@@ -30,6 +30,8 @@ from nerf_utils.course.my_nerf.saving import save_part
 
 STEPS = re.compile(r"^((?:\w+_)?STEPS = )(\d+)", re.M)
 JOB = re.compile(r"^(steps = )(?:None|\d+)", re.M)  # among a lesson's parameters
+# The other costly numbers, which the solved copies run in full.
+SMALLER = {"BIG = 131_072": "BIG = 4096", "TRIAL_STEPS, SAMPLES = 300": "TRIAL_STEPS, SAMPLES = 10"}
 TURNING = re.compile(r"\.show_turning\((?:frames=\d+(?:, )?)?")
 
 
@@ -48,6 +50,8 @@ def shortened(code: str) -> str:
 
 
 def barely_trained(code: str) -> str:
+    for full, small in SMALLER.items():
+        code = code.replace(full, small)
     code = STEPS.sub(lambda found: f"{found[1]}{min(int(found[2]), 10)}", code)
     lines = JOB.sub(r"\g<1>10", code).split("\n")
     for node in ast.walk(ast.parse(code)):

@@ -15,6 +15,7 @@ from scene_files import (
 )
 
 from nerf_utils.scenes.readers import limits
+from nerf_utils.scenes.readers.ply import read_ply
 
 CAPTURE = Capture.make()
 ENCODINGS = ["ascii", "binary_little_endian", "binary_big_endian"]
@@ -33,7 +34,7 @@ def write_ply(path, encoding, columns, newline="\n"):
     table = np.rec.fromarrays(list(columns.values()), dtype=row)
     text = newline.join(["7", *(" ".join(map(str, values)) for values in table.tolist()), ""])
     body = text.encode() if encoding == "ascii" else b"\7" + table.tobytes()
-    path.write_bytes(newline.join(header).encode() + body)
+    path.write_bytes(newline.join(header).encode("latin-1") + body)
 
 
 def scene_with_ply(folder, encoding="ascii", name="cloud.ply", count=60):
@@ -117,6 +118,13 @@ def test_a_ply_of_any_layout_is_read_in_the_frame_of_the_poses(seed, tmp_path):
     np.testing.assert_array_equal(scene.points.positions, positions.astype(TYPES[real]))
     np.testing.assert_array_equal(scene.points.colors, colors)
     assert (scene.points.seen, scene.notes) == (None, ())
+
+
+def test_a_surveys_text_keeps_the_digits_that_its_type_could_not(tmp_path):
+    path = tmp_path / "cloud.ply"
+    write_ply(path, "ascii", {f"double {axis}": [5_000_000.125] for axis in "xyz"})
+    path.write_bytes(path.read_bytes().replace(b"double", b"float"))
+    assert read_ply(path).positions.tolist() == [[5_000_000.125] * 3]
 
 
 @pytest.mark.parametrize("encoding", ["ascii", "binary"])

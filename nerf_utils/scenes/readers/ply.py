@@ -18,11 +18,12 @@ COLOR_NAMES = ("red green blue", "r g b", "diffuse_red diffuse_green diffuse_blu
 def read_ply(path: Path) -> Points:
     from trimesh.exchange.ply import load_ply  # slow to import, and seldom needed
 
-    content = path.read_bytes()
-    if b"format ascii" in content[:100]:  # a survey's text has more digits than its type declares
-        content = re.sub(rb"property float(32)? ", b"property double ", content)
+    header, end, body = path.read_bytes().partition(b"end_header")
+    header = re.sub(rb"(?m)^(comment|obj_info)\b.*\n", b"", header)  # they may be in any encoding
+    if b"format ascii" in header:  # a survey's text has more digits than its type declares
+        header = re.sub(rb"property float(32)? ", b"property double ", header)
     try:
-        with io.BytesIO(content) as file, np.errstate(invalid="ignore", over="ignore"):
+        with io.BytesIO(header + end + body) as file, np.errstate(invalid="ignore", over="ignore"):
             vertices = load_ply(file, skip_materials=True)["metadata"]["_ply_raw"]["vertex"]
             columns = {name: np.ravel(vertices["data"][name]) for name in vertices["properties"]}
             positions = np.column_stack([columns[axis] for axis in "xyz"]).astype(np.float64)
