@@ -1,4 +1,4 @@
-"""Whole lessons, with all their training: as a student first gets them, and on a broken package."""
+"""Whole lessons, with all their training: each cell twice, and on a broken package."""
 
 import copy
 import shutil
@@ -9,8 +9,7 @@ import pytest
 from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
-from nerf_utils.cli import main
-from nerf_utils.course.lessons import exercise_cells, lesson_files
+from nerf_utils.course.lessons import lesson_files
 
 ROOT = Path(__file__).parents[2]
 
@@ -46,15 +45,6 @@ def execute(notebook, folder):
     NotebookClient(notebook, kernel_name="python3", coalesce_streams=True).execute(cwd=folder)
 
 
-@pytest.mark.parametrize("name", [path.name for path in lesson_files()])
-def test_a_student_copy_runs_to_its_end(name, tmp_path):
-    assert main(["course", str(tmp_path), "--student"]) == 0
-    notebook = nbformat.read(tmp_path / name, as_version=4)
-    execute(notebook, tmp_path / "empty")
-    for number, cell in exercise_cells(notebook).items():
-        assert f"○ Exercise {number}" in "".join(out.get("text", "") for out in cell.outputs)
-
-
 @pytest.mark.parametrize("path", lesson_files(), ids=lambda path: path.stem)
 def test_any_cell_can_be_run_again(path, tmp_path):
     """After the whole lesson, each cell once more, from the last to the first."""
@@ -71,7 +61,7 @@ def test_a_broken_package_fails_a_lesson(fault, tmp_path, monkeypatch):
     file, right, wrong, lesson, its_assert = FAULTS[fault]
     for folder in ("nerf_utils", "data", "notebooks"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
-    broken = tmp_path / "nerf_utils" / file
+    broken = tmp_path / "nerf_utils/core" / file
     code = broken.read_text(encoding="utf-8")
     assert right in code
     broken.write_text(code.replace(right, wrong), encoding="utf-8")

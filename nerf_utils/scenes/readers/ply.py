@@ -27,7 +27,7 @@ def read_ply(path: Path) -> Points:
             vertices = load_ply(file, skip_materials=True)["metadata"]["_ply_raw"]["vertex"]
             columns = {name: np.ravel(vertices["data"][name]) for name in vertices["properties"]}
             positions = np.column_stack([columns[axis] for axis in "xyz"]).astype(np.float64)
-    except (LookupError, ValueError, TypeError, AttributeError) as error:
+    except Exception as error:  # on a damaged file, trimesh fails in many ways
         raise ValueError(f"it is damaged, or has no vertices ({error!r:.80})") from error
     limits.check(path, len(positions), limits.POINTS, "points")
     return Points(positions, colors_of(columns, len(positions)))
