@@ -82,8 +82,7 @@ def stored_folder(job: Job, records: dict[Path, Record]) -> Path | None:
 def has_views_of(job: Job, record: Record) -> bool:
     if job.scene.fingerprint == record.scene.fingerprint:
         return True
-    may_be_plain = record.scene.plain_reading is not False
-    return may_be_plain and plain_twin(job.scene, record.scene, None) is not None
+    return plain_twin(job.scene, record.scene, None) is not None
 
 
 def has_model_of(job: Job, folder: Path, record: Record) -> bool:

@@ -77,7 +77,7 @@ def load_as_trained(
     source: Scene | str | os.PathLike[str], record: SceneRecord, downscale: int | None
 ) -> Scene:
     """A scene as a stored run read it, which may have been with a plain reading."""
-    if record.plain_reading is not False and (plain := plain_twin(source, record, downscale)):
+    if plain := plain_twin(source, record, downscale):
         warn(
             f"An earlier release began this run, so {plain.name} is used as that release read it: "
             f"as {plain.format}, without the masks, lens or colours that are now found in it. To "
@@ -91,6 +91,8 @@ def plain_twin(
     source: Scene | str | os.PathLike[str], record: SceneRecord, downscale: int | None
 ) -> Scene | None:
     """The plain reading of a scene's files, if a run has its views and not the usual reading's."""
+    if record.plain_reading is False:
+        return None
     if isinstance(source, Scene) and source.fingerprint == record.fingerprint:
         return None
     path = source.source if isinstance(source, Scene) else os.fspath(source)

@@ -104,7 +104,7 @@ class SceneRecord:
     names: tuple[str, ...] = field(default=(), repr=False)  # of the same. Older formats have none
     plain_reading: bool | None = False  # as `read_scene` takes it. None if it isn't known
 
-    @property
+    @cached_property
     def times(self) -> tuple[float, float] | None:
         """The first and the last, if every view has a time and they are not all the same."""
         times = [camera.time for camera in self.cameras if camera.time is not None]

@@ -21,7 +21,7 @@ from ..runs.checkpoints import latest_checkpoint
 from ..runs.locking import claimed, foreign_files
 from ..runs.record import FILE, Record, read_record
 from ..runs.resuming import resumed_record
-from ..runs.run import Run
+from ..runs.run import Run, restored_model
 from ..runs.schedule import is_finished
 from ..scenes.diagnosis import blank_pictures
 from ..scenes.scene import Scene
@@ -92,14 +92,15 @@ def train(
             if record and checkpoint:
                 record = record.at(checkpoint.position.step)
                 beginning = Beginning(record, job.method(record.config, record.scene), checkpoint)
-                stored = Run(folder, record, checkpoint, beginning.method)  # checks the user's code
                 if is_finished(checkpoint.position, record.config):
+                    finished = Run(folder, record, checkpoint, beginning.method)
                     check_hosts_agree(folder, beginning)
                     if is_leader():
                         job.claim_programs(folder)
-                    return stored
+                    return finished
+                if job.module or job.own_method:  # refuse it, if it no longer fits the checkpoint
+                    restored_model(folder, record, checkpoint, beginning.method)
                 beginning = with_more_budget(beginning, job, speed_of(job))
-                del stored  # which holds a copy of the model on the device
             else:
                 beginning = new_beginning(folder, job, record, start_from)
             check_all_is_used(job, beginning.method, is_new=checkpoint is None)
