@@ -1,33 +1,22 @@
-"""Chooses which photos to compare. Comparing all of them would take time with the square."""
+"""Chooses which photos to compare. Comparing all pairs would take quadratic time."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float, UInt8
+from scipy.cluster.vq import kmeans2, vq
+
+from ..scenes.geometry.poses import at_most
 
 FOLLOWING = 2  # photos taken one after another usually overlap
 LOOKALIKES = 7  # these close a loop, and make the order of the names unimportant
-WORDS = 64
-
-
-def nearest_word(features: Float[np.ndarray, "n d"], words: Float[np.ndarray, "k d"]) -> np.ndarray:
-    """One-hot rows."""
-    distances = np.sum(words**2, axis=1) - 2 * features @ words.T
-    return np.eye(len(words), dtype=np.float32)[distances.argmin(axis=1)]
-
-
-def vocabulary(features: Float[np.ndarray, "n d"]) -> Float[np.ndarray, "k d"]:
-    """Typical features, by k-means."""
-    words = features[:: -(-len(features) // WORDS)]
-    for _ in range(8):
-        members = nearest_word(features, words)
-        words = members.T @ features / np.maximum(members.sum(axis=0), 1)[:, None]
-    return words
+WORDS = 64  # typical features, which k-means finds
 
 
 def signature(features: Float[np.ndarray, "n d"], words: Float[np.ndarray, "k d"]) -> np.ndarray:
     """VLAD: for each word, the direction in which a photo's features differ from it."""
-    members = nearest_word(features, words)
+    members = np.eye(len(words), dtype=np.float32)[vq(features, words)[0]]  # one-hot rows
     offsets = members.T @ features - members.sum(axis=0)[:, None] * words
     return (offsets / np.maximum(np.linalg.norm(offsets, axis=1, keepdims=True), 1e-6)).ravel()
 
@@ -39,7 +28,9 @@ def likely_pairs(
     pairs = {(i, j) for i in range(count) for j in range(i + 1, min(i + 1 + FOLLOWING, count))}
     sample = np.concatenate([descriptors(i)[:: 1 + count // 8] for i in range(count)])
     if len(sample):
-        words = vocabulary(sample.astype(np.float32))
+        start = np.array(at_most(WORDS, list(sample)), np.float32)
+        with warnings.catch_warnings(action="ignore"):  # a word without features does no harm
+            words, _ = kmeans2(sample.astype(np.float32), start, iter=8, minit="matrix")
         features = (descriptors(i).astype(np.float32) for i in range(count))
         signatures = np.stack([signature(each, words) for each in features])
         alike = np.argsort(-signatures @ signatures.T, axis=1)[:, : LOOKALIKES + 1].tolist()

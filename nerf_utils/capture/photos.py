@@ -82,13 +82,14 @@ def copy_photos(source: Path, folder: Path, progress: Progress) -> tuple[list[Ph
     files = photo_files(source)
     limits.check(source, len(files), limits.PHOTOS, "photos")
     if any(file.suffix.lower() in HEIC_SUFFIXES for file in files):
-        register_heic()
-    photos, problems = [], []
+        register_heic()  # without the library, stop here and not once for each photo
+    top = os.path.commonpath([file.parent for file in files] or [source])
+    labels = [file.relative_to(top).as_posix() for file in files]
+    targets = [folder / name for name in copy_names(labels)]
+    photos = []
+    problems = []
     pool = ThreadPoolExecutor(limits.threads(max(map(pixels_in, files), default=1)))
     try:
-        top = os.path.commonpath([file.parent for file in files] or [source])
-        labels = [file.relative_to(top).as_posix() for file in files]
-        targets = [folder / name for name in copy_names(labels)]
         copies = [pool.submit(copy_photo, *job) for job in zip(files, labels, targets, strict=True)]
         for done, copy in enumerate(copies, 1):
             try:
@@ -97,5 +98,5 @@ def copy_photos(source: Path, folder: Path, progress: Progress) -> tuple[list[Ph
                 problems.append(str(error))
             progress("Reading photos", done, len(files))
     finally:
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown(cancel_futures=True)  # so that Ctrl-C doesn't wait for the rest
     return photos, problems

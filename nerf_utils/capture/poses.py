@@ -95,7 +95,7 @@ def find_poses(
 
 
 def import_colmap() -> ModuleType:
-    """Its logger takes over SIGTERM as it loads, behind Python's back. So set that again."""
+    """Importing pycolmap replaces the handler of SIGTERM, so Python's is put back."""
     colmap = import_extra("pycolmap", "pycolmap", "Finding poses")
     handler = signal.getsignal(signal.SIGTERM)
     if handler is not None and threading.current_thread() is threading.main_thread():
@@ -136,7 +136,9 @@ def build(colmap: Any, source: Path, work: Path, frames: int, progress: Progress
     unplaced = {}
     for photo, count in zip(photos, feature_counts, strict=True):
         if photo.name not in groups[0]:
-            unplaced[photo.label] = why_not(count, any(photo.name in group for group in groups))
+            unplaced[photo.label] = why_unplaced(
+                count, any(photo.name in group for group in groups)
+            )
             (images / photo.name).unlink()
     model = models[0]
     folder = work / "scene" / "sparse" / "0"
@@ -149,7 +151,7 @@ def build(colmap: Any, source: Path, work: Path, frames: int, progress: Progress
     return Placement(placed, unplaced, tuple(unreadable), model.num_points3D(), error)
 
 
-def why_not(features: int, in_another_group: bool) -> str:
+def why_unplaced(features: int, in_another_group: bool) -> str:
     if in_another_group:
         return "These fit each other, but not the rest. Add photos that bridge the gap."
     if features < FEW_FEATURES:
@@ -227,8 +229,8 @@ def place_cameras(colmap: Any, work: Path, count: int, progress: Progress) -> li
     models = colmap.incremental_mapping(
         work / DATABASE, work / IMAGES, work / "models", options, next_image_callback=placed_one
     ).values()
-    sound = [m for m in models if m.num_reg_images() >= 3 and m.num_points3D() >= ENOUGH_POINTS]
-    return sorted(sound, key=lambda model: -model.num_reg_images())
+    usable = [m for m in models if m.num_reg_images() >= 3 and m.num_points3D() >= ENOUGH_POINTS]
+    return sorted(usable, key=lambda model: -model.num_reg_images())
 
 
 def refine_lenses(colmap: Any, model: Any) -> None:

@@ -16,9 +16,9 @@ from PIL import Image
 from scipy import ndimage, sparse
 
 from ..core.cameras import Camera
-from ..scenes.geometry.bounds import guess_distance
 from ..scenes.geometry.camera_paths import orbit_axes
-from ..scenes.geometry.poses import directions, poses_of, spread, subject, unit
+from ..scenes.geometry.poses import directions, guess_distance, poses_of, spread, subject
+from ..scenes.geometry.stereo import epipolar_pixels
 from ..scenes.readers import limits
 from ..scenes.readers.files import some
 from ..scenes.scene import Scene, View
@@ -27,13 +27,13 @@ JUDGED_AT = 640  # the long side at which blur is measured, in pixels
 THUMBNAIL = 64  # and at which photos are matched
 PATCH = 5  # the side of what is matched
 REBLUR = 2.0  # the deviation of the blur that is added, to see how much that changes
-NEIGHBOURS = 3
-PATCHES = 48
-DEPTHS = 40
+NEIGHBOURS = 3  # each photo is compared with so many others,
+PATCHES = 48  # on so many patches,
+DEPTHS = 40  # each of which is looked for at so many depths
 FEWEST_MATCHES = 6
 AGREEMENT = 0.9  # the least likeness that counts as the same patch
-SHARP = 0.4  # in pixels: less blur is never a fault
-SOFT = 0.8  # and more, in most photos, always is
+SHARP = 0.4  # in pixels. Less blur than this is never a fault
+SOFT = 0.8  # more blur than this, in most of the photos, is always a fault
 WIDE_GAP = 40  # in degrees
 Plane = Float[np.ndarray, "h w"]
 PerPhoto = Float[np.ndarray, "photos"]
@@ -59,21 +59,20 @@ def local_mean(plane: Plane) -> Plane:
 def local_blur(grey: Plane) -> Plane:
     """Blurring again changes a sharp edge much, and a blurred one little (Zhuo and Sim, 2011).
 
-    An edge's squared slopes add up to a constant over its width, and widths add in squares.
+    An edge's squared derivatives add up to a constant over its width, and widths add in squares.
     """
 
-    def squared_slopes(p: Plane) -> Float[np.ndarray, "4 h w"]:
+    def squared_derivatives(p: Plane) -> Float[np.ndarray, "4 h w"]:
+        """Across, down, and along both diagonals."""
         p = np.pad(p, (0, 1), mode="edge")
-        a = p[:-1, :-1]
-        b = p[:-1, 1:]
-        c = p[1:, :-1]
-        d = p[1:, 1:]
-        return np.stack([local_mean(step**2) for step in (a - b, a - c, a - d, b - c)])
+        here = p[:-1, :-1]
+        steps = here - p[:-1, 1:], here - p[1:, :-1], here - p[1:, 1:], p[:-1, 1:] - p[1:, :-1]
+        return np.stack([local_mean(step**2) for step in steps])
 
-    again = ndimage.gaussian_filter(grey, REBLUR, truncate=3)
+    reblurred = ndimage.gaussian_filter(grey, REBLUR, truncate=3)
     # A shaking hand blurs in one direction only, so take the worst of the four.
-    ratio = np.min((squared_slopes(grey) + 0.1) / (squared_slopes(again) + 0.01), axis=0)
-    return REBLUR / np.sqrt(np.maximum(ratio**2 - 1, 0.1))
+    ratios = (squared_derivatives(grey) + 0.1) / (squared_derivatives(reblurred) + 0.01)
+    return REBLUR / np.sqrt(np.maximum(ratios.min(axis=0) ** 2 - 1, 0.1))
 
 
 def thumbnail(view: View, side: int) -> Thumbnail:
@@ -103,18 +102,12 @@ def likeness(
 
 def compare(a: Thumbnail, b: Thumbnail) -> tuple[float, float] | None:
     """Log2 of a's light and blur over b's. Each patch of a is looked for in b, at many depths."""
-    rows, columns = (
-        a.patches.T[..., None] + np.indices((PATCH, PATCH)).reshape(2, 1, -1) - PATCH // 2
-    )
-    axes_a, axes_b = poses_of([a.camera, b.camera])[:, :3, :3]
-    along = directions(a.camera, np.stack([columns, rows], axis=-1) + 0.5) @ axes_a.T @ axes_b
-    baseline = unit((a.camera.position - b.camera.position) @ axes_b)
-    nearness = np.linspace(0, 0.7, DEPTHS)[:, None, None]  # the baseline over the distance
-    right, up, back = (along[..., axis] + nearness * baseline[axis] for axis in range(3))
-    fx, fy = b.camera.focal
-    cx, cy = b.camera.center
-    depth = np.maximum(-back, 1e-6)
-    there = np.stack([cy - fy * up / depth, cx + fx * right / depth]) - 0.5
+    offsets = np.indices((PATCH, PATCH)).reshape(2, 1, -1) - PATCH // 2
+    rows, columns = a.patches.T[..., None] + offsets
+    along = directions(a.camera, np.stack([columns, rows], axis=-1) + 0.5)
+    along = along @ a.camera.world_from_camera[:3, :3].T
+    baseline = np.linalg.norm(a.camera.position - b.camera.position) or 1.0
+    there = epipolar_pixels(a.camera, along, b.camera, np.linspace(0, 0.7, DEPTHS) / baseline)
     ours = a.grey[rows, columns]
     theirs = ndimage.map_coordinates(b.grey, there, order=1, cval=np.nan)
     score = likeness(ours, theirs)
@@ -139,7 +132,7 @@ def measure(views: Sequence[View]) -> tuple[PerPhoto, PerPhoto, PerPhoto]:
     places = np.hstack([poses[:, :3, 3] / guess_distance(poses), poses[:, :3, 2]])
 
     def pairs_of(i: int) -> list[tuple[float, ...]]:
-        """With the nearest of the earlier photos, so that no cluster keeps to itself."""
+        """With the nearest of the earlier photos only, so that the pairs connect all clusters."""
         apart = np.linalg.norm(places[:i] - places[i], axis=-1)
         near = [j for j in apart.argsort()[: 2 * NEIGHBOURS] if apart[j] < 1]
         matched = ((i, j, *ratios) for j in near if (ratios := compare(small[i], small[j])))

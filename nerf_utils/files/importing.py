@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import NerfError
 
-NEIGHBOURS: set[str] = set()  # the user's modules that earlier files have imported
+USER_MODULES: set[str] = set()  # those that the last file imported from beside it
 
 
 def import_named(reference: str, what: str, example: str) -> object:
@@ -18,10 +18,10 @@ def import_named(reference: str, what: str, example: str) -> object:
     if not name.isidentifier() or spec is None:
         raise NerfError(f"{what} must look like {example}, not {reference!r}")
 
-    # They may have been edited since, or another folder may have files of the same names.
-    for neighbour in NEIGHBOURS:
-        sys.modules.pop(neighbour, None)
-    NEIGHBOURS.clear()
+    # Those modules may have been edited since, or this folder may have others of their names.
+    for imported in USER_MODULES:
+        sys.modules.pop(imported, None)
+    USER_MODULES.clear()
     importlib.invalidate_caches()
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     folders = [str(path.parent), os.getcwd()]
@@ -39,7 +39,7 @@ def import_named(reference: str, what: str, example: str) -> object:
     finally:
         sys.path.remove(folders[0])
         sys.dont_write_bytecode = caching
-        NEIGHBOURS.update(new for new in sys.modules.keys() - known if lies_in(new, folders))
+        USER_MODULES.update(new for new in sys.modules.keys() - known if lies_in(new, folders))
     if not hasattr(module, name):
         raise NerfError(f"{file} defines no {name}")
     return getattr(module, name)

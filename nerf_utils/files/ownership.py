@@ -26,7 +26,7 @@ class Numbered(NamedTuple):
     pattern: str  # for `Path.glob`
 
 
-Results = Sequence[str | Numbered]  # from the folder that they are in
+Results = Sequence[str | Numbered]  # relative to their folder
 
 
 def files_in(folder: Path) -> list[Path]:
@@ -68,7 +68,7 @@ def is_listed(folder: Path, name: str) -> bool:
 
 
 def is_ours(folder: Path, name: str, maker: str = "") -> bool:
-    """Whether `folder / name` is just as we made it. A `maker` asks about one part of us."""
+    """Whether `folder / name` is just as we made it. With a `maker`, only its files count."""
     if (folder / name).is_symlink() or not is_listed(folder, name):
         return False
     return entry(name, folder / name, maker) in ledger_of(folder)
@@ -131,7 +131,7 @@ def writing(
 
         # Look again, because the work may have taken an hour. A file with the new bytes is no loss.
         there = sorted({*names_in(folder, results), *names_in(folder, list(made))})
-        same = [name for name in made if name in there and are_same(folder / name, made[name])]
+        same = [n for n in there if n in made and digest(folder / n) == digest(made[n])]
         at_risk = [name for name in there if name not in same and not is_ours(folder, name)]
         keep_older(folder, [] if force else at_risk)
         for name, draft in made.items():
@@ -143,10 +143,6 @@ def writing(
         for name, draft in reversed(made.items()):
             (folder / name).parent.mkdir(exist_ok=True)
             draft.replace(folder / name)
-
-
-def are_same(one: Path, other: Path) -> bool:
-    return digest(one) == digest(other)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ import filelock
 from ..errors import NerfError
 
 LOCK = ".lock"
+# A cell that a spreadsheet would run: it starts with = + @ or -, and is not a negative number.
 FORMULA = re.compile(r"^(?=\s*[=+@-])(?!-[\d.]*(e[-+]?\d+)?$)")
 OTHER_SEPARATOR = re.compile(r"[;\t]")  # at which a spreadsheet in some countries splits a line
 INNER_FORMULA = re.compile(r"(?<=[;\t\r\n])(?=[ \"]*[=+@-])")

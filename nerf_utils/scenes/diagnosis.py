@@ -13,17 +13,15 @@ FAR_OUT = 20  # times the median distance from the middle of the cameras
 
 
 def blank_pictures(views: Sequence[View]) -> str | None:
-    """A note on the training pictures that show nothing, unless they are the odd one out."""
+    """A note on the training pictures that show nothing, if at least half of them do."""
 
-    def is_blank(view: View) -> bool:
-        # Every so many rows first: nearly always, those settle it.
-        shown = (
-            view.image[::step].astype(np.uint16) for step in (max(len(view.image) // 16, 1), 1)
-        )
-        weighted = ((image * image[..., 3:] // 255).reshape(-1, 4) for image in shown)
-        return all(np.ptp(pixels, axis=0).max() <= FAINT for pixels in weighted)
+    def is_flat(image: np.ndarray) -> bool:
+        weighted = image.astype(np.uint16) * image[..., 3:] // 255
+        return np.ptp(weighted.reshape(-1, 4), axis=0).max() <= FAINT
 
-    blank = [view.name for view in views if view.image[..., 0].size > 1 and is_blank(view)]
+    # Every 16th row is tried first, which is quick, and nearly always settles it.
+    flat = [view for view in views if is_flat(view.image[::16]) and is_flat(view.image)]
+    blank = [view.name for view in flat if view.image[..., 0].size > 1]
     if len(blank) < len(views) / 2:
         return None
     return (

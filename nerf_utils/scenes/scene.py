@@ -12,7 +12,7 @@ from ..core.cameras import Camera
 from .geometry.spaces import Space
 
 Color = tuple[float, float, float]
-HOLDOUT_EVERY = 8
+HOLDOUT_EVERY = 8  # the usual split of a capture, since LLFF
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,7 @@ class Scene:
         for view in self.train:
             camera = view.camera
             lens = tuple(camera.lens or ())
-            lens = lens if any(lens[7:]) else lens[:7]  # stored fingerprints have no more
+            lens = lens if any(lens[7:]) else lens[:7]  # stored fingerprints have seven terms
             numbers = [*camera.world_from_camera.flat, *camera.focal, *camera.center, *lens]
             # Rounded, because the last bits of a converted pose differ between machines.
             rounded = np.round(np.array(numbers, np.float64), 5) + 0.0
@@ -101,7 +101,7 @@ class SceneRecord:
     background: Color
     bounds: Space = field(repr=False)
     cameras: tuple[Camera, ...] = field(repr=False)  # of the training views
-    names: tuple[str, ...] = field(default=(), repr=False)  # of the same. Older formats have none
+    names: tuple[str, ...] = field(default=(), repr=False)  # empty in a run of an earlier format
     plain_reading: bool | None = False  # as `read_scene` takes it. None if it isn't known
 
     @cached_property
@@ -141,4 +141,5 @@ def split_views(scene: Scene, holdout: bool) -> tuple[Sequence[View], Sequence[V
 
 def held_out(views: int) -> range:
     """Which of so many training views `holdout` keeps back."""
-    return range(HOLDOUT_EVERY // 2, views, HOLDOUT_EVERY) or range(1, views)[-1:]
+    last = range(1, views)[-1:]  # for a scene of a few views. Empty if there is only one
+    return range(HOLDOUT_EVERY // 2, views, HOLDOUT_EVERY) or last

@@ -11,10 +11,11 @@ from .scene import Scene
 
 
 def tally(texts: Iterable[str]) -> str:
+    """The one text that all the views share, or else the commonest ones with their counts."""
     counts = Counter(texts).most_common()
-    return (
-        counts[0][0] if len(counts) == 1 else some([f"{text} ({n} views)" for text, n in counts], 3)
-    )
+    if len(counts) == 1:
+        return counts[0][0]
+    return some([f"{text} ({count} views)" for text, count in counts], 3)
 
 
 def describe_lens(lens: Lens | None) -> str:

@@ -70,6 +70,7 @@ def forward_bounds(cameras: Sequence[Camera], nearest: float) -> Space | None:
     axes = frame_around(back, poses)
     extent = np.zeros(2)
     for camera in map(Forward(center, axes, radius).to_unit, cameras):
+        # The picture's corners, and the points halfway between them.
         rim = np.mgrid[:3, :3].reshape(2, -1).T / 2 * [camera.width, camera.height]
         along = directions(camera, rim) @ camera.world_from_camera[:3, :3].T
         if abs(camera.position[2]) > 0.8 or not np.all(along[:, 2] < -0.2):
@@ -107,7 +108,7 @@ def square_to_walls(points: Points) -> Float[np.ndarray, "3 3"]:
     # Far surfaces have fewer points for their area, and say more about an angle.
     weights = np.linalg.norm(points, axis=-1)
 
-    def bunching(turn: Rotation) -> float:
+    def concentration(turn: Rotation) -> float:
         """Along the normal of a wall, all its points fall into one bin."""
         bins = (20 * (points @ turn.as_matrix() + 5)).astype(int)
         return sum(float(np.linalg.norm(np.bincount(row, weights))) ** 2 for row in bins.T)
@@ -116,7 +117,7 @@ def square_to_walls(points: Points) -> Float[np.ndarray, "3 3"]:
     for axis, limit in (("z", 45), ("x", 8), ("y", 8), ("z", 3)):
         angles = np.arange(-limit, limit + 0.1, 0.5)
         turns = [best * Rotation.from_euler(axis, angle, degrees=True) for angle in angles]
-        turn = max(turns, key=bunching)
+        turn = max(turns, key=concentration)
         # A small gain is only noise, and would tip the scene over a little.
-        best = turn if bunching(turn) > 1.02 * bunching(best) else best
+        best = turn if concentration(turn) > 1.02 * concentration(best) else best
     return best.as_matrix()

@@ -21,9 +21,9 @@ def through_box(rays: Rays, half_sides: Sequence[float]) -> tuple[Distances, Dis
         o, d = rays.origins[..., axis], rays.directions[..., axis]
         d = jnp.where(jnp.abs(d) < 1e-9, 1e-9, d)
         middle = -o / d
-        reach = half / jnp.abs(d)
-        start = jnp.maximum(start, middle - reach)
-        end = jnp.minimum(end, middle + reach)
+        half_width = half / jnp.abs(d)
+        start = jnp.maximum(start, middle - half_width)
+        end = jnp.minimum(end, middle + half_width)
     return start, end
 
 

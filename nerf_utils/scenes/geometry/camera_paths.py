@@ -17,7 +17,7 @@ Angles = Float[np.ndarray, "n"]
 Y, Z = np.eye(3)[1:]
 WIDEST_GAP = np.radians(75)  # between the photos of a full lap
 NARROWEST_ARC = np.radians(20)
-CLOSE_UP = 0.9  # a photo that is nearer than this share of the wider shots' distance is one
+CLOSE_UP = 0.9  # a close-up is nearer than this share of the wider shots' distance
 SPIRAL_FOCUS = 3.0  # the depth that stays still. The nearest things are at about 1.
 
 
@@ -49,7 +49,7 @@ def is_lap(offsets: Points) -> bool:
     return 2 * np.pi - coverage(offsets)[1] < max(WIDEST_GAP, min(3 * np.pi / len(offsets), 2.2))
 
 
-def tops(poses: Poses) -> Points:
+def up_vectors(poses: Poses) -> Points:
     """Each camera's up: its y axis, unless its picture is stored on its side or on its head."""
     x, y = poses[:, :3, 0], poses[:, :3, 1]
     top = np.where(np.abs(x[:, 2:]) > np.abs(y[:, 2:]), x, y)
@@ -62,7 +62,7 @@ def orbit_axes(poses: Poses, target: Vector) -> Float[np.ndarray, "3 3"]:
     middle = offsets.mean(axis=0)
     variances, vectors = np.linalg.eigh((offsets - middle).T @ (offsets - middle))
     normal = vectors[:, 0]
-    axes = frame_around(normal * np.copysign(1, np.sum(tops(poses) @ normal)), poses)
+    axes = frame_around(normal * np.copysign(1, np.sum(up_vectors(poses) @ normal)), poses)
     is_flat = variances[0] < 0.03 * variances[1]
     # Photos of one side are nearly flat too, but their plane faces the subject.
     encircles = np.linalg.norm(middle) < 0.87 * np.linalg.norm(offsets, axis=-1).mean()
@@ -70,8 +70,8 @@ def orbit_axes(poses: Poses, target: Vector) -> Float[np.ndarray, "3 3"]:
     return axes if is_ring else np.eye(3)
 
 
-def wideness(offsets: Points) -> Float[np.ndarray, "n"]:
-    """0 for the wider shots, and well below for close-ups, from where the subject is cropped."""
+def close_up_penalty(offsets: Points) -> Float[np.ndarray, "n"]:
+    """A log-weight: 0 for the wider shots, and far less for close-ups, which crop the subject."""
     away = np.linalg.norm(offsets, axis=-1)
     return 16 * np.log(np.clip(away / (CLOSE_UP * np.quantile(away, 0.75)), 1e-3, 1))
 
@@ -90,7 +90,7 @@ def orbit(poses: Poses, target: Vector, phase: Angles, circular: bool) -> Track:
 
     # At each angle, the mean radius and height of the photos taken near it.
     scores = (np.cos(angles[:, None] - seen_from) - 1) / (arc * max(0.08, 1 / len(poses))) ** 2
-    weights = softmax(scores if lap else scores + wideness(offsets), axis=1)
+    weights = softmax(scores if lap else scores + close_up_penalty(offsets), axis=1)
     radius, height = (weights @ places).T
     aim = target
     if lap and circular:
@@ -106,7 +106,7 @@ def orbit(poses: Poses, target: Vector, phase: Angles, circular: bool) -> Track:
 
 def walk(poses: Poses, phase: Angles) -> Track:
     """With no one subject, retrace the photographer's steps, smoothed, and come back."""
-    stops = np.concatenate([poses[:, :3, 3], -poses[:, :3, 2], tops(poses)], axis=-1)
+    stops = np.concatenate([poses[:, :3, 3], -poses[:, :3, 2], up_vectors(poses)], axis=-1)
     stops = min(stops, nearest_first(stops), key=lambda order: distance_along(order)[-1])
     length = distance_along(stops)
     moved = np.diff(length, prepend=-1) > 1e-9

@@ -22,7 +22,7 @@ VIEWS = 128  # more would add little but time
 NOISE = 6  # how far from a plain background's colour a pixel of it can be, out of 255
 MARGIN = 0.02  # of the box's longest half-side
 ANGLES = np.arange(32) * 2 * np.pi / 32
-COMPASS = np.stack([np.cos(ANGLES), np.sin(ANGLES)])
+NORMALS = np.stack([np.cos(ANGLES), np.sin(ANGLES)])  # of the lines that touch a silhouette
 
 
 def border(image: np.ndarray) -> np.ndarray:
@@ -57,34 +57,35 @@ def outline(camera: Camera, covered: Bool[np.ndarray, "h w"]) -> Float[np.ndarra
     rows = np.flatnonzero(covered.any(axis=1))
     if not len(rows) or border(covered).any():
         return None
+    # The first and the last covered pixel of each row.
     first = covered[rows].argmax(axis=1)
     last = camera.width - 1 - covered[rows, ::-1].argmax(axis=1)
     ends = np.stack([np.concatenate([first, last]), np.tile(rows, 2)], axis=-1) + 0.5
     # A pixel that is covered at all may be covered right up to its corner.
-    corners = ends[np.argmax(ends @ COMPASS, axis=0)] + 0.5 * np.sign(COMPASS.T.round(6))
+    corners = ends[np.argmax(ends @ NORMALS, axis=0)] + 0.5 * np.sign(NORMALS.T.round(6))
     found = directions(camera, corners)
     return found if np.all(found[:, 2] < -0.01) else None
 
 
 def planes(camera: Camera, edge: Float[np.ndarray, "32 3"]) -> Float[np.ndarray, "32 4"]:
     """Rows (n, c), such that the object has n . point + c <= 0."""
-    reach = np.max(edge[:, :2] / -edge[:, 2:] @ COMPASS, axis=0)
-    normals = np.column_stack([COMPASS.T, reach]) @ camera.world_from_camera[:3, :3].T
+    support = np.max(edge[:, :2] / -edge[:, 2:] @ NORMALS, axis=0)
+    normals = np.column_stack([NORMALS.T, support]) @ camera.world_from_camera[:3, :3].T
     normals /= np.linalg.norm(normals, axis=-1, keepdims=True)
     return np.column_stack([normals, -normals @ camera.position])
 
 
-def solid_behind(walls: Float[np.ndarray, "n 4"]) -> Float[np.ndarray, "corners 3"] | None:
+def solid_behind(halfspaces: Float[np.ndarray, "n 4"]) -> Float[np.ndarray, "corners 3"] | None:
     """The corners of the solid behind all the planes and in the unit cube. None if it is empty."""
     cube = np.column_stack([np.vstack([np.eye(3), -np.eye(3)]), -np.ones(6)])
-    walls = np.vstack([walls, cube])
+    halfspaces = np.vstack([halfspaces, cube])
     # Qhull has to start from a point inside: the centre of the largest ball that fits.
-    with_radius = np.column_stack([walls[:, :3], np.ones(len(walls))])
-    ball = linprog([0, 0, 0, -1], with_radius, -walls[:, 3], bounds=(None, None))
+    with_radius = np.column_stack([halfspaces[:, :3], np.ones(len(halfspaces))])
+    ball = linprog([0, 0, 0, -1], with_radius, -halfspaces[:, 3], bounds=(None, None))
     if not ball.success or ball.x[3] < 1e-6:
         return None
     try:
-        return HalfspaceIntersection(walls, ball.x[:3]).intersections
+        return HalfspaceIntersection(halfspaces, ball.x[:3]).intersections
     except QhullError:
         return None
 
@@ -101,15 +102,15 @@ def box_around(corners: Float[np.ndarray, "n 3"], frame: Box) -> Box:
     return Box(center, frame.axes @ turn, frame.radius * float(half.max()), (x, y, z))
 
 
-def explains(bounds: Box, camera: Camera, edge: Float[np.ndarray, "n 3"]) -> bool:
+def covers(bounds: Box, camera: Camera, edge: Float[np.ndarray, "n 3"]) -> bool:
     """Whether the rays around a silhouette all pass through the box, to within two pixels."""
     camera = bounds.to_unit(camera)
     along = edge @ camera.world_from_camera[:3, :3].T
     along = np.where(np.abs(along) < 1e-12, 1e-12, along)
     half = bounds.extent + 2 * np.linalg.norm(camera.position) / min(camera.focal)
     middle = -camera.position / along
-    reach = half / np.abs(along)
-    return bool(np.all((middle - reach).max(axis=-1) <= (middle + reach).min(axis=-1)))
+    half_width = half / np.abs(along)
+    return bool(np.all((middle - half_width).max(axis=-1) <= (middle + half_width).min(axis=-1)))
 
 
 def object_bounds(views: Sequence[View], background: Color | None) -> Box | None:
@@ -125,13 +126,13 @@ def object_bounds(views: Sequence[View], background: Color | None) -> Box | None
     whole = [(camera, edge) for camera, edge in edges if edge is not None]
     if len(whole) < max(2, len(views) / 5):
         return None
-    walls = [planes(frame.to_unit(camera), edge) for camera, edge in whole]
+    halfspaces = [planes(frame.to_unit(camera), edge) for camera, edge in whole]
     # A part that has the background's colour in one view is cut off by that view, and the box then
     # misses the other silhouettes. If so, take a hull for each group of views, and box them all.
-    for groups in (1, 2, 4, 8, 16)[: max(1, (len(whole) // 5).bit_length())]:
-        solids = [solid_behind(np.vstack(walls[first::groups])) for first in range(groups)]
+    for groups in [n for n in (1, 2, 4, 8, 16) if n == 1 or len(whole) >= 5 * n]:
+        solids = [solid_behind(np.vstack(halfspaces[first::groups])) for first in range(groups)]
         if corners := [solid for solid in solids if solid is not None]:
             bounds = box_around(np.vstack(corners), frame)
-            if np.mean([explains(bounds, camera, edge) for camera, edge in whole]) >= 0.9:
+            if np.mean([covers(bounds, camera, edge) for camera, edge in whole]) >= 0.9:
                 return bounds
     return None

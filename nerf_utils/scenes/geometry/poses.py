@@ -1,5 +1,6 @@
 """What a set of cameras says about a scene. Each answer turns, moves and scales with them."""
 
+import math
 from collections.abc import Sequence
 from typing import TypeVar
 
@@ -21,8 +22,8 @@ def poses_of(cameras: Sequence[Camera]) -> Poses:
 
 
 def at_most(count: int, items: Sequence[T]) -> list[T]:
-    """An evenly spaced choice."""
-    return list(items[:: -(-len(items) // count)])
+    """Up to `count` of the items, evenly spaced."""
+    return list(items[:: math.ceil(len(items) / count)])
 
 
 def unit(vectors: Float[np.ndarray, "*n 3"]) -> Float[np.ndarray, "*n 3"]:
@@ -48,7 +49,7 @@ def spread(poses: Poses) -> float:
 def focus(poses: Poses, degrees: float = 2) -> Vector | None:
     """The point nearest to all the cameras' axes. None if they are within `degrees` of parallel."""
     back, positions = poses[:, :3, 2], poses[:, :3, 3]
-    across = np.eye(3) - back[:, :, None] * back[:, None, :]
+    across = np.eye(3) - back[:, :, None] * back[:, None, :]  # projects across each axis
     if not spread(poses) or np.linalg.eigvalsh(across.mean(axis=0))[0] < np.radians(degrees) ** 2:
         return None
     return np.linalg.solve(across.sum(axis=0), np.einsum("nij,nj->i", across, positions))
@@ -68,7 +69,7 @@ def subject(poses: Poses) -> Vector | None:
 
 
 def guess_distance(poses: Poses) -> float:
-    """From the cameras to the scene."""
+    """The distance from the cameras to the scene, as far as the poses alone can tell."""
     center = subject(poses)
     if center is None:
         return 4 * spread(poses) or 1.0

@@ -30,12 +30,12 @@ class Span(NamedTuple):
     """Each ray's stretch, measured so that equal parts of it deserve equal numbers of samples.
 
     In a box that measure is plain distance. Where there is a horizon, far things get less of it,
-    as they get fewer pixels: it follows 1 / distance.
+    as they get fewer pixels: it follows 1 / distance. A position in that measure is a `place`.
     """
 
     start: Float[Array, "*rays"]
     length: Float[Array, "*rays"]
-    offset: Any = None  # of each ray too, where `Space.distance` needs them
+    offset: Any = None  # these two are also per ray, in a space whose `distance` needs them
     scale: Any = None
 
 
@@ -53,7 +53,7 @@ class Space(ABC):
     has_surroundings: ClassVar[bool] = True  # so every ray ends on something
     detail: ClassVar[float]  # a grid's resolution, over the cube root of the rays that train it
     batch: ClassVar[float] = 1.0  # the rays in a step, over the square root of all the rays
-    smoothness: ClassVar[float]  # the fewer clues there are to its shape, the more a grid needs
+    smoothness: ClassVar[float]  # the weight of a grid's total variation
     finest: ClassVar[int] = 512  # the highest resolution that is ever chosen
     leeway: ClassVar[float]  # how far a viewer may go beyond the outermost photo, in radians
     upright: ClassVar = np.eye(3)  # the unit frame's across, ahead and up
@@ -79,8 +79,8 @@ class Space(ABC):
 
     @property
     def local_origin(self) -> Vector:
-        """Where a page or a splat file has its zero. For a scene in survey coordinates that is its
-        middle: they would say where the photos were taken, and float32 would lose their detail."""
+        """Where a page or a splat file has its zero. In survey coordinates that is the scene's
+        middle, because they would give away the place, and float32 would lose their detail."""
         is_far = np.linalg.norm(self.center) > np.clip(1e4, 10 * self.radius, 1000 * self.radius)
         return self.center if is_far else np.zeros(3)
 
@@ -231,7 +231,7 @@ class Surround(Space):
     kind = "surround"
     detail = 0.85
     leeway = 0.1
-    batch = 0.5  # its poses and its empty space are found in steps, not in rays
+    batch = 0.5  # more steps of fewer rays find its poses and its empty space sooner
     smoothness = 0.02
     half_box = (1 + RIM, 1 + RIM, 1 + RIM)
     longest_span = 4.0

@@ -43,6 +43,23 @@ def correlation(a: Float[np.ndarray, "h w"], b: Float[np.ndarray, "n h w"]) -> n
     return (local_mean(a * b) - mean_a * mean_b) / np.sqrt(variances)
 
 
+def epipolar_pixels(
+    camera: Camera,
+    along: Float[np.ndarray, "h w 3"],
+    other: Camera,
+    inverse_depths: Float[np.ndarray, "depths"],
+) -> Float[np.ndarray, "2 depths h w"]:
+    """The rows and columns at which `other` sees the points `camera.position + depth * along`."""
+    axes = other.world_from_camera[:3, :3]
+    # Dividing a point by its depth leaves its projection as it is, and allows for infinity.
+    offsets = inverse_depths[:, None, None, None] * ((camera.position - other.position) @ axes)
+    right, up, back = np.moveaxis(along @ axes + offsets, -1, 0)
+    depth = np.maximum(-back, 1e-6)
+    rows = other.center[1] - 0.5 - other.focal[1] * up / depth
+    columns = other.center[0] - 0.5 + other.focal[0] * right / depth
+    return np.stack([rows, columns])
+
+
 def sweep(view: View, others: Sequence[View]) -> Float[np.ndarray, "n 3"]:
     """Lens distortion is left out: at this size it moves a pixel little, or else breaks a match."""
     camera, grey = thumbnail(view)
@@ -51,17 +68,12 @@ def sweep(view: View, others: Sequence[View]) -> Float[np.ndarray, "n 3"]:
     along = np.dstack([seen * [1, -1], -np.ones_like(x)]) @ camera.world_from_camera[:3, :3].T
     baseline = max(np.linalg.norm(other.camera.position - camera.position) for other in others)
     # Equal steps in 1 / depth are equal steps in the other picture.
-    nearness = np.linspace(0, 0.4, DEPTHS) / baseline
+    inverse_depths = np.linspace(0, 0.4, DEPTHS) / baseline
 
     score = np.ones((DEPTHS, *grey.shape))
     for other, picture in map(thumbnail, others):
-        axes = other.world_from_camera[:3, :3]
-        offsets = nearness[:, None, None, None] * ((camera.position - other.position) @ axes)
-        right, up, back = np.moveaxis(along @ axes + offsets, -1, 0)
-        depth = np.maximum(-back, 1e-6)
-        rows = other.center[1] - 0.5 - other.focal[1] * up / depth
-        columns = other.center[0] - 0.5 + other.focal[0] * right / depth
-        warped = map_coordinates(picture, [rows, columns], order=1)
+        pixels = epipolar_pixels(camera, along, other, inverse_depths)
+        warped = map_coordinates(picture, pixels, order=1)
         score = np.minimum(score, correlation(grey, warped))
 
     best = score.argmax(axis=0).clip(1, DEPTHS - 2)
@@ -69,30 +81,27 @@ def sweep(view: View, others: Sequence[View]) -> Float[np.ndarray, "n 3"]:
     # An edge that runs along the baseline matches at every depth, and says nothing.
     sharp = np.sum(score > peak - 0.1, axis=0) < DEPTHS / 8
     found = (peak > AGREEMENT) & (peak > np.maximum(before, after)) & sharp & (grey > 0)
-    before = before[found]
-    peak = peak[found]
-    after = after[found]
-    top = best[found] + (after - before) / (4 * peak - 2 * before - 2 * after)  # of a parabola
-    return camera.position + along[found] / (top * nearness[1])[:, None]
+    # Between two steps, the best depth is at the top of the parabola through the three scores.
+    step = best[found] + (after - before)[found] / (4 * peak - 2 * before - 2 * after)[found]
+    return camera.position + along[found] / (step * inverse_depths[1])[:, None]
 
 
 def points_by_view(
-    views: Sequence[View], reach: float, most: int
+    views: Sequence[View], distance: float, most: int
 ) -> dict[int, Float[np.ndarray, "n 3"]]:
-    """What each of at `most` views sees. `reach` is a guess at how far away the scene is, by which
-    neighbours are chosen."""
+    """What each of up to `most` views sees. `distance` is a guess at the distance to the scene."""
     poses = poses_of([view.camera for view in views])
     points = {}
     for i in at_most(most, range(len(views))):
-        apart = np.linalg.norm(poses[:, :3, 3] - poses[i, :3, 3], axis=-1) / reach
-        usable = np.flatnonzero((apart > 0.01) & (poses[:, :3, 2] @ poses[i, :3, 2] > 0.8))
-        # Nearer neighbours tell depths apart poorly, and further ones look too different.
-        unsuited = np.abs(np.log(apart[usable] / 0.15)).round(6)
-        chosen = usable[np.argsort(unsuited, kind="stable")[:NEIGHBOURS]]
+        baselines = np.linalg.norm(poses[:, :3, 3] - poses[i, :3, 3], axis=-1) / distance
+        usable = np.flatnonzero((baselines > 0.01) & (poses[:, :3, 2] @ poses[i, :3, 2] > 0.8))
+        # Nearer neighbours tell depths baselines poorly, and further ones look too different.
+        badness = np.abs(np.log(baselines[usable] / 0.15)).round(6)
+        chosen = usable[np.argsort(badness, kind="stable")[:NEIGHBOURS]]
         if len(chosen):
             points[int(i)] = sweep(views[i], [views[j] for j in chosen])
     return points
 
 
-def surface_points(views: Sequence[View], reach: float) -> Float[np.ndarray, "n 3"]:
-    return np.concatenate([np.empty((0, 3)), *points_by_view(views, reach, REFERENCES).values()])
+def surface_points(views: Sequence[View], distance: float) -> Float[np.ndarray, "n 3"]:
+    return np.concatenate([np.empty((0, 3)), *points_by_view(views, distance, REFERENCES).values()])

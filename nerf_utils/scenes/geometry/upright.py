@@ -15,15 +15,15 @@ from .poses import Poses, Vector, poses_of
 QUARTER_TURN = np.array([[0, 1, 0, 0], [-1, 0, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
 ROLLS = np.stack([np.linalg.matrix_power(QUARTER_TURN, turns) for turns in range(4)])
 WIDE_WALK = 0.12  # the variance of a direction that swings through 70 degrees
-STEEPEST = np.radians(63)
-WOBBLE = 0.002  # and of a hand's roll, of 2.5 degrees
+WOBBLE = 0.002  # the variance of a hand's roll, of 2.5 degrees
+STEEPEST = np.radians(63)  # how far the cameras may look up or down
 
 
 def turned(view: View, turns: int) -> View:
     """The same rays and pixels, with the picture turned anticlockwise by so many right angles."""
     for _ in range(turns % 4):
         old = view.camera
-        lens = view.camera.lens
+        lens = old.lens
         camera = replace(
             old,
             world_from_camera=old.world_from_camera @ QUARTER_TURN,
@@ -49,7 +49,7 @@ def turns_towards(up: Vector, poses: Poses) -> Int[np.ndarray, "n"]:
 
 
 def turns_by_walk(poses: Poses) -> Int[np.ndarray, "n"]:
-    """No turns, unless the walk is wide and turning makes the cameras far more level."""
+    """Each picture's quarter turns: 0, unless they make a wide walk's cameras far more level."""
     back = poses[:, :3, 2]
     # Up is across all the y axes if every picture is on its side. If only some are, it is the
     # normal of the plane of the walk, in which the viewing direction swings.
@@ -60,7 +60,8 @@ def turns_by_walk(poses: Poses) -> Int[np.ndarray, "n"]:
     best = np.zeros(len(poses), int)
     least_tilt = (out_of_level + WOBBLE) / max(swing, 1e-9) / 2
     for up in guesses:
-        # People look down more than up. In doubt, the top is the top, or else a phone's: the left.
+        # Choose the sign. People mostly look down, so up is towards a camera's back. Failing that
+        # it is towards the picture's top, or else its left, as an upright phone stores it.
         up = up * np.copysign(1, np.mean(poses[:, :3, :3] @ [-0.05, 0.5, 1] @ up))
         turns = turns_towards(up, poses)
         rolled = poses @ ROLLS[turns]

@@ -21,13 +21,14 @@ def points_seen(scene: Scene, views: Sequence[View]) -> list[tuple[Points, bool]
     elif points.seen is None:
         return [(points.positions, False)] * len(views)
     else:
-        # A program may have changed the views since the points were read. Go by where they stand.
-        number = {tuple(camera.position): at for at, camera in enumerate(points.cameras)}
-        numbers = [number.get(tuple(view.camera.position), -1) for view in views]
-        which, by = points.seen.T
-        own = {index: points.positions[which[by == at]] for index, at in enumerate(numbers)}
-    if not (lenders := [index for index, found in own.items() if len(found)]):
+        # A program may have changed the views since the points were read, so match by position.
+        index_at = {tuple(camera.position): index for index, camera in enumerate(points.cameras)}
+        indices = [index_at.get(tuple(view.camera.position), -1) for view in views]
+        point, seen_by = points.seen.T
+        own = {i: points.positions[point[seen_by == index]] for i, index in enumerate(indices)}
+    if not (with_points := [index for index, found in own.items() if len(found)]):
         return []
     # A view with none of its own borrows from the one that looks most nearly the same way.
-    nearest = np.take(lenders, (poses[:, :3, 2] @ poses[lenders, :3, 2].T).argmax(axis=1))
-    return [(own[i], True) if i in lenders else (own[j], False) for i, j in enumerate(nearest)]
+    cosines = poses[:, :3, 2] @ poses[with_points, :3, 2].T
+    nearest = np.take(with_points, cosines.argmax(axis=1))
+    return [(own[i], True) if i in with_points else (own[j], False) for i, j in enumerate(nearest)]

@@ -12,7 +12,7 @@ from ...errors import NerfError
 from . import limits
 from .archives import ZIP_ERRORS, check_size
 from .files import IMAGE_SUFFIXES, PICTURE_SUFFIXES, Finder, by_product, children, shrunken_copies
-from .listing import LARGEST_NUMBER, Frame, Listing, checked_camera
+from .listing import LARGEST_NUMBER, Frame, Listing, Split, checked_camera
 
 TINY_TRAINING_VIEWS = 100
 # NumPy reads an array's header as Python text, so a damaged one fails in many ways.
@@ -61,8 +61,8 @@ def read_tiny(path: Path, _: Finder) -> Listing:
     for i, (image, pose) in enumerate(zip(images, poses, strict=True)):
         where = f"{path}, view {i}"
         camera = checked_camera(where, pose, image.shape[1::-1], [focal.item()] * 2)
-        trains = i < TINY_TRAINING_VIEWS
-        frames.append(Frame(f"{i:03}", camera, rgba(where, image), "train" if trains else "test"))
+        split: Split = "train" if i < TINY_TRAINING_VIEWS else "test"
+        frames.append(Frame(f"{i:03}", camera, rgba(where, image), split))
     return Listing("tiny npz", path, frames, background=(0.0, 0.0, 0.0))
 
 
@@ -97,8 +97,9 @@ def llff_images(path: Path, count: int) -> tuple[int, list[Path]]:
         pictures = [file for file in children(folder) if file.suffix.lower() in PICTURE_SUFFIXES]
         files = [file for file in pictures if file.suffix.lower() in IMAGE_SUFFIXES]
         # Masks may lie among the photos, which may be HEIC, or lie beside their HEIC originals.
-        photos = [[f for f in some if not by_product(Path(f.name))] for some in (files, pictures)]
-        files = next((some for some in (files, *photos) if len(some) == count), files or pictures)
+        photos = [file for file in pictures if not by_product(Path(file.name))]
+        choices = files, [file for file in photos if file.suffix.lower() in IMAGE_SUFFIXES], photos
+        files = next((choice for choice in choices if len(choice) == count), files or pictures)
         if files and len(files) != count:
             raise NerfError(
                 f"{path} has {count} poses, but {folder} has {len(files)} images, so they can't "

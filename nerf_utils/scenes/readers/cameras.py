@@ -1,18 +1,15 @@
 """A file's cameras alone, as a path to render. Their pictures need not exist."""
 
-import warnings
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from PIL import Image
-
 from ...core.cameras import Camera
 from ...errors import NerfError, os_errors, warn
-from ..loading import checked_header, unpacked
 from ..scene import SceneRecord
-from .formats import read_listing
-from .transforms import SPLITS, camera_entries, number, read_json, to_camera, to_lens
+from .formats import BLENDER_FILES, open_listing
+from .images import read_header
+from .transforms import camera_entries, read_json, to_camera
 
 
 def read_cameras(path: Path, scene: SceneRecord) -> list[Camera]:
@@ -29,38 +26,33 @@ def read_cameras(path: Path, scene: SceneRecord) -> list[Camera]:
 
 def with_pictures(path: Path, scene: SceneRecord) -> list[Camera]:
     """In the order, and at the size, that `load_scene` gives them."""
-    with unpacked(path) as folder, warnings.catch_warnings():
-        warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-        listing = read_listing(folder, bool(scene.plain_reading))
-        named = [split for split in SPLITS if path.name.lower() == f"transforms_{split}.json"]
-        frames = [
-            f for f in listing.frames if listing.format != "Blender" or f.split in (named or SPLITS)
-        ]
-        if not frames:
-            raise NerfError(f"None of the pictures that {path} lists was found.")
-        sizes = [[side * listing.shrunk for side in checked_header(f).size] for f in frames]
-    if path.suffix.lower() == ".json" and (unused := len(read_json(path)["frames"]) - len(frames)):
+    cameras = []
+    with open_listing(path, bool(scene.plain_reading)) as listing:
+        is_one_split = listing.format == "Blender" and path.name.lower() in BLENDER_FILES
+        for frame in listing.frames:
+            if not is_one_split or path.name.lower() == f"transforms_{frame.split}.json":
+                camera = frame.camera
+                width, height = read_header(frame.image, (camera.width, camera.height)).size
+                cameras.append(camera.resized(width * listing.shrunk, height * listing.shrunk))
+    if not cameras:
+        raise NerfError(f"None of the pictures that {path} lists was found.")
+    if path.suffix.lower() == ".json" and (unused := len(read_json(path)["frames"]) - len(cameras)):
         advice = "To render them all, rename the file to cameras.json"
         warn(f"{unused} of the cameras in {path} are left out, for want of a picture. {advice}")
-    return [like_photos(f.camera.resized(*s), scene) for f, s in zip(frames, sizes, strict=True)]
+    return [like_photos(camera, scene) for camera in cameras]
 
 
 def as_listed(path: Path, scene: SceneRecord) -> list[Camera]:
     """In the file's order. Blender's files give no size, and then it is that of the photos."""
-    top = read_json(path, needs="transform_matrix")
+    top = read_json(path)
     if not top["frames"]:
         raise NerfError(f"{path} lists no cameras.")
     (width, height), _ = Counter((c.width, c.height) for c in scene.cameras).most_common(1)[0]
+    full_size = width * scene.downscale, height * scene.downscale
     cameras = []
     for index, frame in enumerate(top["frames"]):
-        where = f"{path}, frame {index}"
         entries = camera_entries(top, frame)
-        scale = number(where, entries, "w", width * scene.downscale) / width
-        scale = number(where, entries, "h", height * scale) / height
-        entries = {"w": width * scale, "h": height * scale} | entries
-        camera = to_camera(
-            where, entries, path, 1, to_lens(where, entries, bool(scene.plain_reading))
-        )
+        camera = to_camera(f"{path}, frame {index}", entries, full_size, bool(scene.plain_reading))
         cameras.append(like_photos(camera, scene))
     return cameras
 

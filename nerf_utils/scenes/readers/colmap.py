@@ -20,8 +20,8 @@ from ...core.lenses import Lens
 from ...errors import NerfError
 from ..scene import Points
 from . import limits
-from .elsewhere import search
 from .files import Finder, children, in_any_case, natural_order, split_path
+from .image_search import search
 from .listing import (
     GREY,
     LARGEST_NUMBER,
@@ -54,8 +54,7 @@ MODELS = {
     "EUCM": None,
     "EQUIRECTANGULAR": None,
 }
-STAGES = ("distorted", "sfm", "model", "reconstruction")  # folders inside a project
-PARTS = ("images", "points3d")  # in any form: Gaussian splatting adds a points3D.ply
+STAGES = ("distorted", "sfm", "model", "reconstruction")  # these folders are inside a project
 NUMBER = re.compile(r"[-+.\d]+(?:[eE][-+]?\d+)?")
 T = TypeVar("T")
 
@@ -66,11 +65,11 @@ class Calibration(NamedTuple):
     parameters: Sequence[float]
 
 
-class Shot(NamedTuple):
+class PosedImage(NamedTuple):
     name: str
     camera_from_world: Sequence[float]  # a quaternion, w first, and a translation
-    calibration: int
-    number: int | None  # by which the points' tracks know it
+    camera_id: int
+    image_id: int | None  # by which the points' tracks name it
 
 
 def unsupported(where: object, model: str) -> NerfError:
@@ -86,7 +85,7 @@ def parameter_names(where: object, model: str) -> list[str]:
     return names.split()
 
 
-def to_camera(where: str, shot: Shot, calibration: Calibration) -> Camera:
+def to_camera(where: str, image: PosedImage, calibration: Calibration) -> Camera:
     model, size, parameters = calibration
     names = parameter_names(where, model)
     if len(names) != len(parameters):
@@ -96,11 +95,9 @@ def to_camera(where: str, shot: Shot, calibration: Calibration) -> Camera:
     lens = Lens(**distortion, fisheye="FISHEYE" in model)
     focal = [values["f"]] * 2 if "f" in values else [values["fx"], values["fy"]]
 
-    w, x, y, z, *translation = shot.camera_from_world
-    if not (
-        np.all(np.abs(shot.camera_from_world) < LARGEST_NUMBER)
-        and np.hypot.reduce([w, x, y, z]) > 1e-6
-    ):
+    w, x, y, z, *translation = image.camera_from_world
+    is_finite = np.all(np.abs(image.camera_from_world) < LARGEST_NUMBER)
+    if not is_finite or np.hypot.reduce([w, x, y, z]) <= 1e-6:
         raise NerfError(f"{where}: the pose holds NaN or a huge number, or has no rotation.")
     axes = Rotation.from_quat([x, y, z, w]).as_matrix().T
     pose = np.column_stack([axes * [1, -1, -1], -axes @ translation])
@@ -112,26 +109,26 @@ class Binary:
 
     def __init__(self, path: Path) -> None:
         self.data = path.read_bytes()
-        self.at = 0
+        self.offset = 0
 
     def read(self, layout: str) -> tuple[Any, ...]:
-        values = struct.unpack_from(f"<{layout}", self.data, self.at)
-        self.at += struct.calcsize(f"<{layout}")
+        values = struct.unpack_from(f"<{layout}", self.data, self.offset)
+        self.offset += struct.calcsize(f"<{layout}")
         return values
 
     def name(self) -> str:
-        start = self.at
-        self.at = self.data.index(0, self.at) + 1
-        return self.data[start : self.at - 1].decode()
+        start = self.offset
+        self.offset = self.data.index(0, self.offset) + 1
+        return self.data[start : self.offset - 1].decode()
 
     def items(self, item_bytes: int) -> bytes:
         """A count, and then so many items."""
         (count,) = self.read("Q")
-        start = self.at
-        self.at = self.at + count * item_bytes
-        if self.at > len(self.data):
+        start = self.offset
+        self.offset += count * item_bytes
+        if self.offset > len(self.data):
             raise ValueError("it ends early")
-        return self.data[start : self.at]
+        return self.data[start : self.offset]
 
     def records(self) -> range:
         return range(self.read("Q")[0])
@@ -169,34 +166,35 @@ def read_calibrations(path: Path) -> Iterator[tuple[int, Calibration]]:
         yield number, Calibration(model, (width, height), parameters)
 
 
-def read_shots(path: Path) -> Iterator[Shot]:
+def read_posed_images(path: Path) -> Iterator[PosedImage]:
     if path.suffix.lower() == ".txt":
         # Each image has a second line, of keypoints, which may be empty or even have been removed.
         for line in filter(None, text_lines(path)):
             if not is_keypoints(line):
-                first, *pose, calibration, name = line.split(maxsplit=9)
-                if len(pose) != 7:
+                first, *entries, camera_id, name = line.split(maxsplit=9)
+                if len(entries) != 7:
                     raise ValueError(f"the line {line[:80]!r} should have 10 entries")
-                number = int(match[1]) if (match := re.fullmatch(r"(\d+)(\.0*)?", first)) else None
-                yield Shot(name, [float(value) for value in pose], whole(calibration), number)
+                image_id = whole(first) if re.fullmatch(r"\d+(\.0*)?", first) else None
+                yield PosedImage(name, list(map(float, entries)), whole(camera_id), image_id)
         return
     file = Binary(path)
     for _ in file.records():
-        entries = file.read("I7dI")
-        yield Shot(file.name(), entries[1:8], entries[8], entries[0])
-        file.items(24)
+        image_id, *pose, camera_id = file.read("I7dI")
+        yield PosedImage(file.name(), pose, camera_id, image_id)
+        file.items(24)  # skip the keypoints
 
 
 def point_records(path: Path) -> Iterator[tuple[Sequence[float], list[int]]]:
     """Each point's position and colour, and its track: the numbers of the images that saw it."""
     if path.suffix.lower() == ".txt":
         for entries in map(str.split, filter(None, text_lines(path))):
-            x, y, z, red, green, blue = map(float, entries[1:7] + [GREY] * 3 * (len(entries) == 4))
+            color = [str(GREY)] * 3 if len(entries) == 4 else entries[4:7]
+            x, y, z, red, green, blue = map(float, entries[1:4] + color)
             yield (x, y, z, red, green, blue), [whole(entry) for entry in entries[8::2]]
         return
     file = Binary(path)
     for _ in file.records():
-        values = file.read("Q3d3Bd")[1:7]
+        values = file.read("Q3d3Bd")[1:7]  # without the point's id and error
         yield values, [number for number, _ in struct.iter_unpack("<II", file.items(8))]
 
 
@@ -229,7 +227,7 @@ def read(reader: Callable[[Path], Iterator[T]], path: Path) -> list[T]:
 
 
 def models_in(folder: Path) -> list[Path]:
-    """The models of a project folder, of its sparse folder, or the one that it is."""
+    """`folder` may be a project, its sparse folder, or a model itself."""
     parents = [folder, folder / "sparse", folder / "colmap" / "sparse"]
     numbered = [child for parent in parents for child in children(parent) if child.name.isdigit()]
     return [model for model in parents + numbered if os.path.isfile(model_file(model, "cameras"))]
@@ -239,8 +237,7 @@ def find_images(
     model: Path, names: list[str], finder: Finder
 ) -> tuple[Path, list[Path | None], int]:
     """The project's folder, each name's file, and by what factor those were shrunk."""
-    above = [model, *model.parents][:4]
-    for project in above:
+    for project in [model, *model.parents][:4]:  # up through colmap/sparse/0
         for folder in (project / "images", project):
             if any(found := finder.images(folder, names)):
                 return project, found, 1
@@ -252,47 +249,47 @@ def find_images(
     return project, found, 1
 
 
-def widest_folder(project: Path, finder: Finder) -> Path:
-    """How far to look for a model's images. Further up, they might be another scene's."""
-    if finder.given in project.parents:
-        return finder.given
-    return project.parent if project.name.lower() in STAGES else project
-
-
 def read_colmap(folder: Path, finder: Finder) -> Listing:
-    shots_of = {model: read(read_shots, model_file(model, "images")) for model in models_in(folder)}
-    model = max(shots_of, key=lambda model: len(shots_of[model]))
-    shots = sorted(shots_of[model], key=lambda shot: natural_order(shot.name))
-    limits.check(model, len(shots), limits.VIEWS, "views")
+    images_of = {
+        model: read(read_posed_images, model_file(model, "images")) for model in models_in(folder)
+    }
+    model = max(images_of, key=lambda model: len(images_of[model]))
+    images = sorted(images_of[model], key=lambda image: natural_order(image.name))
+    limits.check(model, len(images), limits.VIEWS, "views")
     calibrations = dict(read(read_calibrations, model_file(model, "cameras")))
 
-    names = [shot.name for shot in shots]
+    names = [image.name for image in images]
     project, files, shrunk = find_images(model, names, finder)
     if not any(files):
-        project = widest_folder(project, finder)
+        # Look no higher than the user's folder, or the images might be another scene's.
+        if finder.given in project.parents:
+            project = finder.given
+        elif project.name.lower() in STAGES:
+            project = project.parent
         files = search(project, names, [c.size for c in calibrations.values()], finder)
     notes = absent_images(model_file(model, "images"), project / "images", names, files)
-    if len(shots_of) > 1:
+    if len(images_of) > 1:
         used = model.relative_to(folder).as_posix()
-        notes.append(f"Of {len(shots_of)} COLMAP models, {used} has the most images, and is used.")
+        notes.append(f"Of {len(images_of)} COLMAP models, {used} has the most images, and is used.")
 
     frames = list[Frame]()
     frame_of = {}
-    for shot, file in zip(shots, files, strict=True):
-        where = f"{model}, {shot.name}"
-        if shot.calibration not in calibrations:
-            raise NerfError(f"{where}: there is no camera {shot.calibration} in the cameras file.")
+    for image, file in zip(images, files, strict=True):
+        where = f"{model}, {image.name}"
+        if image.camera_id not in calibrations:
+            raise NerfError(f"{where}: there is no camera {image.camera_id} in the cameras file.")
         if file:
-            camera = to_camera(where, shot, calibrations[shot.calibration])
-            masks = (["masks", *split_path(shot.name + suffix)] for suffix in (".png", ""))
+            camera = to_camera(where, image, calibrations[image.camera_id])
+            masks = (["masks", *split_path(image.name + suffix)] for suffix in (".png", ""))
             mask = next(filter(None, (finder.image(project, parts) for parts in masks)), None)
-            frame_of[shot.number] = len(frames)
-            frames.append(Frame("/".join(split_path(shot.name)), camera, file, mask=mask))
+            frame_of[image.image_id] = len(frames)
+            frames.append(Frame("/".join(split_path(image.name)), camera, file, mask=mask))
     points = None
     problems = list[str]()
     if (path := model_file(model, "points3D")).is_file():
         points, problems = optional_points(partial(read_points, frame_of=frame_of), path)
     elif (path := in_any_case(model / "points3D.ply")).is_file():
         points, problems = optional_points(read_ply, path)
-    known = [file for each in shots_of for file in children(each) if file.stem.lower() in PARTS]
+    stems = ("images", "points3d")  # with any extension: Gaussian splatting adds a points3D.ply
+    known = [file for each in images_of for file in children(each) if file.stem.lower() in stems]
     return Listing("COLMAP", project, frames, notes + problems, shrunk, points, files=known)

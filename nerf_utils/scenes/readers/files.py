@@ -15,9 +15,9 @@ HEIC_SUFFIXES = (".heic", ".heif")
 PICTURE_SUFFIXES = IMAGE_SUFFIXES + HEIC_SUFFIXES
 # Pictures that are not photos, by a word in their name or in their folder's.
 BY_PRODUCTS = {
-    "mask": "masks?",
-    "depth": "depths?|depthmaps?|disp|disparity",
-    "other": "normals?|confidence|thumbs?|thumbnails?|previews?",
+    "mask": "mask masks",
+    "depth": "depth depths depthmap depthmaps disp disparity",
+    "other": "normal normals confidence thumb thumbs thumbnail thumbnails preview previews",
 }
 
 
@@ -33,29 +33,24 @@ def children(folder: Path) -> list[Path]:
 
 
 def folders_below(root: Path) -> list[Path]:
-    """The folder and those inside it, the nearest first. Not training runs, nor deeper links."""
+    """The folder and those inside it, the nearest first, without those of training runs."""
     folders = [root]
-    for folder in folders:  # which grows
-        if (
-            len(folders) < limits.FOLDERS
-            and len(folder.parts) - len(root.parts) < limits.FOLDER_DEPTH
-        ):
-            inside = (path for path in children(folder) if os.path.isdir(path))
-            folders += [
-                path
-                for path in inside
-                if os.access(path, os.R_OK | os.X_OK)
-                and not os.path.exists(path / "run.json")
-                and not (path.is_symlink() and folder != root)
-            ]
+    for folder in folders:  # the list grows as it is walked
+        depth = len(folder.parts) - len(root.parts)
+        if len(folders) >= limits.FOLDERS or depth >= limits.FOLDER_DEPTH:
+            break
+        for path in filter(os.path.isdir, children(folder)):
+            may_loop = path.is_symlink() and depth > 0
+            is_run = os.path.exists(path / "run.json")
+            if os.access(path, os.R_OK | os.X_OK) and not (may_loop or is_run):
+                folders.append(path)
     return folders[: limits.FOLDERS]
 
 
 def by_product(path: Path) -> str | None:
-    """The kind of picture that a relative path speaks of, unless it is a photo."""
-    words = re.findall("[a-z]+", str(path).lower())
-    kinds = (k for k, names in BY_PRODUCTS.items() if any(re.fullmatch(names, w) for w in words))
-    return next(kinds, None)
+    """Which of the `BY_PRODUCTS` a relative path names. None for a photo."""
+    words = set(re.findall("[a-z]+", str(path).lower()))
+    return next((kind for kind, names in BY_PRODUCTS.items() if words & set(names.split())), None)
 
 
 def in_any_case(path: Path) -> Path:
@@ -115,7 +110,7 @@ class Finder:
     def _key(self, name: str) -> str:
         return loosely(without_image_suffix(name, self.suffixes))
 
-    def _like(self, folder: Path, name: str) -> list[Path]:
+    def _similar(self, folder: Path, name: str) -> list[Path]:
         if folder not in self._folders:
             self._folders[folder] = defaultdict(list)
             for path in children(folder):
@@ -129,24 +124,25 @@ class Finder:
         for part in parts[:-1]:
             if os.path.isdir(folder / part):
                 folder /= part
-            elif alike := self._like(folder, part):
+            elif alike := self._similar(folder, part):
                 folder = alike[0]
             else:
                 return None
         name = parts[-1]
         if os.path.isfile(folder / name):
             return folder / name
-        alike = [p for p in self._like(folder, name) if p.suffix.lower() in self.suffixes]
+        # Of several, prefer the one with the name's extension, and then one that is not HEIC.
+        alike = [p for p in self._similar(folder, name) if p.suffix.lower() in self.suffixes]
         alike = [path for path in alike if loosely(path.name) == loosely(name)] or alike
-        alike = [p for p in alike if p.suffix.lower() not in HEIC_SUFFIXES] or alike  # its export
+        alike = [p for p in alike if p.suffix.lower() not in HEIC_SUFFIXES] or alike
         if len(alike) > 1:
             raise NerfError(f"{folder / name} could be any of {some([p.name for p in alike])}.")
         return alike[0] if alike else None
 
     def images(self, folder: Path, names: Sequence[str]) -> list[Path | None]:
-        """Each name's file. If none is found, the paths began elsewhere, and lose their start."""
+        """Each name's file. Until some are found, another folder is dropped from every name."""
         paths = [split_path(name) for name in names]
-        for skipped in range(min(max(map(len, paths), default=0), 32)):
+        for skipped in range(min(max(map(len, paths), default=0), limits.PATH_PARTS)):
             found = [self.image(folder, parts[skipped:]) for parts in paths]
             if any(found):
                 return found

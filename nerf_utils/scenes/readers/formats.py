@@ -1,11 +1,15 @@
 """Tells which format a folder or file is in, and calls its reader."""
 
-from collections.abc import Callable
-from contextlib import suppress
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
+from PIL import Image
+
 from ...errors import NerfError
+from .archives import unpacked
 from .arrays import read_llff, read_tiny
 from .colmap import models_in, read_colmap
 from .files import PICTURE_SUFFIXES, Finder, children, folders_below, in_any_case, some
@@ -15,11 +19,12 @@ from .transforms import read_blender, read_transforms
 from .unused import unused_files
 
 Found = tuple[Callable[[Path, Finder], Listing], Path]  # a reader, and what to give it
-WRAPPING_FOLDERS = 3
+WRAPPING_FOLDERS = 3  # how deep inside the given folder a scene may be
+BLENDER_FILES = ("transforms_train.json", "transforms_val.json", "transforms_test.json")
 
 
 def read_llff_or_colmap(path: Path, finder: Finder) -> Listing:
-    """LLFF's file is made from a COLMAP model, and lacks its lens and points. A whole one wins."""
+    """LLFF's file lacks the lens and points of its COLMAP model, so that wins if it is whole."""
     if finder.plain or not models_in(path.parent):
         return read_llff(path, finder)
     try:
@@ -44,14 +49,8 @@ KNOWN = f"{', '.join(MARKERS)}, a COLMAP model (sparse/0) or a tiny NeRF .npz"
 
 def from_file(path: Path) -> list[Found]:
     training_file = in_any_case(path.with_name("transforms_train.json"))
-    if path.name.lower() in (
-        "transforms_train.json",
-        "transforms_val.json",
-        "transforms_test.json",
-    ):
-        return [
-            (read_blender, training_file) if training_file.exists() else (read_transforms, path)
-        ]
+    if path.name.lower() in BLENDER_FILES and training_file.exists():
+        return [(read_blender, training_file)]
     if path.stem in ("cameras", "images", "points3D") and models_in(path.parent):
         return [(read_colmap, path.parent)]
     readers = {".json": read_transforms, ".npy": read_llff, ".npz": read_tiny}
@@ -79,7 +78,7 @@ def scenes_in(path: Path) -> list[Found]:
     return []
 
 
-def read_listing(path: Path, plain: bool = False) -> Listing:
+def read_listing(path: Path, plain: bool) -> Listing:
     found = scenes_in(path)
     if len(found) > 1:
         places = [
@@ -100,3 +99,12 @@ def read_listing(path: Path, plain: bool = False) -> Listing:
     # A Blender scene's masks would be silhouettes, and hide the empty space that it has to learn.
     listing = listing if reader is read_blender else with_masks(listing, finder)
     return replace(listing, notes=[*listing.notes, *unused_files(listing, path)])
+
+
+@contextmanager
+def open_listing(path: Path, plain: bool) -> Iterator[Listing]:
+    """The listing of a folder, file or zip. Its pictures can be read inside the `with` block."""
+    with unpacked(path) as place, warnings.catch_warnings():
+        warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
+        warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of damaged EXIF
+        yield read_listing(place, plain)

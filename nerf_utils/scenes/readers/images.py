@@ -20,7 +20,7 @@ from .files import HEIC_SUFFIXES
 
 Size = tuple[int, int]  # width, height
 DEPTH_STEPS_PER_UNIT = 10_000
-STRIP = 2**21  # pixels
+STRIP = 2**21  # the pixels that are held as floats at a time
 TURNS = {3: 2, 4: 2, 5: 3, 6: 3, 7: 1, 8: 1}  # for each EXIF orientation
 
 
@@ -44,9 +44,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
             limits.check(path, image.width * image.height, limits.PIXELS_PER_IMAGE, "pixels")
             yield image
     except Image.DecompressionBombError as error:
-        raise NerfError(
-            f"{path} is over the limit of {limits.PIXELS_PER_IMAGE:,} pixels."
-        ) from error
+        raise NerfError(f"{path} has more than {limits.PIXELS_PER_IMAGE:,} pixels.") from error
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
         raise NerfError(f"Can't read the image {path}: {error}") from error
 
@@ -57,23 +55,40 @@ def image_size(path: Path) -> Size:
         return image.size
 
 
-def undone_turns(image: Image.Image, size: Size) -> int:
-    """The HEIC decoder sets a picture upright. A camera of this size may be for it as stored."""
+def heic_turns(image: Image.Image, size: Size) -> int:
+    """The turns by which the HEIC decoder set a picture upright, if `size` is for it as stored."""
     turns = TURNS.get(image.info.get("original_orientation", 1), 0)
     return turns if turns % 2 and not same_shape(image.size, size) else 0
 
 
-def read_header(path: Path, calibrated: Size) -> Header:
-    with opened(path) as image:
-        turns = 0
-        profile = image.info.get("icc_profile")
-        if undone := undone_turns(image, calibrated):
-            return Header(image.size[::-1], undone, profile)
+def read_header(source: Path | np.ndarray, calibrated: Size) -> Header:
+    """A picture may have been resized since its camera was calibrated, but not reshaped."""
+    if not isinstance(source, Path):
+        return Header(calibrated)
+    with opened(source) as image:
+        turns = heic_turns(image, calibrated)
+        size = image.size[::-1] if turns else image.size
+        header = Header(size, turns or exif_turns(image), image.info.get("icc_profile"))
+    if same_shape(size, calibrated):
+        return header
+    cause = "Was it cropped, or is it from another camera?"
+    if same_shape(size[::-1], calibrated):
+        cause = (
+            "One of them was turned by the EXIF orientation. Cameras must describe the pixels "
+            "as stored: save the images the way the cameras see them."
+        )
+    raise NerfError(
+        f"{source} is {size[0]} x {size[1]}, but its camera is "
+        f"{calibrated[0]} x {calibrated[1]}. {cause}"
+    )
+
+
+def exif_turns(image: Image.Image) -> int:
+    if image.format != "TIFF":  # which Pillow itself sets upright
         with suppress(OSError, SyntaxError, struct.error, TypeError, ValueError):  # damaged EXIF
             exif = Image.Image.getexif(image)  # PNG's own method would decode the pixels
-            # Pillow itself sets a TIFF upright.
-            turns = TURNS.get(exif.get(ExifTags.Base.Orientation, 1), 0) * (image.format != "TIFF")
-        return Header(image.size, turns, profile)
+            return TURNS.get(exif.get(ExifTags.Base.Orientation, 1), 0)
+    return 0
 
 
 @lru_cache(maxsize=16)
@@ -84,6 +99,11 @@ def to_srgb(profile: bytes) -> ImageCms.ImageCmsTransform | None:
             srgb = ImageCms.createProfile("sRGB")
             return ImageCms.buildTransform(io.BytesIO(profile), srgb, "RGBA", "RGBA")
     return None
+
+
+def is_unusable(profile: bytes | None) -> bool:
+    """A grey picture's profile has no colours to correct, so nothing is lost without it."""
+    return bool(profile and profile[16:20] != b"GRAY" and not to_srgb(profile))
 
 
 def in_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
@@ -116,9 +136,8 @@ def overlaps(new: int, old: int) -> sparse.csr_array:
 
 def area_mean(plane: Shaped[np.ndarray, "h w"], size: Size) -> Float[np.ndarray, "height width"]:
     """Each new pixel is the mean of what lies under it, also when the sizes don't divide."""
-    return in_strips(Image.fromarray(plane.astype(np.float32)), size, lambda s: [np.asarray(s)])[
-        ..., 0
-    ]
+    height, width = plane.shape
+    return overlaps(size[1], height) @ plane.astype(np.float32) @ overlaps(size[0], width).T
 
 
 def in_strips(
@@ -153,7 +172,7 @@ def read_image(source: Path | np.ndarray, size: Size) -> UInt8[np.ndarray, "heig
         yield alpha
 
     with opened(source) if isinstance(source, Path) else Image.fromarray(source) as image:
-        turns = undone_turns(image, size)
+        turns = heic_turns(image, size)
         whole = image.rotate(-90 * turns, expand=True) if turns else image
         if whole.size == size:
             return rgba(whole)
@@ -168,7 +187,7 @@ def same_shape(a: Size, b: Size) -> bool:
     return abs(width * full_height - height * full_width) < full_width + full_height
 
 
-def read_mask(path: Path, size: Size, *, white_is_used: bool) -> Bool[np.ndarray, "height width"]:
+def read_mask(path: Path, size: Size, white_is_used: bool) -> Bool[np.ndarray, "height width"]:
     """The pixels to use. A shrunken pixel is used only if all that lies under it is."""
 
     def brightness(strip: Image.Image) -> UInt8[np.ndarray, "h w"]:

@@ -44,8 +44,7 @@ class Listing:
     points: Points | None = None  # here `seen` counts in `frames`, and -1 is any other picture
     nearest: float | None = None  # the least depth of anything in any view
     background: Color | None = None
-    files: Sequence[Path] = ()  # of poses and points, that were read or have a note already
-    left_out: Sequence[Path] = ()  # images with a pose, which the file puts in no split
+    files: Sequence[Path] = ()  # other files that were read, or that have a note already
 
 
 def checked_pose(where: str, matrix: ArrayLike) -> Float[np.ndarray, "4 4"]:
@@ -58,7 +57,7 @@ def checked_pose(where: str, matrix: ArrayLike) -> Float[np.ndarray, "4 4"]:
     if np.any(np.abs(matrix[3:, :3]) > 1e-4):
         raise NerfError(f"{where}: the pose's last row is not 0 0 0 1. Is the matrix transposed?")
     axes = matrix[:3, :3] / np.maximum(np.linalg.norm(matrix[:3, :3], axis=0), 1e-12)
-    left, stretch, right = np.linalg.svd(axes)
+    left, stretch, right = np.linalg.svd(axes)  # the nearest rotation is left @ right
     if np.abs(stretch - 1).max() > 0.02:
         raise NerfError(f"{where}: the pose's first three columns are not a rotation.")
     if np.linalg.det(axes) < 0:

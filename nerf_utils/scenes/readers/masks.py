@@ -2,53 +2,63 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 from .files import Finder, children
 from .listing import Frame, Listing
 
 # As RealityScan, Metashape and others name the mask of NAME.jpg. Black is ignored.
-MARKED = ("{name}.mask", "{stem}.mask", "{stem}_mask", "{stem}-mask", "{name}_mask", "mask_{stem}")
+MASK_NAMES = (
+    "{name}.mask",
+    "{stem}.mask",
+    "{stem}_mask",
+    "{stem}-mask",
+    "{name}_mask",
+    "mask_{stem}",
+)
 FOLDER = re.compile(r"_?masks?(_\d+)?", re.IGNORECASE)
 
 
-def places(image: Path, root: Path, folders: dict[Path, list[Path]]) -> Iterator[list[str]]:
+def mask_folders(folder: Path) -> list[str]:
+    return [path.name for path in children(folder) if FOLDER.fullmatch(path.name)]
+
+
+def places(image: Path, root: Path, folders_in: Callable[[Path], list[str]]) -> Iterator[list[str]]:
     """Where below `root` an image's mask may be, the likeliest first."""
-    names = [pattern.format(name=image.name, stem=image.stem) for pattern in MARKED]
+    names = [pattern.format(name=image.name, stem=image.stem) for pattern in MASK_NAMES]
     *inside, _ = image.relative_to(root).parts
     yield from ([*inside, f"{name}.png"] for name in (*names, image.name))
     for depth in reversed(range(len(inside) + 1)):
-        above = root.joinpath(*inside[:depth])
-        if above not in folders:
-            folders[above] = [path for path in children(above) if FOLDER.fullmatch(path.name)]
         # A folder of masks stands inside the folder of images or beside it, and has its layout.
-        for folder in folders[above]:
+        for folder in folders_in(root.joinpath(*inside[:depth])):
             for below in (inside[depth:], inside[depth + 1 :]):
-                start = [*inside[:depth], folder.name, *below]
+                start = [*inside[:depth], folder, *below]
                 yield from ([*start, f"{name}.png"] for name in (image.name, image.stem, *names))
 
 
 def with_masks(listing: Listing, finder: Finder) -> Listing:
     images = {frame.image for frame in listing.frames if isinstance(frame.image, Path)}
     root = listing.folder
-    folders = dict[Path, list[Path]]()
+    folders_in = cache(mask_folders)  # or every image would list the same folders again
 
     def mask_of(frame: Frame) -> Path | None:
         if frame.mask or not (isinstance(frame.image, Path) and root in frame.image.parents):
             return None
-        found = (finder.image(root, parts) for parts in places(frame.image, root, folders))
+        found = (finder.image(root, parts) for parts in places(frame.image, root, folders_in))
         return next((path for path in found if path and path not in images), None)
 
     masks = [mask_of(frame) for frame in listing.frames]
     # Of flight_1/a.jpg and flight_2/a.jpg, masks/a.png can't be known to belong to either.
     uses = Counter(masks)
+    masks = [mask if uses[mask] == 1 else None for mask in masks]
     frames = [
-        replace(frame, mask=mask, white_is_used=True) if mask and uses[mask] == 1 else frame
+        replace(frame, mask=mask, white_is_used=True) if mask else frame
         for frame, mask in zip(listing.frames, masks, strict=True)
     ]
-    found = [mask for mask in masks if mask and uses[mask] == 1]
+    found = [mask for mask in masks if mask]
     if not found or listing.format == "COLMAP":  # whose files never name a mask
         return replace(listing, frames=frames)
     note = (

@@ -8,7 +8,6 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import accumulate
 from pathlib import Path
 from typing import Any, get_args
 
@@ -18,10 +17,10 @@ from ...core.cameras import Camera
 from ...core.lenses import Lens
 from ...errors import NerfError
 from . import limits
-from .colmap import MODELS, parameter_names, unsupported
-from .elsewhere import search
+from .colmap import MODELS, unsupported
 from .files import Finder, in_any_case, natural_order, some, split_path, without_image_suffix
-from .images import image_size
+from .image_search import search
+from .images import Size, image_size
 from .listing import Frame, Listing, Split, absent_images, checked_camera, optional_points
 from .ply import read_ply
 
@@ -41,6 +40,7 @@ NERFSTUDIO_KEYS = ("camera_model", "applied_transform", "ply_file_path", "train_
 # An unclosed string or comment runs to the end, so that no text is scanned twice.
 STRING = r'"(?:[^"\\]|\\.)*+"?'
 COMMENT = r"//[^\n]*|/\*.*?(?:\*/|\Z)"
+TRAILING_COMMA = r",(?=\s*[]}])"
 
 
 def blank_out(pattern: str, text: str) -> str:
@@ -50,36 +50,33 @@ def blank_out(pattern: str, text: str) -> str:
     )
 
 
-def read_json(path: Path, needs: str = "file_path") -> Json:
+def read_json(path: Path) -> Json:
     """JSON with comments and trailing commas, which instant-ngp and hand editing leave in it."""
     limits.check(path, path.stat().st_size, limits.JSON_BYTES, "bytes")
     data = path.read_bytes()
     try:
-        text = blank_out(
-            r",(?=\s*[]}])", blank_out(COMMENT, data.decode(json.detect_encoding(data)))
-        )
-        brackets = re.findall(r"[][{}]", re.sub(STRING, "", text, flags=re.DOTALL))
-        nesting = max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
-        limits.check(path, nesting, limits.JSON_NESTING, "levels of nesting")
-        contents = json.loads(text)
+        text = blank_out(COMMENT, data.decode(json.detect_encoding(data)))
+        top = json.loads(blank_out(TRAILING_COMMA, text), object_hook=without_nulls)
     except UnicodeError as error:
         raise NerfError(f"{path} is not UTF-8 text. Save it as UTF-8. ({error})") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise NerfError(f"{path} is not valid JSON: {error}") from error
-    frames = contents.get("frames") if isinstance(contents, dict) else None
-    if not isinstance(frames, list):
-        raise NerfError(f'{path} has no list named "frames".')
+    frames = top.get("frames") if isinstance(top, dict) else None
+    if not isinstance(frames, list) or not all(isinstance(frame, dict) for frame in frames):
+        raise NerfError(f'{path} needs a list named "frames", with an object for each frame.')
     limits.check(path, len(frames), limits.VIEWS, "views")
-    for i, frame in enumerate(frames):
-        kind = str if needs == "file_path" else list
-        if not isinstance(frame, dict) or not isinstance(frame.get(needs), kind):
-            raise NerfError(f'{path}: frame {i} has no "{needs}".')
-    contents["frames"] = [without_blanks(frame) for frame in frames]
-    return without_blanks(contents)
+    return top
 
 
-def without_blanks(entries: Json) -> Json:
+def without_nulls(entries: Json) -> Json:
     return {key: value for key, value in entries.items() if value is not None}
+
+
+def image_names(path: Path, top: Json) -> list[str]:
+    for i, frame in enumerate(top["frames"]):
+        if not isinstance(frame.get("file_path"), str):
+            raise NerfError(f'{path}: frame {i} has no "file_path".')
+    return [frame["file_path"] for frame in top["frames"]]
 
 
 def numbers(where: str, entries: Json, key: str) -> np.ndarray:
@@ -106,16 +103,15 @@ def is_set(value: object) -> bool:
 
 
 def focal_length(where: str, entries: Json, axis: str, pixels: float) -> float | None:
+    """Along the axis "x" or "y", on which the picture has so many pixels."""
     if f"fl_{axis}" in entries:
         return number(where, entries, f"fl_{axis}")
-    for key, half_turn in ((f"{axis}_fov", 180), (f"camera_angle_{axis}", math.pi)):
+    angles = (f"{axis}_fov", "degrees", 180), (f"camera_angle_{axis}", "radians", math.pi)
+    for key, unit, half_turn in angles:
         if key in entries:
             angle = number(where, entries, key)
             if not 1e-9 < angle < half_turn:
-                unit = "degrees" if half_turn == 180 else "radians"
-                raise NerfError(
-                    f'{where}: "{key}" is {angle}, which is no field of view in {unit}.'
-                )
+                raise NerfError(f'{where}: "{key}", {angle}, is no field of view in {unit}.')
             return pixels / 2 / math.tan(angle / half_turn * math.pi / 2)
     return None
 
@@ -130,6 +126,7 @@ def lens_model(entries: Json) -> str:
 
 
 def unused_terms(entries: Json) -> Iterator[str]:
+    """The lens terms that are not zero, and that `Lens` has no place for."""
     known = {*DISTORTION_KEYS, "distortion_params"}
     known.update(DENOMINATOR if lens_model(entries) == "FULL_OPENCV" else ())
     for key, value in entries.items():
@@ -141,7 +138,8 @@ def unused_terms(entries: Json) -> Iterator[str]:
 
 def to_lens(where: str, entries: Json, plain: bool) -> Lens:
     model = lens_model(entries)
-    parameter_names(where, model)
+    if not MODELS.get(model):
+        raise unsupported(where, model)
     for key in OTHER_LENSES:
         if entries.get(key, False) is not False:
             raise unsupported(where, key)
@@ -157,14 +155,13 @@ def to_lens(where: str, entries: Json, plain: bool) -> Lens:
     return Lens(**distortion, fisheye="FISHEYE" in model)
 
 
-def to_camera(where: str, entries: Json, image: Path, shrunk: int, lens: Lens) -> Camera:
-    if "w" in entries and "h" in entries:
-        size = [number(where, entries, key) for key in "wh"]
-    else:
-        width, height = image_size(image)
-        scale = number(where, entries, "w", width * shrunk) / width
-        scale = number(where, entries, "h", height * scale) / height
-        size = [width * scale, height * scale]
+def to_camera(where: str, entries: Json, default_size: Size, plain: bool) -> Camera:
+    """If the entries give only one of "w" and "h", the other keeps the shape of `default_size`."""
+    lens = to_lens(where, entries, plain)
+    width, height = default_size
+    scale = number(where, entries, "w", width) / width
+    scale = number(where, entries, "h", height * scale) / height
+    size = number(where, entries, "w", width * scale), number(where, entries, "h", height * scale)
     lengths = [focal_length(where, entries, *axis) for axis in zip("xy", size, strict=True)]
     focal = [length for length in lengths if length is not None]
     if not focal:
@@ -197,53 +194,55 @@ def camera_entries(top: Json, frame: Json) -> Json:
 def listed_splits(path: Path, top: Json) -> list[Split | None]:
     """Each frame's split by nerfstudio's lists. None is a frame that the lists leave out."""
 
-    def plain(name: object) -> str:
+    def normalized(name: object) -> str:
         return without_image_suffix("/".join(split_path(unicodedata.normalize("NFC", str(name)))))
 
-    names = [plain(frame["file_path"]) for frame in top["frames"]]
-    splits: dict[str, Split | None] = dict.fromkeys(
-        names, None if "train_filenames" in top else "train"
-    )
+    names = [normalized(frame["file_path"]) for frame in top["frames"]]
+    default: Split | None = None if "train_filenames" in top else "train"
+    splits: dict[str, Split | None] = dict.fromkeys(names, default)
     for split in SPLITS:  # test comes last, so that a view to score is used for nothing else
         listed = top.get(f"{split}_filenames", [])
         if not isinstance(listed, list):
             raise NerfError(f'{path}: "{split}_filenames" should be a list of names.')
-        if unknown := [name for name in listed if plain(name) not in splits]:
+        if unknown := [name for name in listed if normalized(name) not in splits]:
             raise NerfError(f'{path}: "{split}_filenames" names no frame by {some(unknown)}.')
-        splits |= dict.fromkeys(map(plain, listed), split)
+        splits |= dict.fromkeys(map(normalized, listed), split)
     return [splits[name] for name in names]
 
 
 def to_frame(
     path: Path, entries: Json, image: Path, split: Split, shrunk: int, finder: Finder
 ) -> Frame:
+    """`shrunk` is N, if the image is from an images_N folder."""
+    folder = path.parent
     where = f"{path}, frame {entries['file_path']}"
 
-    def file_under(key: str) -> Path | None:
-        return finder.images(path.parent, [str(entries[key])])[0] if key in entries else None
+    def file_at(key: str, start: Path) -> Path | None:
+        return finder.images(start, [str(entries[key])])[0] if key in entries else None
 
-    mask = file_under("mask_path")
-    if "mask_path" in entries and mask is None:  # it may have been shrunk with the images
-        mask = finder.images(path.parent / f"masks_{shrunk}", [str(entries["mask_path"])])[0]
+    mask = file_at("mask_path", folder) or file_at("mask_path", folder / f"masks_{shrunk}")
     if "mask_path" in entries and mask is None:
         raise NerfError(f"{where}: its mask, {entries['mask_path']}, is missing.")
-    to_ignore = finder.image(image.parent, [f"dynamic_mask_{image.stem}.png"])  # instant-ngp's
-    name = Path(os.path.relpath(image, path.parent)).as_posix()
-    camera = to_camera(where, entries, image, shrunk, to_lens(where, entries, finder.plain))
-    depth = file_under("true_depth_path")
-    return Frame(name, camera, image, split, mask or to_ignore, mask is not None, depth)
+    # instant-ngp's masks are white where pixels are to be ignored.
+    inverted_mask = finder.image(image.parent, [f"dynamic_mask_{image.stem}.png"])
+    name = Path(os.path.relpath(image, folder)).as_posix()
+    width, height = image_size(image)
+    camera = to_camera(where, entries, (width * shrunk, height * shrunk), finder.plain)
+    depth = file_at("true_depth_path", folder)
+    return Frame(name, camera, image, split, mask or inverted_mask, mask is not None, depth)
 
 
-def with_extras(listing: Listing, path: Path, tops: list[Json]) -> Listing:
-    """Adds the points that the first file names, and a note on any lens term that we lack."""
+def with_lens_notes_and_points(listing: Listing, tops: list[Json]) -> Listing:
+    """Adds a note on any lens term that we lack, and the points that the first file names."""
     entries = (camera_entries(top, frame) for top in tops for frame in top["frames"])
     notes = list(listing.notes)
     if terms := sorted({term for each in entries for term in unused_terms(each)}):
         notes.append(f"These lens terms are not modelled, so rays may be off: {some(terms)}.")
-    if not (parts := split_path(str(tops[0].get("ply_file_path", "")))[-32:]):
+    parts = split_path(str(tops[0].get("ply_file_path", "")))[-limits.PATH_PARTS :]
+    if not parts:
         return replace(listing, notes=notes)
-    # The path may have begun on another machine.
-    places = [in_any_case(path.parent.joinpath(*parts[start:])) for start in range(len(parts))]
+    # The path may have begun on another machine, so try it without more and more of its start.
+    places = [in_any_case(listing.folder.joinpath(*parts[start:])) for start in range(len(parts))]
     ply = next(filter(os.path.isfile, places), places[0])
     # nerfstudio saves its points in the frame of the poses: `applied_transform` is in both already.
     points, problems = optional_points(read_ply, ply)
@@ -254,8 +253,8 @@ def read_transforms(path: Path, finder: Finder) -> Listing:
     """One file, whose frames are put in the order of their names."""
     top = read_json(path)
     shrunk = 1
+    names = sorted(image_names(path, top), key=natural_order)
     top["frames"].sort(key=lambda frame: natural_order(frame["file_path"]))
-    names = [frame["file_path"] for frame in top["frames"]]
     if not any(images := finder.images(path.parent, names)):
         images, shrunk = finder.shrunken(path.parent, names)
     if not any(images):
@@ -268,17 +267,13 @@ def read_transforms(path: Path, finder: Finder) -> Listing:
         if image and split
     ]
     if left_out := [image for _, image, split in listed if image and not split]:
-        unlisted = some([image.name for image in left_out])
-        notes.append(
-            f"{len(left_out)} frames are in no split's list, and are not used: {unlisted}."
-        )
+        which = some([image.name for image in left_out])
+        notes.append(f"{len(left_out)} frames are in no split's list, and are not used: {which}.")
     shared = [key for key in CAMERA_KEYS if key in top and dialect(top) == "nerfstudio"]
     if overruled := [k for k in shared if any(f.get(k, top[k]) != top[k] for f in top["frames"])]:
         notes.append(f"As in nerfstudio, the file's {some(overruled)} overrule the frames' own.")
-    listing = Listing(
-        dialect(top), path.parent, frames, notes, shrunk, files=[path], left_out=left_out
-    )
-    return with_extras(listing, path, [top])
+    listing = Listing(dialect(top), path.parent, frames, notes, shrunk, files=[path, *left_out])
+    return with_lens_notes_and_points(listing, [top])
 
 
 def read_blender(training_file: Path, finder: Finder) -> Listing:
@@ -287,10 +282,12 @@ def read_blender(training_file: Path, finder: Finder) -> Listing:
     paths = {split: in_any_case(folder / f"transforms_{split}.json") for split in SPLITS}
     tops = {split: read_json(path) for split, path in paths.items() if path.exists()}
     listed = [(split, frame) for split, top in tops.items() for frame in top["frames"]]
-    names = [frame["file_path"] for _, frame in listed]
+    names = [name for split, top in tops.items() for name in image_names(paths[split], top)]
     images = finder.images(folder, names)
     training = len(tops["train"]["frames"])
-    absent_images(training_file, folder, names[:training], images[:training])
+    absent_images(
+        training_file, folder, names[:training], images[:training]
+    )  # an error if none is found
     frames = [
         to_frame(paths[split], camera_entries(tops[split], frame), image, split, 1, finder)
         for (split, frame), image in zip(listed, images, strict=True)
@@ -298,4 +295,4 @@ def read_blender(training_file: Path, finder: Finder) -> Listing:
     ]
     notes = absent_images(training_file, folder, names, images)
     listing = Listing("Blender", folder, frames, notes, files=list(paths.values()))
-    return with_extras(listing, training_file, list(tops.values()))
+    return with_lens_notes_and_points(listing, list(tops.values()))
