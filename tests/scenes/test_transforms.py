@@ -141,7 +141,7 @@ def test_broken_json_is_reported_by_file_and_line(path):
 
 def test_deep_nesting_is_refused(path):
     write_json(CAPTURE, path, FULL).write_text("[" * 100_000)
-    with pytest.raises(NerfError, match=r"transforms\.json is not valid JSON.*recursion"):
+    with pytest.raises(NerfError, match="levels of nesting; the limit is 64"):
         load(path)
 
 

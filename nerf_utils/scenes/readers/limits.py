@@ -14,6 +14,7 @@ PROFILE_BYTES = 4_000_000  # a larger colour profile is not applied
 PIXELS_PER_IMAGE = 150_000_000
 PIXELS_PER_SCENE = 4_000_000_000  # after downscaling; each takes four bytes
 JSON_BYTES = 200_000_000
+JSON_NESTING = 64
 POINTS = 10_000_000
 POINTS_BYTES = 1_000_000_000
 UNPACKED_BYTES = 20_000_000_000

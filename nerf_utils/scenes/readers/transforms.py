@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import Any, get_args
 
@@ -56,10 +57,13 @@ def read_json(path: Path) -> Json:
     data = path.read_bytes()
     try:
         text = blank_out(COMMENT, data.decode(json.detect_encoding(data)))
+        brackets = re.findall(r"[][{}]", re.sub(STRING, "", text, flags=re.DOTALL))
+        nesting = max(accumulate(1 if bracket in "[{" else -1 for bracket in brackets), default=0)
+        limits.check(path, nesting, limits.JSON_NESTING, "levels of nesting")
         top = json.loads(blank_out(TRAILING_COMMA, text), object_hook=without_nulls)
     except UnicodeError as error:
         raise NerfError(f"{path} is not UTF-8 text. Save it as UTF-8. ({error})") from error
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise NerfError(f"{path} is not valid JSON: {error}") from error
     frames = top.get("frames") if isinstance(top, dict) else None
     if not isinstance(frames, list) or not all(isinstance(frame, dict) for frame in frames):
