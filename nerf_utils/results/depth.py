@@ -25,7 +25,7 @@ class DepthMap(NamedTuple):
         return self.camera.position + depth * np.asarray(self.camera.rays().directions, float)
 
 
-def survey(run: Run, cameras: list[Camera], side: int) -> list[DepthMap]:
+def depth_maps(run: Run, cameras: list[Camera], side: int) -> list[DepthMap]:
     """Small depth maps, of about `side` pixels squared."""
     maps = []
     for camera in cameras:
@@ -36,6 +36,10 @@ def survey(run: Run, cameras: list[Camera], side: int) -> list[DepthMap]:
     return maps
 
 
+def photo_depth_maps(run: Run, side: int = 32) -> list[DepthMap]:
+    return depth_maps(run, at_most(24, run.cameras), side)
+
+
 def surface_points(maps: list[DepthMap]) -> Points:
     return np.concatenate([seen.points()[np.isfinite(seen.depth)] for seen in maps])
 
@@ -43,7 +47,8 @@ def surface_points(maps: list[DepthMap]) -> Points:
 def depth_normals(camera: Camera, seen: Rendered) -> Float[np.ndarray, "height width 3"]:
     """Which way the rendered depth faces, in the file's frame. Zero where a ray is mostly clear.
 
-    Each pixel goes by its neighbour of more similar depth, so that outlines stay sharp.
+    Along each axis a pixel is compared with the nearer of its two neighbours in space, so that
+    outlines stay sharp.
     """
     offsets = seen.depth[..., None] * np.asarray(camera.rays().directions)
 
@@ -59,7 +64,8 @@ def depth_normals(camera: Camera, seen: Rendered) -> Float[np.ndarray, "height w
 
 def depth_range(run: Run, path: list[Camera]) -> tuple[float, float]:
     """One range for a whole path. Were each frame given its own, the video would flicker."""
-    depths = np.concatenate([depth.ravel() for _, depth in survey(run, at_most(6, path), 32)])
+    maps = depth_maps(run, at_most(6, path), 32)
+    depths = np.concatenate([seen.depth.ravel() for seen in maps])
     depths = depths[np.isfinite(depths) & (depths > 0)]
     near, far = np.quantile(depths, [0.01, 0.99]) if depths.size else [run.scene.bounds.radius] * 2
     return 0.98 * float(near), 1.02 * float(far)

@@ -13,16 +13,15 @@ from ..settings.config import convert_and_check, setting
 OnFrame = Callable[[int, int], None]  # is told how many pictures are done, and of how many
 Box = tuple[float, ...] | None
 LARGEST = 8192  # pixels, along a frame's side
-CROP = "Crop to the lowest x y z and the highest x y z."
-MOMENT = "The one moment to show, of a model that moves."
 
 
+@dataclass(frozen=True)
 class Options:
     """Every kind of export has a box and a time."""
 
-    box: Box
-    time: float | None
     suffixes: ClassVar[tuple[str, ...]]
+    box: Box = setting(None, "Crop to the lowest x y z and the highest x y z.")
+    time: float | None = setting(None, "The one moment to show, of a model that moves.")
 
     @classmethod
     def endings(cls) -> str:
@@ -51,8 +50,6 @@ class Video(Frames):
     frames: int = setting(100, "How many to render.", at_least=1, at_most=99_999)
     fps: float = setting(25.0, "Frames a second.", at_least=0.1, at_most=240)
     depth: bool = setting(False, "Show depth in place of colour.")
-    box: Box = setting(None, CROP)
-    time: float | None = setting(None, MOMENT)
     cameras: str | None = setting(None, "A file of cameras, such as transforms.json: a frame each.")
     arrays: bool = setting(False, "With a folder as --out, also save raw depth and normals.")
 
@@ -64,8 +61,6 @@ class Mesh(Options):
     suffixes: ClassVar = (".glb", ".ply")
     resolution: int | None = setting(None, "Cells along the longest side.", at_least=8, at_most=768)
     threshold: float | None = setting(None, "The surface's density, per unit of length.", above=0)
-    box: Box = setting(None, CROP)
-    time: float | None = setting(None, MOMENT)
 
 
 @dataclass(frozen=True)
@@ -73,8 +68,6 @@ class Splats(Options):
     """The Gaussians of a run of splats, for any splat viewer, in the scene's frame and units."""
 
     suffixes: ClassVar = (".ply",)
-    box: Box = setting(None, CROP)
-    time: float | None = setting(None, MOMENT)
 
 
 @dataclass(frozen=True)
@@ -83,8 +76,6 @@ class Html(Frames):
 
     suffixes: ClassVar = (".html", ".htm")
     frames: int = setting(24, "How many to render.", at_least=1, at_most=360)
-    box: Box = setting(None, CROP)
-    time: float | None = setting(None, MOMENT)
 
 
 KINDS: dict[str, type[Video | Mesh | Html | Splats]] = {

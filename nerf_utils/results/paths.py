@@ -1,4 +1,4 @@
-"""The cameras of a video: along the track that the scene's space proposes."""
+"""The cameras of a video: a loop along the track that suits the scene's kind of space."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -38,18 +38,18 @@ def camera_path(
     # A pinhole like most of the cameras, with square pixels whatever the picture's shape.
     (w, h), _ = Counter((camera.width, camera.height) for camera in cameras).most_common(1)[0]
     focal = np.median([c.focal for c in cameras if (c.width, c.height) == (w, h)], axis=0)
-    slopes = np.array([w, h]) / focal  # what the photos span, at a distance of 1
+    extent = np.array([w, h]) / focal  # the photos' width and height, at a distance of 1
     if width is None and height is None:
         width = max(round(w * min(1, longest / max(w, h))), 1)
-    aspect = slopes[0] / slopes[1]
+    aspect = extent[0] / extent[1]
     width = width or max(round(height * aspect), 1)
     height = height or max(round(width / aspect), 1)
-    f = bounds.focal_for(np.array([width, height]) / slopes)
+    f = bounds.focal_for(np.array([width, height]) / extent)
     return [Camera(pose, width, height, (f, f), (width / 2, height / 2)) for pose in poses]
 
 
 def sized(camera: Camera, width: int | None, height: int | None) -> Camera:
-    """With another number of pixels, of the same shape. A picture of another shape is a crop."""
+    """The camera at another size. Its pixels keep their shape, so another aspect ratio crops."""
     if width is None and height is None:
         return camera
     scale = max((width or 0) / camera.width, (height or 0) / camera.height)

@@ -11,17 +11,23 @@ from scipy import ndimage
 from ..core.cameras import Camera
 from ..errors import warn
 from ..runs.run import Run
-from ..scenes.geometry.poses import Points, Vector, at_most, unit
-from .depth import DepthMap, surface_points, survey
+from ..scenes.geometry.poses import Points, Vector, unit
+from .depth import DepthMap, surface_points
 
 MIDDLE = 0.8  # of a picture, as a share of each side
 CENTRAL_IN = 0.3  # the share of the photos that have a point of the subject in their middle
 FLAT = 0.07  # in the unit frame: how far from its plane a floor's points may be found
-CELLS = 40  # along a side of the lattice in which points hang together
+CELLS = 40  # along a side of the lattice in which connected parts are found
 ENOUGH = 50  # points
 MARGIN = 0.1  # around the subject, as a share of its longest side
 JOINED = 4.0  # in pixels' widths: neighbouring points that are nearer lie on one surface
-ALL = slice(None)
+# Slices of a picture that pair each pixel with the one below, above, to the right and to the left.
+NEIGHBORS = (
+    (np.s_[:-1], np.s_[1:]),
+    (np.s_[1:], np.s_[:-1]),
+    (np.s_[:, :-1], np.s_[:, 1:]),
+    (np.s_[:, 1:], np.s_[:, :-1]),
+)
 FILE_AXES = np.eye(3)
 SIDES = tuple(f"{end} {axis}" for end in ("lowest", "highest") for axis in "xyz")
 
@@ -31,16 +37,11 @@ class Subject(NamedTuple):
 
     center: Vector
     points: Points  # on its surface
-    maps: list[DepthMap]  # from which it was found
 
     def box(self, axes: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "2 3"]:
         """Its lowest and highest coordinates along the columns of `axes`, with a margin."""
         low, high = np.quantile(self.points @ axes, [0.002, 0.998], axis=0)
         return np.array([low, high]) + MARGIN * np.max(high - low) * np.array([[-1], [1]])
-
-
-def survey_photos(run: Run, side: int = 32) -> list[DepthMap]:
-    return survey(run, at_most(24, run.cameras), side)
 
 
 def in_frame(camera: Camera, points: Points, share: float) -> Bool[np.ndarray, "n"]:
@@ -49,21 +50,20 @@ def in_frame(camera: Camera, points: Points, share: float) -> Bool[np.ndarray, "
     return np.abs(place - 0.5).max(axis=-1) <= share / 2
 
 
-def off_backing(points: Points, slack: float) -> Bool[np.ndarray, "n"]:
+def is_off_backdrop(points: Points, slack: float) -> Bool[np.ndarray, "n"]:
     """Which points are off the floor or wall: the plane that most lie on, found by RANSAC."""
     a, b, c = np.random.default_rng(0).choice(points, (3, 200))
     normals = unit(np.cross(b - a, c - a))
     is_on = np.abs(points @ normals.T - np.sum(a * normals, axis=-1)) < slack
     best = is_on[:, np.argmax(is_on.sum(axis=0) * normals.any(axis=-1))]
-    # With few points on it, it is no backing. With nearly all, it is the subject.
+    # With few points on it, it is no backdrop. With nearly all, it is the subject.
     return ~best if 0.25 < best.mean() < 0.95 else np.ones(len(points), bool)
 
 
-def main_parts(points: Points, weights: Float[np.ndarray, "n"]) -> Bool[np.ndarray, "n"]:
-    """Which points hang together with those of most weight."""
-    cells = tuple(
-        ((points - points.min(axis=0)) * CELLS / np.ptp(points, axis=0).max()).astype(int).T
-    )
+def is_in_main_parts(points: Points, weights: Float[np.ndarray, "n"]) -> Bool[np.ndarray, "n"]:
+    """Which points lie in a connected part that has at least a tenth of the heaviest's weight."""
+    scaled = (points - points.min(axis=0)) * CELLS / np.ptp(points, axis=0).max()
+    cells = tuple(scaled.astype(int).T)
     filled = np.zeros([CELLS + 1] * 3, bool)
     filled[cells] = True
     part = ndimage.label(filled, np.ones((3, 3, 3)))[0][cells]
@@ -83,12 +83,12 @@ def find_subject(run: Run, maps: list[DepthMap]) -> Subject:
         weights = central[near] ** 2
     if len(points) < ENOUGH:  # the run is still all fog, or the photos are of no one thing
         corners = space.from_unit(space.corners())
-        return Subject(corners.mean(axis=0), corners, maps)
+        return Subject(corners.mean(axis=0), corners)
     if not space.has_surroundings:
-        return Subject(np.quantile(points, [0.01, 0.99], axis=0).mean(axis=0), points, maps)
-    kept = off_backing(points, FLAT * space.radius)
-    kept[kept] = main_parts(space.points_to_unit(points[kept]), weights[kept])
-    return Subject(np.average(points[kept], axis=0, weights=weights[kept]), points[kept], maps)
+        return Subject(np.quantile(points, [0.01, 0.99], axis=0).mean(axis=0), points)
+    kept = is_off_backdrop(points, FLAT * space.radius)
+    kept[kept] = is_in_main_parts(space.points_to_unit(points[kept]), weights[kept])
+    return Subject(np.average(points[kept], axis=0, weights=weights[kept]), points[kept])
 
 
 def warn_of_cuts(
@@ -103,14 +103,13 @@ def warn_of_cuts(
     kept = 0
     for seen in maps:
         points = seen.points() @ axes
-        reach = JOINED * seen.depth / seen.camera.focal[0]
+        widest_gap = JOINED * seen.depth / seen.camera.focal[0]
         inside = ((points >= low) & (points <= high)).all(axis=-1)
         beyond = np.dstack([points < low, points > high])
-        kept = kept + inside.sum()
-        for here, there in (np.s_[:-1, 1:], np.s_[1:, :-1]):
-            for a, b in (((here, ALL), (there, ALL)), ((ALL, here), (ALL, there))):
-                joined = np.linalg.norm(points[a] - points[b], axis=-1) < reach[a]
-                crossings += beyond[b][inside[a] & joined].sum(axis=0)
+        kept += inside.sum()
+        for here, there in NEIGHBORS:
+            joined = np.linalg.norm(points[here] - points[there], axis=-1) < widest_gap[here]
+            crossings += beyond[there][inside[here] & joined].sum(axis=0)
     cut = [side for side, count in zip(sides, crossings, strict=True) if count > 2 + kept / 2000]
     if not kept:
         warn("No surface that the photos show is inside the box", stacklevel=3)

@@ -12,7 +12,8 @@ from results.rasterizing import depth_errors
 
 import nerf_utils as nu
 from nerf_utils.files.bundled import bundled
-from nerf_utils.results.subject import find_subject, in_frame, survey_photos
+from nerf_utils.results.depth import photo_depth_maps
+from nerf_utils.results.subject import find_subject, in_frame
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +46,7 @@ def test_a_real_captures_subject_stays_in_the_frame_through_any_drag(name, downs
         pytest.skip("NERF_SCENES names no folder of real scenes")
     config = nu.Config.preset("quick", steps=600, downscale=downscale)
     run = nu.train(Path(os.environ["NERF_SCENES"], name), config, tmp_path / "run")
-    points, rng = find_subject(run, survey_photos(run)).points, np.random.default_rng(0)
+    points, rng = find_subject(run, photo_depth_maps(run)).points, np.random.default_rng(0)
     page = nu.export(run, "html", frames=1)
     with chromium() as browser, opened(browser, page, (39, 66)) as viewer:  # a phone's shape
         for right, down in rng.uniform(-0.6, 0.6, (12, 2)) * 66:

@@ -15,7 +15,8 @@ from results.conftest import scene_of_kind
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
-from nerf_utils.results.subject import find_subject, survey_photos
+from nerf_utils.results.depth import photo_depth_maps
+from nerf_utils.results.subject import find_subject
 from nerf_utils.scenes.geometry.spaces import SPACES
 
 DENSITY = 0.3
@@ -113,7 +114,7 @@ def test_a_captures_subject_is_found_in_front_of_its_wall_and_meshed_whole(
     bounds = SPACES["surround"](**vars(odd_scene.bounds))
     in_front = [v for v in odd_scene.train if bounds.points_to_unit(v.camera.position)[1] < -1]
     run = write_run(replace(odd_scene, bounds=bounds, train=in_front), Trophy(), samples=256)
-    center = bounds.points_to_unit(find_subject(run, survey_photos(run)).center)
+    center = bounds.points_to_unit(find_subject(run, photo_depth_maps(run)).center)
     assert np.linalg.norm(center - (0, -0.6, 0)) < 0.4
     with warnings.catch_warnings(record=True) as said:
         mesh = trimesh.load(nu.export(run, "mesh", tmp_path / "a.ply", resolution=32))

@@ -12,7 +12,7 @@ from ...runs.run import Run, as_run
 from ...settings.values import check_names, convert
 from ..frames import write_frames
 from ..options import KINDS, Html, Mesh, OnFrame, Splats, Video
-from ..subject import survey_photos, warn_of_cuts
+from ..subject import photo_depth_maps, warn_of_cuts
 from ..viewer.page import make_page
 from .mesh import write_mesh
 from .splats import write_splats
@@ -54,9 +54,11 @@ def export(
         run = run.at_time(asked.time)
     elif kind != "video" and "time" in run.model.method.inputs and run.model.time is None:
         run = run.at_time(run.model.method.inputs_at()["time"])
-    if "frames" in options and getattr(asked, "cameras", None):
+    if "frames" in options and options.get("cameras"):
         raise NerfError("Give frames or cameras, and not both: each camera makes one frame")
-    name = {"html": "viewer"}.get(kind, "depth" if getattr(asked, "depth", False) else kind)
+    name = "viewer" if kind == "html" else kind
+    if isinstance(asked, Video) and asked.depth:
+        name = "depth"
     path = run.path / (name + asked.suffixes[0]) if out is None else full_path("out", out)
     is_named_as_file = path.suffix.lower() in asked.suffixes
     is_folder = os.path.isdir(path) or not path.suffix or str(out).endswith(("/", os.sep))
@@ -65,17 +67,13 @@ def export(
         write_frames(run, asked, path, callback, force)
     elif is_folder or not is_named_as_file:
         raise NerfError(f"{path} must be a file whose name ends in {asked.endings()}")
-    elif getattr(asked, "arrays", False):
-        raise NerfError(
-            f"Arrays are saved beside numbered frames. Give a folder as out, not {path}"
-        )
     elif isinstance(asked, Video):
         path = write_video(run, asked, path, callback, force)
     else:
         with writing_file(path, force) as draft:
             write_file(run, asked, draft, callback)
     if asked.box:
-        warn_of_cuts(survey_photos(run), asked.box)
+        warn_of_cuts(photo_depth_maps(run), asked.box)
     return path
 
 

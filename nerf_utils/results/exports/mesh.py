@@ -19,10 +19,10 @@ from ...methods.tracing import for_each
 from ...runs.renderer import in_calls
 from ...runs.run import Run
 from ...scenes.geometry.poses import Points, unit
-from ..depth import DepthMap, surface_points
-from ..options import Mesh
-from ..subject import find_subject, survey_photos, warn_of_cuts
-from .mesh_writers import save_mesh
+from ..depth import DepthMap, photo_depth_maps, surface_points
+from ..options import Box, Mesh
+from ..subject import find_subject, warn_of_cuts
+from .mesh_writers import Axes, save_mesh
 
 Volume = Float[np.ndarray, "x y z"]
 Solid = Bool[np.ndarray, "x y z"]
@@ -38,14 +38,12 @@ class Lattice:
     """Points in a box: point (i, j, k) is at corner + cell * axes @ (i, j, k) in the file."""
 
     corner: Float[np.ndarray, "3"]
-    axes: Float[np.ndarray, "3 3"]
+    axes: Axes
     cell: float
     shape: tuple[int, ...]
 
     @staticmethod
-    def filling(
-        center: Points, axes: Float[np.ndarray, "3 3"], half: Points, resolution: int
-    ) -> "Lattice":
+    def filling(center: Points, axes: Axes, half: Points, resolution: int) -> "Lattice":
         """The centres of cubic cells, with `resolution` of them along the box's longest side."""
         cell = 2 * half.max() / resolution
         shape = np.maximum(np.floor(2 * half / cell + 1e-6), 2).astype(int)
@@ -61,12 +59,11 @@ class Lattice:
 def log_density(run: Run, lattice: Lattice, is_per_length: bool) -> Volume:
     """Density spans many powers of ten, so its logarithm is the better one to interpolate.
 
-    The field's own is per unit of contracted length, in which one level suits near and far alike.
-    One that `is_per_length` is as `run.field` gives it, seen from the nearest camera.
+    The field's density is per unit of contracted length, so one level suits near and far alike.
+    With `is_per_length` it is per unit of true length, as seen from the nearest camera.
     """
     bounds = run.scene.bounds
     cameras = KDTree(bounds.poses(run.scene.cameras)[:, :3, 3])
-
     method = run.model.method
 
     @jax.jit  # the colour isn't returned, so it isn't computed
@@ -91,8 +88,11 @@ def log_density(run: Run, lattice: Lattice, is_per_length: bool) -> Volume:
 def march(
     volume: Volume, lattice: Lattice, seen: DepthMap
 ) -> tuple[Float[np.ndarray, "rays steps"], Float[np.ndarray, "rays"]]:
-    """For the rays that reach the box: the highest value up to each step of one cell, and the
-    step at which the render ends, which is past the last for a ray that goes through."""
+    """Step through the volume, a cell at a time, along each ray of a depth map that reaches it.
+
+    Returns the highest value so far at each step, and the step at which the rendered depth lies.
+    For a ray that goes right through, that is past the last step.
+    """
     origin = lattice.from_file(seen.camera.position)
     directions = np.reshape(seen.camera.rays().directions, (-1, 3)) @ lattice.axes
     directions = np.where(directions == 0, 1e-12, directions)
@@ -100,8 +100,8 @@ def march(
     enter = walls.min(axis=0).max(axis=-1).clip(0)
     leave = walls.max(axis=0).min(axis=-1)
     end = seen.depth.ravel() / lattice.cell
-    reach = (enter < leave) & (end > enter - MISS)
-    enter, leave, end, directions = (array[reach] for array in (enter, leave, end, directions))
+    hits = (enter < leave) & (end > enter - MISS)
+    enter, leave, end, directions = (array[hits] for array in (enter, leave, end, directions))
 
     along = enter[:, None] + np.arange(int(np.linalg.norm(volume.shape)))
     inside = along <= leave[:, None]
@@ -112,6 +112,7 @@ def march(
 
 
 def choose_level(volume: Volume, lattice: Lattice, maps: list[DepthMap]) -> float:
+    """The log density whose first crossing along each ray is nearest to the rendered depth."""
     levels = np.linspace(np.log(0.1), max(volume.max(), 0), 50)[:-1]
     errors = np.zeros(len(levels))
     for seen in maps:
@@ -140,7 +141,7 @@ def is_visible(points: Points, maps: list[DepthMap], slack: float) -> Bool[np.nd
     visible = np.zeros(len(points), bool)
     for camera, depth in maps:
         x, y = np.nan_to_num(camera.project(points), nan=-1).T
-        framed = np.flatnonzero((x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height))
+        framed = np.flatnonzero((x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.signed))
         farthest = ndimage.maximum_filter(depth, 3)[y[framed].astype(int), x[framed].astype(int)]
         distance = np.linalg.norm(points[framed] - camera.position, axis=-1)
         visible[framed] |= distance < farthest + slack
@@ -162,9 +163,12 @@ def vertex_colors(run: Run, vertices: Points, normals: Points, cell: float) -> P
     return np.sum(weights[..., None] * rgb, axis=1) / weights.sum(axis=1, keepdims=True)
 
 
-def choose_box(run: Run, maps: list[DepthMap]) -> tuple[Points, Float[np.ndarray, "3 3"], Points]:
-    """The middle, the axes and the half sides of a box around the subject."""
+def choose_box(run: Run, given: Box, maps: list[DepthMap]) -> tuple[Points, Axes, Points]:
+    """The middle, the axes and the half sides of the given box, or of one around the subject."""
     bounds = run.scene.bounds
+    if given is not None:
+        low, high = np.reshape(given, (2, 3))
+        return (low + high) / 2, np.eye(3), (high - low) / 2
     if not bounds.has_surroundings:
         return bounds.center, bounds.axes, bounds.radius * np.array(bounds.extent)
     axes = bounds.axes @ bounds.upright.T
@@ -179,28 +183,25 @@ def write_mesh(run: Run, options: Mesh, path: Path) -> None:
     run.model.method.field(run.model.variables)  # a method with no density refuses, before any work
     measure = import_extra("skimage.measure", "scikit-image", "A mesh")
     bounds = run.scene.bounds
-    box = options.box
     threshold = options.threshold
-    maps = survey_photos(run, run.model.method.depth_map_side)
-    if box is None:
-        frame = choose_box(run, maps)
-    else:
-        low, high = np.reshape(box, (2, 3))
-        frame = (low + high) / 2, np.eye(3), (high - low) / 2
-    lattice = Lattice.filling(*frame, options.resolution or run.model.method.mesh_resolution)
+    maps = photo_depth_maps(run, run.model.method.depth_map_side)
+    box = choose_box(run, options.box, maps)
+    lattice = Lattice.filling(*box, options.resolution or run.model.method.mesh_resolution)
 
     volume = log_density(run, lattice, is_per_length=threshold is not None)
     level = np.log(threshold * bounds.radius) if threshold else choose_level(volume, lattice, maps)
     solid = clean(volume > level, lattice, maps)
-    advice = "Check the box and the threshold" if box or threshold else "Train it for longer"
+    is_chosen = options.box or threshold
+    advice = "Check the box and the threshold" if is_chosen else "Train it for longer"
     nothing = NerfError(f"{run.path} has no surface to make a mesh of. {advice}")
     if not solid.any():
         raise nothing
-    # Positive inside, and never zero. A layer of air closes the surface where the box cuts it.
-    height = np.clip(np.abs(volume - level), 0.01, CONTRAST)
-    height = np.where(solid == (volume > level), height, CONTRAST) * np.where(solid, 1, -1)
-    height = np.pad(height.astype(np.float32), 1, constant_values=-1e3)
-    indices, faces, _, _ = measure.marching_cubes(height, 0, gradient_direction="ascent")
+    # Marching cubes finds the zero of a volume that is positive inside. The padding is a layer of
+    # air, which closes the surface where the box cuts it.
+    signed = np.clip(np.abs(volume - level), 0.01, CONTRAST)
+    signed = np.where(solid == (volume > level), signed, CONTRAST) * np.where(solid, 1, -1)
+    signed = np.pad(signed.astype(np.float32), 1, constant_values=-1e3)
+    indices, faces, _, _ = measure.marching_cubes(signed, 0, gradient_direction="ascent")
 
     mesh = trimesh.Trimesh(lattice.to_file(indices - 1), faces, process=False)
     if bounds.has_surroundings:  # behind what the photos show, a capture holds only noise

@@ -21,16 +21,17 @@ from ..options import OnFrame, Video
 TO_EVEN = "pad=ceil(iw/2)*2:ceil(ih/2)*2,fillborders=right={}:bottom={}:mode=smear,"
 TO_YUV = "scale=out_color_matrix=bt709,format=yuv420p"
 ENCODING = ("-c:v", "libx264", "-crf", "22", "-colorspace", "bt709")
-# The encoder holds some fifty frames, to plan ahead. Past so many pixels it holds two or three.
+# The encoder usually holds some fifty frames. For pictures over LARGE pixels it holds two or three.
 LARGE = 1920 * 1200
-FRUGAL = ("-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency")
+LOW_MEMORY = ("-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency")
 
 
 def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
     """A frame at a time, where Pillow's `save` would hold them all."""
-    duration = 10 * max(round(100 / fps), 2)  # in hundredths. Browsers slow down a 0 or a 1.
+    duration = 10 * max(round(100 / fps), 2)  # in milliseconds. Browsers slow down any under 20
     with open(path, "wb") as file:
-        for frame in map(lambda rgb: rgb.quantize(256, Image.Quantize.MEDIANCUT), frames):
+        for rgb in frames:
+            frame = rgb.quantize(256, Image.Quantize.MEDIANCUT)
             if not file.tell():
                 file.writelines(GifImagePlugin.getheader(frame, info={"loop": 0})[0])
             options = {"duration": duration, "include_color_table": True}
@@ -40,8 +41,9 @@ def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
 
 def write_video(run: Run, options: Video, out: Path, callback: OnFrame | None, force: bool) -> Path:
     """Returns `out`, or a new folder of PNG frames beside it if there is no ffmpeg."""
+    if options.arrays:
+        raise NerfError(f"Arrays are saved beside numbered frames. Give a folder as out, not {out}")
     run = run.cropped(options.box)
-    fps = options.fps
     path = video_path(run, options)
     if len(sizes := {f"{camera.width} x {camera.height}" for camera in path}) > 1:
         raise NerfError(
@@ -51,18 +53,19 @@ def write_video(run: Run, options: Video, out: Path, callback: OnFrame | None, f
     frames = render_frames(run, path, [video_look(run, options, path)], callback)
     with writing_file(out, force) as draft, scratch_beside(out) as scratch:
         if out.suffix.lower() == ".gif":
-            write_gif(frames, draft, fps)
+            write_gif(frames, draft, options.fps)
             return out
         folder = scratch / "frames"
-        video = scratch / "draft.mp4"
         ffmpeg = find_ffmpeg()
         folder.mkdir()
         for index, frame in enumerate(frames):
             frame.save(folder / f"{index:05}.png", compress_level=1)
             frame.close()
         problem = "there is no ffmpeg"
-        if ffmpeg and not (problem := encode_mp4(ffmpeg, folder, video, fps, frame.size)):
-            video.rename(draft)
+        if ffmpeg:
+            problem = encode_mp4(ffmpeg, folder, options.fps, frame.size)
+        if not problem:
+            (scratch / "draft.mp4").rename(draft)
             return out
         kept = folder.rename(unused_name(out.with_name(f"{out.stem}-frames")))
 
@@ -84,16 +87,16 @@ def find_ffmpeg() -> str | None:
         return shutil.which("ffmpeg")
 
 
-def encode_mp4(ffmpeg: str, folder: Path, draft: Path, fps: float, size: tuple[int, int]) -> str:
-    """From the numbered PNGs in `folder`, beside `draft`. Returns what went wrong, if anything."""
+def encode_mp4(ffmpeg: str, folder: Path, fps: float, size: tuple[int, int]) -> str:
+    """Make draft.mp4, beside a folder of numbered PNGs. Returns what went wrong, if anything."""
     odd = size[0] % 2, size[1] % 2
     filters = TO_EVEN.format(*odd) + TO_YUV if any(odd) else TO_YUV
-    # Relative names of our own: to ffmpeg, a % or a : in the user's would mean something.
+    # ffmpeg gives a meaning to % and : in a path, so it never sees the user's.
     command = [ffmpeg, "-nostdin", "-v", "error", "-threads", "1", "-framerate", str(fps)]
     command += ["-i", "%05d.png", "-vf", filters, *ENCODING]
     if size[0] * size[1] > LARGE:
-        command += FRUGAL
-    command += ["-movflags", "+faststart", f"../{draft.name}"]
+        command += LOW_MEMORY
+    command += ["-movflags", "+faststart", "../draft.mp4"]
     try:
         done = subprocess.run(command, cwd=folder, capture_output=True)
     except OSError as error:

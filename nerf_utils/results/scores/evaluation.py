@@ -79,7 +79,7 @@ def evaluate(
 
     folder = run.path / ("eval" if split == "test" else f"eval-{split}")
     folder = full_path("save", save) if isinstance(save, str | os.PathLike) else folder
-    # Formats 1 and 2 kept no ledger, so there is no telling whether their scores have been edited.
+    # Runs of formats 1 and 2 have no ledger, so their scores may be edited, and are moved aside.
     is_in_old_run = run.scene.plain_reading is not False and folder.parent == run.path
     is_unlisted = is_in_old_run and not is_listed(folder, "metrics.json")
     with writing(folder, SAVED, force, keeps_older=is_unlisted) as drafts:

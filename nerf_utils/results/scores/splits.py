@@ -15,7 +15,7 @@ from ...scenes.readers.files import some
 from ...scenes.scene import Scene, View, held_out
 
 SAME = 1e-4  # between two poses in the unit frame
-ADJUSTED = 0.05  # a pose that is gone may have been moved so far, by a new calibration
+ADJUSTED = 0.05  # how far a new calibration may have moved a stored pose that has no exact match
 
 
 def stored_cameras(run: Run, views: Sequence[View]) -> dict[View, int]:
@@ -38,7 +38,7 @@ def views_of_run(run: Run, scene: Scene, split: str) -> Sequence[View]:
     if split == "val" and run.config.holdout:
         kept_back = held_out(len(run.scene.cameras))
         is_held_out = not set(kept_back) & set(run.model.views)
-        # With `train_views`, those may be unused by chance, in a scene that has its own.
+        # A scene with validation views holds none out, but `train_views` may skip the same ones.
         if is_held_out and not (scene.val and run.config.train_views):
             return [view for view in everything if stored.get(view, -1) in kept_back]
 

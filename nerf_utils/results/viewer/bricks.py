@@ -19,7 +19,8 @@ from ...methods.grid import factors
 from ...methods.grid.field import GridField
 from ...methods.skipping import marching, occupancy
 from ...methods.skipping.lattice import Lattice
-from . import grid_textures
+from .grid_textures import LEVELS, constants, first_that_fits, groups_of, layers_of, network_texture
+from .textures import filled
 
 Mask = Bool[np.ndarray, "x y z"]
 Corners = Int[np.ndarray, "n 3"]  # of the lattice
@@ -28,7 +29,7 @@ CHANNELS = 16  # that are kept of the features. The network makes little use of 
 EMPTY = -100.0  # a total that gives no density
 SMALLEST = 1 / 8  # of a cell's side: how closely the box is followed
 SAMPLED = 4096  # corners, from which the channels are chosen
-ENDS = np.array(list(product((0, 1), repeat=3)))  # from a cell to its eight corners
+CUBE = np.array(list(product((0, 1), repeat=3)))  # from a cell to its eight corners
 
 
 def touching_box(
@@ -37,21 +38,21 @@ def touching_box(
     """Whether cubes of the lattice, given by their first corners, reach into the box."""
     crop = lattice.space.crop
     assert crop is not None
-    contracted = (starts + side * ENDS[:, None]) / zoom * lattice.cell - lattice.half
+    contracted = (starts + side * CUBE[:, None]) / zoom * lattice.cell - lattice.half
     corners = lattice.space.expand(contracted) @ crop.axes.T
     below, above = corners < crop.low, corners > crop.high
     touches = ~(below.all(axis=0) | above.all(axis=0)).any(axis=-1)
     # With no corner inside, a cube may only pass close to an edge of the box. Ask its eighths.
     in_doubt = touches & (below | above).any(axis=-1).all(axis=0)
     if side > SMALLEST and in_doubt.any():
-        eighths = starts[in_doubt] + side / 2 * ENDS[:, None]
+        eighths = starts[in_doubt] + side / 2 * CUBE[:, None]
         found = touching_box(lattice, zoom, eighths.reshape(-1, 3), side / 2)
-        touches[in_doubt] = found.reshape(len(ENDS), -1).any(axis=0)
+        touches[in_doubt] = found.reshape(len(CUBE), -1).any(axis=0)
     return np.asarray(touches)
 
 
 def cells_to_keep(lattice: Lattice, variables: Variables, is_dense: Mask) -> Mask:
-    """Each cell goes by its first corner. `is_dense` says which corners could show in a picture."""
+    """The cells, indexed by their first corner, that touch the box and have a dense corner."""
     # A segment is sampled if its middle is in occupied space, and so reaches a little out of that.
     occupied = ndimage.maximum_filter(np.asarray(variables["occupancy"]["occupied"]), 3)
     for axis, size in enumerate(lattice.shape):
@@ -114,8 +115,8 @@ def corners_in_atlas(
     cells = np.argwhere(kept)
     places = bricks[tuple(cells.T // BRICK)][:, :3].astype(int) + cells % BRICK
     source = np.full((*shape, 3), -1, np.int16)
-    for end in ENDS:
-        source[tuple((places + end).T)] = np.minimum(cells + end, np.array(kept.shape) - 1)
+    for offset in CUBE:
+        source[tuple((places + offset).T)] = np.minimum(cells + offset, np.array(kept.shape) - 1)
     used = np.nonzero(source[..., 0] >= 0)
     return source[used], used
 
@@ -123,13 +124,12 @@ def corners_in_atlas(
 def pack_bricks(
     model: GridField, lattice: Lattice, variables: Variables, room: float
 ) -> dict[str, Any]:
-    """As `grid_textures.pack_field`, for a lattice whose space is cropped."""
+    """As `pack_field`, for a lattice whose space is cropped."""
     params = jax.device_get(variables["params"])
     total = model.apply({"params": params}, method="bake", mutable="constants")[1]
     total = np.asarray(total["constants"]["volume"])
-    thickness = (
-        np.asarray(model.activate(jnp.asarray(total))) * lattice.stride / float(variables["zoom"])
-    )
+    density = np.asarray(model.activate(jnp.asarray(total)))
+    thickness = density * lattice.stride / float(variables["zoom"])
     kept = cells_to_keep(lattice, variables, thickness > marching.FAINTEST)
     bricks, shape = place_bricks(kept)
     corners, used = corners_in_atlas(kept, bricks, shape)
@@ -147,33 +147,24 @@ def pack_bricks(
         step = largest.max() / levels
         atlas = np.zeros((*shape, short.shape[1]), np.int8)
         atlas[used] = np.rint(short / step)
-        groups = np.split(
-            grid_textures.filled(atlas, -1), grid_textures.groups_of(short.shape[1]), axis=-1
-        )
+        groups = np.split(filled(atlas, -1), groups_of(short.shape[1]), axis=-1)
         # The first layer takes over the restoring. The graphics card reads a byte of 127 as 1.
-        first, *others = grid_textures.layers_of(model, params)
+        first, *others = layers_of(model, params)
         for_features, for_direction = np.split(first["kernel"], [restore.shape[1]])
         kernel = np.vstack([127 * step * restore @ for_features, for_direction])
-        network = grid_textures.network_texture(
-            [first | {"kernel": kernel}, *others], [len(restore)]
-        )
-        return {
-            "bricks": bricks,
-            "totals": totals,
-            "features": np.vstack(groups),
-            "network": network,
-        }
+        network = network_texture([first | {"kernel": kernel}, *others], [len(restore)])
+        return dict(bricks=bricks, totals=totals, features=np.vstack(groups), network=network)
 
     boxes = np.zeros(variables["occupancy"]["occupied"].shape, bool)
     boxes[tuple(np.argwhere(kept).T // occupancy.SIDE)] = True
     occupied = ndimage.maximum_filter(boxes, 3) & np.asarray(variables["occupancy"]["occupied"])
-    choices = (rounded(levels) | {"occupied": occupied} for levels in grid_textures.LEVELS)
+    choices = (rounded(levels) | {"occupied": occupied} for levels in LEVELS)
 
-    data = grid_textures.constants(model, lattice, variables, grid_textures.groups_of(len(restore)))
+    data = constants(model, lattice, variables, groups_of(len(restore)))
     data["counts"]["BRICK"] = BRICK
     data["numbers"]["EMPTY"] = EMPTY
     data["vectors"]["ATLAS"] = shape
     return data | {
         "shaders": ["bricks.glsl", "field.frag"],
-        "textures": grid_textures.fitted(choices, room),
+        "textures": first_that_fits(choices, room),
     }

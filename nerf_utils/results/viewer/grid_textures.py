@@ -59,7 +59,7 @@ def layers_of(model: field.GridField, params: dict[str, Any]) -> list[dict[str, 
     return [*(params[f"hidden_{index}"] for index in range(model.depth)), params["output"]]
 
 
-def fitted(choices: Iterable[dict[str, np.ndarray]], room: float) -> dict[str, Any]:
+def first_that_fits(choices: Iterable[dict[str, np.ndarray]], room: float) -> dict[str, Any]:
     """The first set of textures that fits in `room` bytes, or else the last."""
     for arrays in choices:
         textures = {name: packed(array, name in VOLUMES) for name, array in arrays.items()}
@@ -71,7 +71,7 @@ def fitted(choices: Iterable[dict[str, np.ndarray]], room: float) -> dict[str, A
 def pack_field(
     model: field.GridField, lattice: Lattice, variables: Variables, room: float
 ) -> dict[str, Any]:
-    """For field.js, in `room` bytes if it can be done."""
+    """All that field.js needs to draw a whole grid, in `room` bytes if that can be done."""
     params = variables["params"]
     channels = model.density_rank + model.color_rank
     others = {
@@ -81,13 +81,16 @@ def pack_field(
     choices = (others | grid_textures(params["grid"], levels) for levels in LEVELS)
     data = constants(model, lattice, variables, 3 * groups_of(channels))
     data["counts"] |= {"GROUPS": groups_of(channels), "DENSITY_RANK": model.density_rank}
-    return data | {"shaders": ["factors.glsl", "field.frag"], "textures": fitted(choices, room)}
+    return data | {
+        "shaders": ["factors.glsl", "field.frag"],
+        "textures": first_that_fits(choices, room),
+    }
 
 
 def constants(
     model: field.GridField, lattice: Lattice, variables: Variables, feature_groups: int
 ) -> dict[str, Any]:
-    """Those of field.frag."""
+    """The constants that field.frag reads."""
     inputs = feature_groups + 1 + 2 * model.octaves
     hidden = groups_of(model.width)
     return {

@@ -18,11 +18,11 @@ from ...core.cameras import Camera
 from ...methods.base import Variables
 from ...runs.run import Run
 from ...scenes.geometry.spaces import SPACES, Space
-from ..depth import DEPTH_COLORS, color_depth, depth_range
+from ..depth import DEPTH_COLORS, color_depth, depth_range, photo_depth_maps
 from ..frames import render_frames
 from ..options import Html, OnFrame
 from ..paths import camera_path
-from ..subject import FILE_AXES, find_subject, survey_photos
+from ..subject import FILE_AXES, find_subject
 from .bricks import pack_bricks
 from .grid_textures import pack_field
 from .splat_textures import pack_splats
@@ -75,8 +75,11 @@ def turntable(
 
 
 def local_box(bounds: Space, box: Sequence[float]) -> Float[np.ndarray, "6"]:
-    """About the local origin. A far side is often at a round number such as 0, from which that
-    origin could be read. So it is moved to a distance that says nothing."""
+    """The box relative to the local origin, which the page must not give away.
+
+    A faraway side is often at a round number such as 0, from which that origin could be worked
+    out. So it is moved to a fixed distance.
+    """
     low, high = np.reshape(box, (2, 3)) - bounds.local_origin
     if bounds.local_origin.any():
         low = np.where(low < -10 * bounds.radius, -100 * bounds.radius, low)
@@ -91,7 +94,7 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
     size = options.width, options.height
     path = camera_path(scene.cameras, bounds, options.frames, *size, longest=TURNTABLE_SIDE)
     near, far = depth_range(shown, path)
-    subject = find_subject(run, survey_photos(shown))
+    subject = find_subject(run, photo_depth_maps(shown))
     origin = bounds.local_origin  # which is kept out of the page
     frame = {"center": bounds.center - origin, "columns": bounds.axes.T, "radius": bounds.radius}
     data: dict[str, Any] = {

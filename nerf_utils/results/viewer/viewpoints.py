@@ -12,7 +12,7 @@ from ..paths import camera_path, make_track
 from ..subject import in_frame
 
 MOST_PHOTOS = 200
-WIDEST_REACH = 0.15  # from the nearest photo, in radians
+WIDEST_TOLERANCE = 0.15  # from the nearest photo, in radians
 
 
 def near_photos(photos: Points, track: Points, leeway: float) -> tuple[Points, float]:
@@ -21,14 +21,14 @@ def near_photos(photos: Points, track: Points, leeway: float) -> tuple[Points, f
     They are those of the photos and the video, and the shortest bridges that join them all up.
     """
     apart = cdist(photos, photos) + 2 * np.eye(len(photos))
-    reach = float(np.clip(np.median(apart.min(axis=1)), leeway, WIDEST_REACH))
+    tolerance = float(np.clip(np.median(apart.min(axis=1)), leeway, WIDEST_TOLERANCE))
     stops = np.vstack([photos, track])
     bridges = minimum_spanning_tree(cdist(stops, stops) + 1e-6).tocoo()  # a 0 would be no bridge
     between = [
-        np.linspace(stops[a], stops[b], int(2 * length / reach) + 2)[1:-1]
+        np.linspace(stops[a], stops[b], int(2 * length / tolerance) + 2)[1:-1]
         for a, b, length in zip(bridges.row, bridges.col, bridges.data, strict=True)
     ]
-    return unit(np.vstack([stops, *between])), reach
+    return unit(np.vstack([stops, *between])), tolerance
 
 
 def orbit_settings(run: Run, subject: Vector) -> dict[str, Any]:
@@ -51,16 +51,17 @@ def orbit_settings(run: Run, subject: Vector) -> dict[str, Any]:
         "axes": np.stack([np.cross(right, unit(up)), right, unit(up)]),  # a yaw of 0 is the first
         "first": {"position": position, "pivot": home},
         "photos": [{"position": a, "pivot": b} for a, b in zip(places, pivots, strict=True)],
-        "slopes": np.array([first.width, first.height]) / first.focal,
+        "extent": np.array([first.width, first.height]) / first.focal,
         "speed": np.pi,
         "limits": None,
     }
     if bounds.has_surroundings:
         offsets = places - home, track.positions - home
-        directions, reach = near_photos(unit(offsets[0]), unit(offsets[1]), bounds.leeway)
+        directions, tolerance = near_photos(unit(offsets[0]), unit(offsets[1]), bounds.leeway)
         away = np.linalg.norm(np.vstack(offsets), axis=-1)
         distances = [0.8 * away.min(), 1.2 * away.max()]
-        settings["limits"] = dict(directions=directions.round(5), reach=reach, distances=distances)
+        limits = dict(directions=directions.round(5), tolerance=tolerance, distances=distances)
+        settings["limits"] = limits
         widest = np.arccos((directions @ directions.T).min().clip(-1, 1))
-        settings["speed"] = float(np.clip(widest + 2 * reach, 0.2, np.pi))
+        settings["speed"] = float(np.clip(widest + 2 * tolerance, 0.2, np.pi))
     return settings

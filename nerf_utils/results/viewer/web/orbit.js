@@ -36,8 +36,8 @@ class Orbit {
 
   /** In heights of the stage. At a zoom of 1, all that a photo spans just fits. */
   focal(aspect = this.aspect()) {
-    const { slopes } = this.settings;
-    return this.zoom * Math.min(aspect / slopes[0], 1 / slopes[1]);
+    const { extent } = this.settings;
+    return this.zoom * Math.min(aspect / extent[0], 1 / extent[1]);
   }
 
   camera(width, height) {
@@ -52,14 +52,14 @@ class Orbit {
   /** The nearest place to this one from which the photos say what there is to see. */
   nearPhotos(position) {
     if (!this.settings.limits) return position;
-    const { directions, reach, distances } = this.settings.limits;
+    const { directions, tolerance, distances } = this.settings.limits;
     const offset = minus(position, this.home);
     let direction = unit(offset);
     const nearest = directions.reduce((a, b) => (dot(a, direction) > dot(b, direction) ? a : b));
     const cosine = dot(nearest, direction);
-    if (cosine < Math.cos(reach)) {
+    if (cosine < Math.cos(tolerance)) {
       const aside = unit(combine([direction, nearest], [1, -cosine]));
-      direction = combine([nearest, aside], [Math.cos(reach), Math.sin(reach)]);
+      direction = combine([nearest, aside], [Math.cos(tolerance), Math.sin(tolerance)]);
     }
     return combine([this.home, direction], [1, clamp(length(offset), ...distances)]);
   }
