@@ -8,6 +8,8 @@ from ..course.lessons import handout, lesson_files, one_page
 from ..errors import NerfError, os_errors, warn
 from ..files.storage import full_path
 
+SECRET = re.compile(rb"BEGIN (SOLUTION|HIDDEN)")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="Files already there are kept.")
@@ -41,9 +43,7 @@ def run(args: argparse.Namespace) -> None:
             if done.startswith("kept") and (args.master or name.endswith(".npz")):
                 raise NerfError(f"{folder / name} is there already. To make it anew, delete it")
             print(f"{name}: {done}")
-            if args.student and re.search(
-                rb"BEGIN (SOLUTION|HIDDEN)", (folder / name).read_bytes()
-            ):
+            if args.student and SECRET.search((folder / name).read_bytes()):
                 warn(f"{folder / name} was there already, and holds the solutions")
     print(f"To begin, start `jupyter lab` in {folder}")
 

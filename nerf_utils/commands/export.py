@@ -2,7 +2,6 @@
 
 import argparse
 from dataclasses import fields
-from typing import Any
 
 from ..results.options import KINDS
 from . import FORCE, add_own_code
@@ -20,11 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         kind.add_argument("--force", action="store_true", help=FORCE)
         for spec in fields(options):
             # Values stay text here. The options convert them.
-            form: dict[str, Any] = {"metavar": "X", "nargs": 6 if spec.name == "box" else None}
-            form |= {"metavar": "FILE"} if spec.name == "cameras" else {}
-            form = {"action": "store_true"} if spec.type is bool else form
-            default = f" The default is {spec.default:g}." if spec.default else ""
-            kind.add_argument(f"--{spec.name}", help=spec.metadata["meaning"] + default, **form)
+            flag = f"--{spec.name}"
+            meaning = spec.metadata["meaning"]
+            if spec.default:
+                meaning += f" The default is {spec.default:g}."
+            if spec.type is bool:
+                kind.add_argument(flag, action="store_true", help=meaning)
+            else:
+                metavar = "FILE" if spec.name == "cameras" else "X"
+                count = 6 if spec.name == "box" else None
+                kind.add_argument(flag, metavar=metavar, nargs=count, help=meaning)
 
 
 def run(args: argparse.Namespace) -> None:

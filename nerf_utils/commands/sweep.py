@@ -33,7 +33,7 @@ def run(args: argparse.Namespace) -> None:
     has_test_scores = trials[0].on_test_views
     tables = (*TABLES, *paper_table.FILES) if has_test_scores else TABLES
 
-    # Sweeps of formats 1 and 2 kept no ledger, so their tables may have been edited, or may not.
+    # Sweeps of formats 1 and 2 kept no ledger, so their tables are moved aside and not refused.
     is_unlisted = not is_listed(out, TABLES[0]) and any(trial.folder.exists() for trial in trials)
     if not (args.force or is_unlisted):
         refuse_to_replace(out, tables)  # now, and not after hours of training

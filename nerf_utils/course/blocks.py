@@ -6,12 +6,12 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-LOOSELY = re.MULTILINE | re.DOTALL | re.IGNORECASE
+FLAGS = re.MULTILINE | re.DOTALL | re.IGNORECASE
 BEGIN, END = (rf"#+[ \t]*{word}[ \t_-]*HIDDEN[ \t_-]*TESTS?\b[^\n]*" for word in ("BEGIN", "END"))
-HIDDEN_BLOCK = re.compile(rf"^([ \t]*){BEGIN}\n(.*?)^[ \t]*{END}", LOOSELY)
-HIDDEN_MARKER = re.compile(rf"{BEGIN}|{END}|(?-i:#+[ \t]*HIDDEN)", LOOSELY)
+HIDDEN_BLOCK = re.compile(rf"^([ \t]*){BEGIN}\n(.*?)^[ \t]*{END}", FLAGS)
+HIDDEN_MARKER = re.compile(rf"{BEGIN}|{END}|(?-i:#+[ \t]*HIDDEN)", FLAGS)
 OPENING = re.compile(r"^[ \t]*with\b[^\n#]*\bexercise\(", re.MULTILINE)
-MORE = "more tests run here when this is marked"
+HIDDEN_TESTS_NOTE = "more tests run here when this is marked"
 
 
 class Block(NamedTuple):
@@ -22,11 +22,12 @@ class Block(NamedTuple):
 
 
 def parse(code: str) -> ast.Module:
-    """A cell's code, less IPython's own lines."""
+    """A cell's code, with `pass` in place of IPython's % and ! lines."""
     return ast.parse(re.sub(r"^([ \t]*)(%[%a-z]|![^=\n]).*", r"\1pass", code, flags=re.M))
 
 
 def name_and_points(name: str, points: float = 1) -> tuple[str, float]:
+    """Takes the arguments that `course.exercise` does, so that Python matches them up for us."""
     if not isinstance(name, str) or not 0 <= points < math.inf:
         raise ValueError
     return name, points
@@ -65,7 +66,8 @@ def check_names_differ(cells: Iterable[str]) -> None:
 
 def without_hidden_tests(code: str, is_code: bool) -> str:
     """Raises ValueError for any that would reach the student, or that marking would never run."""
-    inside = {line for block in exercise_blocks(code * is_code) for line in block.lines}
+    blocks = exercise_blocks(code) if is_code else []
+    inside = {line for block in blocks for line in block.lines}
 
     def blank(hidden: re.Match[str]) -> str:
         if HIDDEN_MARKER.search(hidden[2]):
@@ -76,13 +78,13 @@ def without_hidden_tests(code: str, is_code: bool) -> str:
         if not {n for n, _ in tests} <= inside:
             raise ValueError("hidden tests must be inside a `with course.exercise(...)` block")
         indent = re.search(r"^([ \t]*)[^#\s]", hidden[2], re.M)
-        return f"{indent[1]}pass  # {MORE}" if indent else ""
+        return f"{indent[1]}pass  # {HIDDEN_TESTS_NOTE}" if indent else ""
 
     blanked = HIDDEN_BLOCK.sub(blank, code)
     if left := HIDDEN_MARKER.search(blanked):
         raise ValueError(f"the marker {left[0].strip()!r} has no partner")
     lines = blanked.split("\n")
-    for block in exercise_blocks(blanked * is_code):
+    for block in exercise_blocks(blanked) if is_code else []:
         if block.tests == "pass":  # with no test to see, any answer would get a tick
             unseen = 'raise NotImplementedError("This is tested only when it is marked.")'
             lines[block.lines[-1] - 1] = lines[block.lines[-1] - 1].replace("pass", unseen, 1)

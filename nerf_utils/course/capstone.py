@@ -42,17 +42,16 @@ def views_of(source: str) -> tuple[Views, Views, Views]:
     width = round(scale * first.width)
     height = round(scale * first.height)
     focal = scale * first.focal[0]
+    center = width / 2, height / 2
 
     def as_pinhole(view: View) -> np.ndarray:
+        """The view's photo, as the shared pinhole camera would have taken it from there."""
         shrink = min(focal / view.camera.focal[0], 1)
-        own = view.camera.resized(
-            round(shrink * view.camera.width), round(shrink * view.camera.height)
-        )
+        size = round(shrink * view.camera.width), round(shrink * view.camera.height)
+        own = view.camera.resized(*size)
         image = Image.fromarray(to_8_bit(view.rgb(scene.background)))
-        image = np.asarray(image.resize((own.width, own.height), Image.Resampling.BOX)) / 255
-        wanted = Camera(
-            own.world_from_camera, width, height, (focal, focal), (width / 2, height / 2)
-        )
+        image = np.asarray(image.resize(size, Image.Resampling.BOX)) / 255
+        wanted = Camera(own.world_from_camera, width, height, (focal, focal), center)
         x, y = np.moveaxis(own.project(own.position + np.asarray(wanted.rays().directions)), -1, 0)
         read = [
             map_coordinates(c, [y - 0.5, x - 0.5], order=1, mode="nearest")

@@ -8,25 +8,19 @@ from typing import Any
 
 from ..errors import NerfError
 from ..files.bundled import bundled
-from .blocks import (
-    LOOSELY,
-    check_names_differ,
-    exercise_blocks,
-    parse,
-    without_hidden_tests,
-)
+from .blocks import FLAGS, check_names_differ, exercise_blocks, parse, without_hidden_tests
 
 Notebook = dict[str, Any]
 Cell = dict[str, Any]
 
 # Markers are read as people type them: in any case, with any spacing, and with nbgrader's ###.
 BEGIN, END = (rf"#+[ \t]*{word}[ \t_-]*SOLUTION\b[^\n]*" for word in ("BEGIN", "END"))
-SOLUTION_BLOCK = re.compile(rf"^([ \t]*){BEGIN}\n(.*?)^[ \t]*{END}", LOOSELY)
-SOLUTION_MARK = re.compile(r"[ \t]*#+[ \t]*SOLUTION[ \t]*$", LOOSELY)
+SOLUTION_BLOCK = re.compile(rf"^([ \t]*){BEGIN}\n(.*?)^[ \t]*{END}", FLAGS)
+SOLUTION_MARK = re.compile(r"[ \t]*#+[ \t]*SOLUTION[ \t]*$", FLAGS)
 SOLUTION_LINE = re.compile(
-    rf"^([ \t]*(?:\w[\w,. ]*?=(?!=) ?|return ))[^\n]*?{SOLUTION_MARK.pattern}", LOOSELY
+    rf"^([ \t]*(?:\w[\w,. ]*?=(?!=) ?|return ))[^\n]*?{SOLUTION_MARK.pattern}", FLAGS
 )
-ANY_MARKER = re.compile(rf"{BEGIN}|{END}|{SOLUTION_MARK.pattern}|(?-i:#+[ \t]*SOLUTION)", LOOSELY)
+ANY_MARKER = re.compile(rf"{BEGIN}|{END}|{SOLUTION_MARK.pattern}|(?-i:#+[ \t]*SOLUTION)", FLAGS)
 CHECK = re.compile(
     r"""\bcheck\(\s*(?:number\s*=\s*)?["']?(\d+\.\d+)["']?\s*,\s*(?:answer\s*=\s*)?(\w*)"""
 )
@@ -50,7 +44,7 @@ def read_notebook(path: Path) -> Notebook:
         for cell in notebook["cells"]:
             cell["cell_type"] = str(cell["cell_type"])
             cell["metadata"] = {**cell.get("metadata", {})}
-            source(cell)
+            source(cell)  # raises if that is not text
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         raise ValueError("it is not a Jupyter notebook, or is damaged") from None
     return notebook
@@ -67,6 +61,12 @@ def source(cell: Cell) -> str:
 
 def tags(cell: Cell) -> list[str]:
     return cell["metadata"].get("tags", [])
+
+
+def code_cells(path: Path) -> dict[int, str]:
+    """The source of a notebook's code cells, by their place among all its cells, from 1."""
+    cells = enumerate(read_notebook(path)["cells"], start=1)
+    return {number: source(cell) for number, cell in cells if cell["cell_type"] == "code"}
 
 
 def exercise_cells(notebook: Notebook) -> dict[str, Cell]:
@@ -95,17 +95,14 @@ def without_solution(code: str, is_code: bool = True) -> str:
             raise ValueError(f"a solution is among the tests of {block.name!r}. Put it before them")
     blanked = SOLUTION_LINE.sub(r"\1...  # put your answer here", SOLUTION_BLOCK.sub(blank, code))
     if left := ANY_MARKER.search(blanked):
-        problem = (
-            "has no partner"
-            if re.match(f"{BEGIN}|{END}", left[0], LOOSELY)
-            else "ends no assignment"
-        )
+        is_of_block = re.match(f"{BEGIN}|{END}", left[0], FLAGS)
+        problem = "has no partner" if is_of_block else "ends no assignment"
         raise ValueError(f"the marker {left[0].strip()!r} {problem}")
     if is_python(code) and not is_python(blanked):
         raise ValueError("a marked solution goes on beyond its markers")
-    for number, answer in CHECK.findall(code) if blanked == code else ():
+    for number, answer in CHECK.findall(code):
         definition = rf"^(def|class) {answer}\b|^{answer} *=|{number}\W+lambda"
-        if answer and re.search(definition, code, re.M):
+        if blanked == code and answer and re.search(definition, code, re.M):
             raise ValueError(f"the answer to exercise {number} is not marked as a solution")
     return blanked
 
@@ -149,7 +146,7 @@ def handout(master: Path, for_students: bool, is_ours: bool = True) -> bytes:
         notebook = read_notebook(master)
         if not is_ours:  # any of a teacher's outputs may show the solution at work
             blanked = student_copy(notebook, keeps_outputs=False)
-            check_names_differ(source(c) for c in notebook["cells"] if c["cell_type"] == "code")
+            check_names_differ(code_cells(master).values())
             return notebook_bytes(blanked)
         # Links to the manual would lead nowhere from a copy, so say where each page is.
         for cell in notebook["cells"]:

@@ -71,7 +71,7 @@ def new_folder(job: Job, parent: Path, words: str, records: dict[Path, Record]) 
 
 
 def stored_folder(job: Job, records: dict[Path, Record]) -> Path | None:
-    """The run of this job, whichever release or libraries began it."""
+    """The folder whose record is of this job. Its name may have another digest."""
     for folder, record in records.items():
         is_candidate = JOB_NAME.fullmatch(folder.name) and is_same_job(record, job.record)
         if is_candidate and has_views_of(job, record) and has_model_of(job, folder, record):

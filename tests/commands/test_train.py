@@ -6,7 +6,7 @@ import tiny
 
 import nerf_utils as nu
 from nerf_utils.cli import main, make_parser
-from nerf_utils.commands import train
+from nerf_utils.commands import hosts, train
 
 
 def parsed(*flags):
@@ -81,14 +81,14 @@ def initialize(monkeypatch):
 
 
 def test_hosts_are_looked_for_only_when_asked(initialize):
-    train.join_hosts(parsed())
+    hosts.join_hosts(parsed())
     initialize.assert_not_called()
-    train.join_hosts(parsed("--distributed"))
+    hosts.join_hosts(parsed("--distributed"))
     assert initialize.call_args.args == (None, None, None)
     assert "cluster_detection_method" not in initialize.call_args.kwargs
     initialize.side_effect = ValueError("coordinator_address should be defined.")
     with pytest.raises(nu.NerfError, match="Can't join the other hosts"):
-        train.join_hosts(parsed("--distributed"))
+        hosts.join_hosts(parsed("--distributed"))
 
 
 @pytest.mark.parametrize(
@@ -97,25 +97,25 @@ def test_hosts_are_looked_for_only_when_asked(initialize):
 )
 def test_srun_and_a_tpu_pod_need_no_flag(name, alone, several, initialize, monkeypatch):
     monkeypatch.setenv(name, alone)
-    train.join_hosts(parsed())
+    hosts.join_hosts(parsed())
     monkeypatch.setenv(name, several)
-    train.join_hosts(parsed("--no-distributed"))
+    hosts.join_hosts(parsed("--no-distributed"))
     initialize.assert_not_called()
-    train.join_hosts(parsed())
+    hosts.join_hosts(parsed())
     assert initialize.call_args.args == (None, None, None)
 
 
 def test_a_cloud_tpu_machine_needs_no_flag_either(initialize, monkeypatch):
-    monkeypatch.setattr(train, "has_tpu", lambda: True)
-    train.join_hosts(parsed())  # with TPU_SKIP_MDS_QUERY set, so JAX would find nothing
+    monkeypatch.setattr(hosts, "has_tpu", lambda: True)
+    hosts.join_hosts(parsed())  # with TPU_SKIP_MDS_QUERY set, so JAX would find nothing
     initialize.assert_not_called()
     monkeypatch.delenv("TPU_SKIP_MDS_QUERY")
-    train.join_hosts(parsed())
+    hosts.join_hosts(parsed())
     assert initialize.call_args.args == (None, None, None)
 
 
 def test_a_coordinator_listens_only_where_it_is_told(initialize):
-    train.join_hosts(parsed("--coordinator=127.0.0.1:9", "--processes=2", "--process-id=1"))
+    hosts.join_hosts(parsed("--coordinator=127.0.0.1:9", "--processes=2", "--process-id=1"))
     assert initialize.call_args.args == ("127.0.0.1:9", 2, 1)
     assert initialize.call_args.kwargs["coordinator_bind_address"] == "127.0.0.1:9"
     assert initialize.call_args.kwargs["cluster_detection_method"] == "deactivate"
@@ -132,5 +132,5 @@ def test_a_coordinator_listens_only_where_it_is_told(initialize):
 )
 def test_bad_host_flags_are_refused(flags, initialize):
     with pytest.raises(nu.NerfError, match="--coordinator"):
-        train.join_hosts(parsed(*flags.split()))
+        hosts.join_hosts(parsed(*flags.split()))
     initialize.assert_not_called()

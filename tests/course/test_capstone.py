@@ -100,6 +100,7 @@ def test_an_entry_that_breaks_the_rules_is_told_which(grey):
         "only arrays": (field, lambda *_: [jnp.sin], step, render),
         "while loop": (field, start, endless, render),
         "one density": (lambda params, points, _: (params, points), start, step, render),
+        "three numbers for each ray": (field, start, step, lambda *given: render(*given)[:, 0]),
         "diverge": entry(gain=np.nan),
     }.items():
         with pytest.raises(nu.NerfError, match=message):

@@ -6,6 +6,8 @@ import trimesh
 from results import balls
 
 import nerf_utils as nu
+from nerf_utils import course
+from nerf_utils.results.paths import camera_path
 
 RESOLUTION = 48
 
@@ -66,6 +68,17 @@ def test_a_threshold_is_a_density_in_the_files_units(ball, tmp_path):
     with pytest.raises(nu.NerfError, match="threshold"):
         nu.export(ball, "mesh", tmp_path / "a.ply", resolution=8, threshold=1.1 * density)
     assert len(trimesh.load(tmp_path / "a.ply").faces)  # the failure left the older file alone
+
+
+@pytest.mark.parametrize("suffix", [".ply", ".glb"])
+def test_a_lesson_draws_the_mesh_as_the_run_renders_it(ball, tmp_path, monkeypatch, suffix):
+    shown = {}
+    monkeypatch.setattr("nerf_utils.course.display.report.show_images", shown.update)
+    course.show_mesh(ball, nu.export(ball, "mesh", tmp_path / f"a{suffix}", resolution=24), side=48)
+    seen = ball.render(camera_path(ball.scene.cameras, ball.scene.bounds, 3)[0])
+    errors = np.abs(shown["Colour, view 1"] / 255 - seen.rgb).max(axis=-1)
+    assert np.median(errors[seen.opacity > 0.5]) < 0.03
+    assert np.mean(errors > 0.1) < 0.05
 
 
 def test_a_missing_library_is_named(ball, tmp_path, monkeypatch):

@@ -62,8 +62,8 @@ def show_cameras(
 def draw_capture(figure: Figure, scene: Scene) -> None:
     """A plan and a side view, along the axes of the bounds and in the file's units."""
     bounds = scene.bounds
-    reach = guess_distance(poses_of([view.camera for view in scene.train]))
-    points = (surface_points(scene.train, reach) - bounds.center) @ bounds.axes
+    distance = guess_distance(poses_of([view.camera for view in scene.train]))
+    points = (surface_points(scene.train, distance) - bounds.center) @ bounds.axes
     points = points[np.abs(points).max(axis=-1) < FAR * bounds.radius]
     axes = dict(zip(("across", "ahead", "up"), bounds.upright, strict=True))
     panels = ("From above", "across", "ahead"), ("From the side", "ahead", "up")
@@ -79,7 +79,7 @@ def draw_capture(figure: Figure, scene: Scene) -> None:
                 poses = bounds.poses(view.camera for view in views)
                 at = bounds.radius * poses[:, :3, 3] @ flatten
                 looking = -poses[:, :3, 2] @ flatten
-                sight_lines = np.stack([at, at + 0.15 * reach * looking])
+                sight_lines = np.stack([at, at + 0.15 * distance * looking])
                 ax.plot(*sight_lines.transpose(2, 0, 1), c=color, lw=0.8)
                 ax.plot(*at.T, marker, c=color, ms=3.5, label=f"{split} ({len(views)})")
         ax.set(title=title, xlabel=f"{x} (the file's units)", ylabel=y)

@@ -339,30 +339,29 @@ def draw_remat(chunks: int = 4) -> None:
         "A gradient for each chunk": [(job, c) for c in order for job in ("keep", "back")],
     }
     looks = {
-        "keep": ("F", BLUE, "white", "F: forward, keeping activations"),
+        "keep": ("F", BLUE, BLUE, "F: forward, keeping activations"),
         "drop": ("f", "white", BLUE, "f: forward, keeping only its rays"),
-        "redo": ("R", GREEN, "white", "R: forward again (recomputed)"),
-        "back": ("B", "#333333", "white", "B: backward, then freed"),
+        "redo": ("R", GREEN, GREEN, "R: forward again (recomputed)"),
+        "back": ("B", "#333333", "#333333", "B: backward, then freed"),
     }
     figure, axes = plt.subplots(2, 2, figsize=(PAGE_WIDTH, 4.9), layout="constrained")
     for ax, (title, plan) in zip(axes.flat, plans.items(), strict=True):
         held = np.zeros(len(plan), int)
         for time, (job, chunk) in enumerate(plan):
-            letter, fill, ink, _ = looks[job]
+            letter, fill, edge, _ = looks[job]
             end = plan.index(("back", chunk))
             if job in ("keep", "redo"):
                 ax.add_patch(Rectangle((time, chunk - 0.42), end - time + 1, 0.84, color=ORANGE))
                 held[time : end + 1] += 1
             if job == "drop":
                 ax.plot([time + 0.5, end], [chunk, chunk], color=GREY, lw=1, zorder=0)
-            edge = BLUE if job == "drop" else fill
+            ink = BLUE if job == "drop" else "white"
             ax.add_patch(Rectangle((time + 0.14, chunk - 0.3), 0.72, 0.6, fc=fill, ec=edge))
             ax.text(time + 0.5, chunk, letter, color=ink, ha="center", va="center", weight="bold")
         ax.set(xlim=(-0.1, 3 * chunks + 0.1), ylim=(chunks - 0.4, -0.6), xticks=[], xlabel="time →")
         ax.set_yticks(order, [f"chunk {chunk + 1}" for chunk in order])
         ax.set_title(f"{title}: holds {held.max()} of {chunks}", loc="left")
-    key = [Patch(fc=fill, ec=BLUE if job == "drop" else fill, label=text)
-           for job, (_, fill, _, text) in looks.items()]  # fmt: skip
+    key = [Patch(fc=fill, ec=edge, label=text) for _, fill, edge, text in looks.values()]
     key.append(Patch(color=ORANGE, label="activations held in memory"))
     figure.legend(handles=key, loc="outside lower center", ncols=3)
 

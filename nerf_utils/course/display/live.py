@@ -3,7 +3,8 @@
 import sys
 import threading
 import time
-from typing import Any, ClassVar
+from functools import lru_cache
+from typing import Any
 
 PATIENCE = 3.0  # seconds before the clock appears
 TICK = 1.0
@@ -19,20 +20,10 @@ def kernel_shell() -> Any:
 class Row:
     """Panels side by side, in one place in a cell's output. In a terminal, lines of text."""
 
-    latest: ClassVar[tuple[Any, "Row"] | None] = None
-
     def __init__(self) -> None:
         self.panels: dict[Any, tuple[str, str]] = {}
         self.output: Any = None
         self.logged = 0.0
-
-    @classmethod
-    def of_this_cell(cls) -> "Row":
-        shell = kernel_shell()
-        cell = shell.parent_header.get("msg_id") if shell else None
-        if cls.latest is None or cls.latest[0] != cell:
-            cls.latest = cell, cls()
-        return cls.latest[1]
 
     def show(self, key: Any, page: str, text: str, is_final: bool = False) -> None:
         """Add a panel, or change the one with this key. `text` stands in for its HTML."""
@@ -52,6 +43,17 @@ class Row:
             self.output.update(data, raw=True)
 
 
+@lru_cache(maxsize=1)
+def row_of(_cell_id: str | None) -> Row:
+    return Row()
+
+
+def row_of_this_cell() -> Row:
+    """All the monitors in a cell share a row."""
+    shell = kernel_shell()
+    return row_of(shell.parent_header.get("msg_id") if shell else None)
+
+
 class Clock:
     """Counts the seconds under a running cell, since compiling can't report its own progress."""
 
@@ -61,8 +63,8 @@ class Clock:
 
     def start(self, cell: Any) -> None:
         if cell.store_history:  # a cell of the notebook, and not a request from some tool
-            self.finished = threading.Event()
-            self.thread = threading.Thread(target=self.tick, args=[self.finished], daemon=True)
+            self.finished.clear()
+            self.thread = threading.Thread(target=self.tick, daemon=True)
             self.thread.start()
 
     def stop(self, _result: Any) -> None:
@@ -70,20 +72,19 @@ class Clock:
         if self.thread:
             self.thread.join()
 
-    @staticmethod
-    def tick(finished: threading.Event) -> None:
+    def tick(self) -> None:
         from IPython.display import DisplayHandle
 
         began = time.monotonic()
-        output = DisplayHandle()
-        if finished.wait(PATIENCE):
+        if self.finished.wait(PATIENCE):
             return
+        output = DisplayHandle()
         show = output.display
-        while not finished.is_set():
+        while not self.finished.is_set():
             text = f"Working: {time.monotonic() - began:.0f} s"
             show({"text/html": f'<small class="nerf-clock">{text}</small>'}, raw=True)
             show = output.update
-            finished.wait(TICK)
+            self.finished.wait(TICK)
         output.update({"text/html": ""}, raw=True)
 
 

@@ -17,16 +17,17 @@ from ...core.cameras import Camera
 from ...errors import NerfError, os_errors
 from ...results.paths import camera_path
 from ...results.scores.metrics import psnr
+from ...scenes.geometry.poses import at_most
 from ...scenes.scene import Scene, View
 from ..my_nerf.files import read_note, write_note
 from ..naming import own_file
-from .animations import data_address, encoded, enlarged, panel
-from .live import Row
+from .animations import data_url, encoded, enlarged, panel
+from .live import Row, row_of_this_cell
 from .plots import show_html
 
 Picture = dict[str, Any]  # "rgb", and whatever else the renderer gives
 
-# The shares of a loop at which a picture is drawn. Most of the change comes early in the first.
+# When to draw a picture, as fractions of a loop. Most of the change comes early in the first loop.
 FIRST_LOOP = 0.005, 0.015, 0.04, 0.08, 0.15, 0.25, 0.4, 0.6, 0.8, 1
 LATER_LOOPS = 0.05, 0.15, 0.35, 0.65, 1
 REFRESH = 1.0  # seconds
@@ -57,8 +58,8 @@ class Monitor:
         self.memory = 0  # the most temporary bytes that a measured step needs
         self._stage = 0  # how many loops have begun
         self._draw: Callable[..., Any] | None = None
-        self._pending: Any = None
-        self._address: str | None = None
+        self._pending_loss: Any = None
+        self._picture_url: str | None = None
         if isinstance(target, Scene):
             self.scene = target
             self.views = target.val or target.train[:4]
@@ -81,15 +82,16 @@ class Monitor:
         stage = f"stage {self._stage}, " if self._stage > 1 else ""
         shares = LATER_LOOPS if self.history else FIRST_LOOP
         snapshots = {max(round(share * steps), 1) for share in shares}
-        row, shown = Row.of_this_cell(), time.monotonic()
+        row = row_of_this_cell()
+        shown = time.monotonic()
         if self._truth is not None and not row.panels:
-            row.show("truth", panel(data_address([self._truth]), HEIGHT, self._truth_title), "")
+            row.show("truth", panel(data_url([self._truth]), HEIGHT, self._truth_title), "")
         self._show(row, "compiling")
         for number in range(steps):
             began = time.monotonic()
             yield number
             if number + 1 in snapshots:
-                self._collect()
+                self._record_loss()
             self.seconds += time.monotonic() - began
             if number + 1 in snapshots:
                 self._take_snapshot()
@@ -97,15 +99,15 @@ class Monitor:
                 self._show(row, f"{stage}step {number + 1:,} of {steps:,}")
                 shown = time.monotonic()
         if frames := [snapshot.rgb for snapshot in self.history if snapshot.rgb is not None]:
-            frames = frames[::-1][:: -(-len(frames) // 10)][::-1]  # at most ten, and the last
-            self._address = data_address(frames, [300] * (len(frames) - 1) + [2000], HEIGHT)
+            frames = at_most(10, frames[::-1])[::-1]  # counted from the end, to keep the last
+            self._picture_url = data_url(frames, [300] * (len(frames) - 1) + [2000], HEIGHT)
         self._show(row, f"{len(self.losses):,} steps", is_final=True)
 
     def update(self, params: Any, loss: ArrayLike) -> None:
-        """It waits only for the step before this one, so that the device is never idle."""
-        self._collect()
+        """Record a step. Its loss is read a step later, so that the device is never left idle."""
+        self._record_loss()
         self.params = params
-        self._pending = loss
+        self._pending_loss = loss
 
     def measure(self, step: Any, *arguments: Any) -> None:
         """Note the temporary memory that the compiler planned for a jitted step."""
@@ -141,12 +143,12 @@ class Monitor:
         monitors = [self, beside] if beside else [self]
         laps = [monitor._turning(frames, width) for monitor in monitors]
         pictures = [enlarged(picture, HEIGHT) for picture in np.concatenate(laps, axis=2)]
-        address = data_address(pictures, LAP // frames)
+        url = data_url(pictures, LAP // frames)
         title = ", and on the right, ".join(monitor.title for monitor in monitors)
-        show_html(panel(address, TURNING_HEIGHT, title), f"Turning: {title}")
+        show_html(panel(url, TURNING_HEIGHT, title), f"Turning: {title}")
 
     def save_turning(self, path: str | os.PathLike[str], frames: int = 40) -> Path:
-        """Write that as a .webp or a .gif, under another name if this one is somebody else's."""
+        """Save the turning model as a .webp or a .gif, and never over a file of the user's."""
         kind = "gif" if Path(path).suffix.lower() == ".gif" else "webp"
         contents = encoded(self._turning(frames, None), LAP // frames, kind)
         with os_errors(f"Can't write {path}"), own_file(Path(path).with_suffix(f".{kind}")) as file:
@@ -154,7 +156,7 @@ class Monitor:
         return file
 
     def remember(self, name: str) -> None:
-        """Store the parameters for a later lesson, with their score to know them by."""
+        """Store the parameters for a later lesson, with a score by which `recall` checks them."""
         packed = base64.b64encode(flax.serialization.to_bytes(self.params)).decode()
         with suppress(OSError):  # the later lesson will then train again
             write_note(name, {"params": packed, "score": self.score(self.views[:1])})
@@ -162,29 +164,29 @@ class Monitor:
     def recall(self, name: str) -> Any:
         """The stored parameters, or None if there are none or the model has changed since."""
         note = read_note(name)
-        with suppress(Exception):  # other layers may fail on them in any way
+        with suppress(Exception):  # a model that has been edited may fail on them in any way
             self.params = flax.serialization.msgpack_restore(base64.b64decode(note["params"]))
             if abs(self.score(self.views[:1]) - note["score"]) < 0.5:
                 return self.params
         self.params = None
         return None
 
-    def _collect(self) -> None:
-        if self._pending is not None:
-            self.losses.append(float(self._pending))
-            self._pending = None
+    def _record_loss(self) -> None:
+        if self._pending_loss is not None:
+            self.losses.append(float(self._pending_loss))
+            self._pending_loss = None
 
     def _take_snapshot(self) -> None:
         rgb = self.picture()["rgb"] if self._draw else None
         self.history.append(Snapshot(len(self.losses), self.seconds, self.params, rgb))
-        self._address = None if rgb is None else data_address([rgb], height=HEIGHT)
+        self._picture_url = None if rgb is None else data_url([rgb], height=HEIGHT)
 
     def _show(self, row: Row, progress: str, is_final: bool = False) -> None:
         lines = [self.title, f"{progress}, {self.seconds:.0f} s"]
         if self.history and self.history[-1].rgb is not None:
             score = psnr(self.history[-1].rgb, self._truth)
             lines.append(f"{score:.1f} dB" + (" on one view" if self.views else ""))
-        row.show(self, panel(self._address, HEIGHT, *lines), ", ".join(lines), is_final)
+        row.show(self, panel(self._picture_url, HEIGHT, *lines), ", ".join(lines), is_final)
 
     def _turning(self, frames: int, width: int | None) -> list[np.ndarray]:
         cameras = [view.camera for view in self.scene.train]

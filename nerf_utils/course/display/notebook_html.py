@@ -27,8 +27,7 @@ def has_file_server() -> bool:
 
 
 def link_to(page: Path) -> str:
-    """The page's address from the notebook. Jupyter may serve nothing hidden, or outside the
-    notebook's folder, so such a page is copied in."""
+    """A link from the notebook. Jupyter serves no hidden or outside file, so one is copied in."""
     notebook = Path(os.environ.get("JPY_SESSION_NAME", ""))  # set by Jupyter, but not by papermill
     home = (notebook.parent if notebook.is_absolute() else Path.cwd()).resolve()
     page = page.resolve()
@@ -53,7 +52,9 @@ def show_viewer(run: Run, embed: bool | None = None, **options: Any) -> None:
     out = options.pop("out", None)
     with own_file(run.path / "viewer.html") if out is None else nullcontext(out) as file:
         page = export(run, "html", file, **options)
-    if not has_file_server() if embed is None else embed:
+    if embed is None:
+        embed = not has_file_server()
+    if embed:
         source = f'srcdoc="{html.escape(page.read_text(encoding="utf-8"))}"'
     else:
         source = f'src="{html.escape(link_to(page))}"'

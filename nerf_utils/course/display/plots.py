@@ -93,9 +93,9 @@ def draw_images(
     rows = -(-len(arrays) // columns)
     width = min(size, PAGE_WIDTH / columns)
     aspect = max(image.shape[0] / image.shape[1] for image in arrays.values())
-    text = 0.2 * max(len(title.splitlines()) for title in arrays) + 0.1
-    bar = 0.6 * any(image.ndim == 2 for image in arrays.values())
-    inches = width * columns, rows * (width * aspect + text + bar)
+    title_height = 0.2 * max(len(title.splitlines()) for title in arrays) + 0.1
+    bar_height = 0.6 * any(image.ndim == 2 for image in arrays.values())
+    inches = width * columns, rows * (width * aspect + title_height + bar_height)
     _, axes = plt.subplots(rows, columns, figsize=inches, squeeze=False, layout="constrained")
     for ax in axes.flat:
         ax.set_axis_off()

@@ -27,7 +27,7 @@ def greeting(progress: Progress) -> str:
 
 
 class Bar(ExitStack):
-    """A callback for `train`. `count` is the one for work that comes in stages and pieces."""
+    """A callback for `train`. For other work, such as finding poses, the callback is `count`."""
 
     def __init__(self) -> None:
         super().__init__()

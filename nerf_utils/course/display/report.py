@@ -8,11 +8,12 @@ from typing import Any
 import matplotlib.pyplot as plt
 import numpy as np
 from jaxtyping import Float
+from PIL import Image, ImageDraw
 
 from ...core.cameras import Camera
 from ...results.paths import camera_path
+from ...results.scores.metrics import to_8_bit
 from ...runs.run import Run
-from ...scenes.geometry.poses import Points
 from ...scenes.scene import View
 from ...training.idle import idle_settings
 from .plots import PAGE_WIDTH, color_bar, legible, show_images, show_table
@@ -23,13 +24,11 @@ LIGHT = np.array([-0.4, 0.5, 0.77])  # in the camera's frame: from over the left
 
 def in_words(value: object) -> str:
     if isinstance(value, Mapping):
-        return ", ".join(
-            f"{key} {in_words(item)}" for key, item in value.items() if item is not None
-        )
+        pairs = [f"{key} {in_words(item)}" for key, item in value.items() if item is not None]
+        return ", ".join(pairs)
     if isinstance(value, list | tuple):
-        return ("; " if any(isinstance(v, Mapping) for v in value) else ", ").join(
-            map(in_words, value)
-        )
+        separator = "; " if any(isinstance(item, Mapping) for item in value) else ", "
+        return separator.join(map(in_words, value))
     if isinstance(value, bool) or value is None:
         return {True: "yes", False: "no", None: "none"}[value]
     return f"{value:g}" if isinstance(value, float) else str(value)
@@ -37,15 +36,16 @@ def in_words(value: object) -> str:
 
 def show_settings(settings: Run | Mapping[str, Any]) -> None:
     """A table of the settings that a run used, or of any others, such as a score's protocol."""
-    if not isinstance(run := settings, Run):
-        rows = [(name.replace("_", " "), in_words(value)) for name, value in run.items()]
+    if not isinstance(settings, Run):
+        rows = [(name.replace("_", " "), in_words(value)) for name, value in settings.items()]
         return show_table(["choice", "here"], rows)
-    values = asdict(run.config)
-    idle = idle_settings(run.model.method, "")
-    used = [
-        f for f in fields(run.config) if f.name not in idle and values[f.name] not in (None, (), {})
+    values = asdict(settings.config)
+    idle = idle_settings(settings.model.method, "")
+    table = [
+        (spec.name, in_words(values[spec.name]), spec.metadata["meaning"])
+        for spec in fields(settings.config)
+        if spec.name not in idle and values[spec.name] not in (None, (), {})
     ]
-    table = [(spec.name, in_words(values[spec.name]), spec.metadata["meaning"]) for spec in used]
     show_table(["setting", "value", "meaning"], table)
 
 
@@ -77,16 +77,18 @@ def show_report(run: Run, views: Mapping[str, View]) -> None:
     plt.show()
 
 
-def draw_points(camera: Camera, points: Points, colors: Points) -> Float[np.ndarray, "h w 3"]:
-    """Each pixel shows the nearest point that falls in it."""
-    x, y = np.nan_to_num(camera.project(points), nan=-1).T
-    order = np.argsort(np.linalg.norm(points - camera.position, axis=-1))
-    order = order[((x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height))[order]]
-    pixels = y[order].astype(int) * camera.width + x[order].astype(int)
-    pixels, nearest = np.unique(pixels, return_index=True)
-    image = np.ones((camera.height * camera.width, 3))
-    image[pixels] = colors[order[nearest]]
-    return image.reshape(camera.height, camera.width, 3)
+def draw_faces(camera: Camera, mesh: Any, colors: Float[np.ndarray, "faces 3"]) -> np.ndarray:
+    """The painter's algorithm: the farthest triangles first, so that nearer ones cover them."""
+    corners = camera.project(mesh.vertices)[mesh.faces].reshape(-1, 6)
+    offsets = mesh.triangles_center - camera.position
+    is_seen = np.isfinite(corners).all(axis=-1) & (np.sum(offsets * mesh.face_normals, axis=-1) < 0)
+    order = np.argsort(-np.linalg.norm(offsets, axis=-1))
+    order = order[is_seen[order]]  # those that are in front of the camera, and face it
+    image = Image.new("RGB", (camera.width, camera.height), "white")
+    draw = ImageDraw.Draw(image)
+    for xy, color in zip(corners[order].tolist(), to_8_bit(colors[order]).tolist(), strict=True):
+        draw.polygon(xy, tuple(color))
+    return np.asarray(image)
 
 
 def show_mesh(run: Run, path: str | os.PathLike[str], side: int = 280) -> None:
@@ -99,24 +101,15 @@ def show_mesh(run: Run, path: str | os.PathLike[str], side: int = 280) -> None:
     mesh = scene.geometry[name].apply_translation(pose[:3, 3] @ pose[:3, :3])
     cameras = camera_path(run.scene.cameras, run.scene.bounds, 3, longest=side)
     cameras = [c.resized(side, round(side * c.height / c.width)) for c in cameras[:2]]
-    # Triangles are about as small as pixels, so a few points of each are enough to draw it.
-    pixel = np.median(np.linalg.norm(mesh.vertices - cameras[0].position, axis=-1))
-    pixel /= cameras[0].focal[0]
-    steps = int(np.clip(np.ceil(2 * np.sqrt(2 * mesh.area / len(mesh.faces)) / pixel), 2, 12))
-    shares = [(i, j, steps - i - j) for i in range(steps) for j in range(steps - i)]
-
-    def spread(values: Float[np.ndarray, "vertices 3"]) -> Float[np.ndarray, "n 3"]:
-        return (np.array(shares) / steps @ np.asarray(values)[mesh.faces]).reshape(-1, 3)
-
-    points = spread(mesh.vertices)
-    normals = spread(mesh.vertex_normals)
     has_material = hasattr(mesh.visual, "material")
     stored = mesh.visual.vertex_attributes["color"] if has_material else mesh.visual.vertex_colors
-    colors = spread(stored[:, :3] / np.iinfo(stored.dtype).max)
-    colors = colors ** (1 / 2.2) if os.fspath(path).lower().endswith(".glb") else colors
+    colors = stored[mesh.faces, :3].mean(axis=1) / np.iinfo(stored.dtype).max
+    if os.fspath(path).lower().endswith(".glb"):  # whose colours are linear
+        colors = colors ** (1 / 2.2)
     images = {}
     for number, camera in enumerate(cameras, start=1):
-        lit = 0.2 + 0.7 * np.clip(normals @ camera.world_from_camera[:3, :3] @ LIGHT, 0, 1)
-        images[f"Colour, view {number}"] = draw_points(camera, points, colors)
-        images[f"Shape, view {number}"] = draw_points(camera, points, lit[:, None])
+        light = camera.world_from_camera[:3, :3] @ LIGHT
+        lit = 0.2 + 0.7 * np.clip(mesh.face_normals @ light, 0, 1)
+        images[f"Colour, view {number}"] = draw_faces(camera, mesh, colors)
+        images[f"Shape, view {number}"] = draw_faces(camera, mesh, np.outer(lit, np.ones(3)))
     show_images(images)

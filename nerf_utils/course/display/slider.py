@@ -13,7 +13,7 @@ import matplotlib.pyplot as plt
 from PIL import Image
 
 from ...errors import NerfError
-from .animations import data_address
+from .animations import data_url
 from .plots import draw_images, legible, show_html
 
 MILLISECONDS = 1200  # for each position, in the animation
@@ -45,7 +45,7 @@ def show_slider(
     frames = [image.resize(frames[0].size) for image in frames]
 
     stills = "".join(
-        f'<img src="{data_address([image])}" title="{html.escape(label)}" '
+        f'<img src="{data_url([image])}" title="{html.escape(label)}" '
         f'alt="{html.escape(f"{name}: {label}")}" '
         f'style="margin: 0{"" if index == first else "; display: none"}">'
         for index, (label, image) in enumerate(zip(labels, frames, strict=True))
@@ -55,7 +55,7 @@ def show_slider(
         f'oninput="{ON_INPUT}" {OWN_KEYS} aria-label="{html.escape(name)}" '
         f'style="width: 45%; vertical-align: middle"> <span>{html.escape(labels[first])}</span>'
     )
-    animation = data_address(frames[first:] + frames[:first], MILLISECONDS)
+    animation = data_url(frames[first:] + frames[:first], MILLISECONDS)
     page = (
         f'<div class="nerf-slider" style="max-width: {frames[0].width}px">'
         f'<div style="display: none"><div>{controls}</div><div>{stills}</div></div>'
@@ -70,7 +70,8 @@ def frame(title: str, drawn: Any) -> Image.Image:
     """The figure that `draw` has just made, or one of the images that it returned."""
     if isinstance(drawn, Mapping):
         draw_images(drawn)
-    figure, file = plt.gcf(), io.BytesIO()
+    figure = plt.gcf()
+    file = io.BytesIO()
     [title] = legible([title], explain=False)  # the slider shows it in full
     figure.suptitle(title, parse_math=False, fontweight="bold", fontsize=11)
     figure.savefig(file, format="png", dpi=DPI, facecolor="white")

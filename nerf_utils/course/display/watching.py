@@ -17,7 +17,7 @@ from .progress import Bar, greeting, summary
 
 BAR = 25  # characters
 SIDE = 100  # of a preview, in pixels, at most
-LAST_SIDE = 200  # the last one holds no training up
+LAST_SIDE = 200  # the last preview may be larger, since no training waits for it
 PREVIEW_SHARE = 0.05  # of the time. The rest is for training
 SHORTEST_WAIT = 2.0  # seconds between two updates of the bar
 LONGEST_WAIT = 30.0
@@ -65,7 +65,7 @@ class Watcher:
             began = time.monotonic()
             self.preview(progress, LAST_SIDE if is_last else SIDE)
             cost = time.monotonic() - began
-            self.previews = self.previews + 1
+            self.previews += 1
             # The first preview's cost is mostly compiling, which the next won't repeat.
             wait = cost if self.previews == 1 else cost / PREVIEW_SHARE
             self.next_preview = now + cost + max(wait, SHORTEST_WAIT)
@@ -97,5 +97,6 @@ def loss_curves(history: History) -> dict[str, tuple[list[float], list[float]]]:
     def means(values: np.ndarray) -> list[float]:
         return [part.mean() for part in np.array_split(values, min(CURVE_POINTS, len(values)))]
 
+    # The columns begin with step, seconds and the total loss.
     names = [name for name in list(history)[3:] if not name.startswith("psnr")] or ["loss"]
     return {name: (means(history["step"]), means(history[name])) for name in names}

@@ -14,6 +14,7 @@ from jaxtyping import Array, Float
 from ...core.cameras import Camera
 from ...errors import NerfError, whole
 from ...results.scores.metrics import psnr, to_8_bit
+from ...runs.renderer import in_calls
 from ..capstone import Views, capstone_views
 from ..display.plots import show_images
 from ..display.progress import Bar
@@ -59,7 +60,8 @@ def queries_in(program: Any) -> int:
     return total
 
 
-_LATEST: dict[str, Any] = {}  # of the last entry, so that each level doesn't train it again
+# The last entry's trained state and its scores, so that each level doesn't train it again.
+_LATEST: dict[str, Any] = {}
 
 
 class Score(float):
@@ -81,11 +83,10 @@ def score_entry(
 
 def checked_cost(stepping: Any, drawing: Any, state: Any) -> int:
     """The queries in a step, from the two traced programs, if they keep to the rules."""
-    before, after = (
-        jax.tree.map(lambda leaf: leaf.shape, tree) for tree in (state, stepping.out_info)
-    )
-    if before != after:
+    if jax.tree.map(jnp.shape, state) != jax.tree.map(lambda leaf: leaf.shape, stepping.out_info):
         raise NerfError("`step` must return a state of the same parts and shapes as `start` does")
+    if getattr(drawing.out_info, "shape", None) != (CHUNK, 3):
+        raise NerfError("`render` must give three numbers for each ray")
     cost = queries_in(stepping.jaxpr)
     per_ray = queries_in(drawing.jaxpr) / CHUNK
     for name, queries in (("step", cost), ("render", per_ray)):
@@ -128,7 +129,7 @@ def score_on(
         _LATEST.clear()
         _LATEST.update(entry=entry, state=state)
     if (seen := digest([], scored)) not in _LATEST:
-        score = _LATEST[seen] = judged(drawing, _LATEST["state"], scored)
+        score = _LATEST[seen] = score_views(drawing, _LATEST["state"], scored)
         spent = f"{steps:,} steps of {cost:,} queries"
         print(f"{spent}: {score:.2f} dB on {len(scored.poses)} unseen views")
         pair: dict[str, Any] = {"render": score.renders, "photo": scored.images}
@@ -137,7 +138,7 @@ def score_on(
     return _LATEST[seen]
 
 
-def judged(drawing: Callable, state: Any, views: Views) -> Score:
+def score_views(drawing: Callable, state: Any, views: Views) -> Score:
     renders = np.stack([picture(drawing, state, views, pose) for pose in views.poses])
     score = Score(np.mean(list(map(psnr, to_8_bit(renders), to_8_bit(views.images)))))
     score.state = state
@@ -146,24 +147,19 @@ def judged(drawing: Callable, state: Any, views: Views) -> Score:
 
 
 def digest(programs: list[str], *trees: Any) -> str:
-    leaves = jax.tree.leaves(trees)
-    arrays = [
-        jax.random.key_data(x) if jnp.issubdtype(x.dtype, jax.dtypes.prng_key) else x
-        for x in leaves
-    ]
-    return hashlib.sha256(
-        b"".join([*map(str.encode, programs), *(np.asarray(a).tobytes() for a in arrays)])
-    ).hexdigest()
+    hashed = hashlib.sha256("".join(programs).encode())
+    for leaf in jax.tree.leaves(trees):
+        is_key = jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+        hashed.update(np.asarray(jax.random.key_data(leaf) if is_key else leaf).tobytes())
+    return hashed.hexdigest()
 
 
 def picture(drawing: Callable, state: Any, views: Views, pose: Array) -> Float[np.ndarray, "h w 3"]:
     _, height, width, _ = views.images.shape
     focal = float(views.focal)
     rays = Camera(np.asarray(pose), width, height, (focal, focal), (width / 2, height / 2)).rays()
-    padded = [np.resize(part, (-(-width * height // CHUNK), CHUNK, 3)) for part in rays]
-    rgb = np.stack([drawing(state, *chunk) for chunk in zip(*padded, strict=True)])
-    if rgb.shape != padded[0].shape or not np.isfinite(rgb).all():
-        raise NerfError(
-            "`render` must give three finite numbers for each ray. Did training diverge?"
-        )
-    return rgb.reshape(-1, 3)[: width * height].reshape(height, width, 3)
+    flat = [np.reshape(part, (-1, 3)) for part in rays]
+    rgb = in_calls(lambda chunk: drawing(state, *chunk), flat, CHUNK)
+    if not np.isfinite(rgb).all():
+        raise NerfError("`render` gave NaN or infinity. Did training diverge?")
+    return rgb.reshape(height, width, 3)

@@ -40,7 +40,7 @@ class Launch(NamedTuple):
 
 
 def course_files() -> list[Path]:
-    """Not a whole checkout, in which a teacher may keep their own work."""
+    """The package, its scenes and its lessons. The rest of a checkout may hold a teacher's work."""
     files = [*(bundled("data") / name for name in BUNDLED), *lesson_files()]
     return [PACKAGE, *(file for file in files if not file.is_relative_to(PACKAGE))]
 
@@ -66,7 +66,7 @@ class Bubblewrap(Container):
         shown = [Path(prefix, part) for prefix in prefixes for part in parts]
         shown += [*map(Path, (*SYSTEM, *libraries)), *course_files()]
 
-        command = [found("bwrap"), "--unshare-all", "--die-with-parent", "--new-session"]
+        command = [find_program("bwrap"), "--unshare-all", "--die-with-parent", "--new-session"]
         command += ["--cap-drop", "ALL", "--proc", "/proc", "--dev", "/dev"]
         command += ["--bind", str(scratch), "/tmp", "--bind", str(scratch), "/dev/shm"]
         for path in dict.fromkeys(shown):
@@ -88,16 +88,16 @@ class Engine(Container):
     """Docker or Podman, with an image that has the versions of the teacher's libraries."""
 
     def __init__(self, name: str, memory: int) -> None:
-        self.program = found(name)
+        self.program = find_program(name)
         self.memory = memory
         recipe = dockerfile()
         self.image = f"nerf-utils-grade:{hashlib.sha256(recipe.encode()).hexdigest()[:12]}"
-        check([self.program, "info"])
-        if not check([self.program, "images", "--quiet", self.image]).strip():
+        output_of([self.program, "info"])
+        if not output_of([self.program, "images", "--quiet", self.image]).strip():
             print(f"Building {self.image} with {name}. This downloads about 500 MB", flush=True)
             with TemporaryDirectory() as folder:
                 Path(folder, "Dockerfile").write_text(recipe, encoding="utf-8")
-                check([self.program, "build", "--tag", self.image, folder])
+                output_of([self.program, "build", "--tag", self.image, folder])
 
     def launch(self, scratch: Path) -> Launch:
         command = [self.program, "run", "--rm", "--interactive", "--name", scratch.name]
@@ -125,14 +125,14 @@ def dockerfile() -> str:
     return f"FROM {python}\n{install}\n"
 
 
-def found(program: str) -> str:
+def find_program(program: str) -> str:
     if (path := shutil.which(program)) is None:
         raise OSError("it is not installed")
     return path
 
 
-def check(command: list[str]) -> str:
-    """What a command prints. If it fails, an OSError has its last words."""
+def output_of(command: list[str]) -> str:
+    """What a command prints. If it fails, an OSError has the last line of its error."""
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
     if done.returncode:
         raise OSError(done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}")
@@ -147,7 +147,8 @@ def find_container(private: Sequence[Path], memory: int) -> Container:
         try:
             container = Bubblewrap(private) if name == "bubblewrap" else Engine(name, memory)
             with TemporaryDirectory(prefix="nerf-grade-") as scratch:
-                check([*container.launch(Path(scratch)).python, "-c", "import nerf_utils, IPython"])
+                python = container.launch(Path(scratch)).python
+                output_of([*python, "-c", "import nerf_utils, IPython"])
             return container
         except OSError as error:
             problems.append(f"  {name}: {error}")

@@ -44,8 +44,10 @@ def total_of(marks: Iterable[str]) -> str:
 
 
 def edits_in(found: Cells, before: Cells, now: Cells) -> Cells:
-    """The cells that are not as we wrote them `before`. Of any that we never wrote, those that
-    are filled in, and not as we would `now`."""
+    """The teacher's cells: those that differ from what we wrote `before`.
+
+    Where we never wrote one, it is theirs if it is filled in and differs from our mark `now`.
+    """
     ours = {column: now[column] for column, cell in found.items() if cell.strip()} | before
     return {c: cell for c, cell in found.items() if c in ours and not are_alike(cell, ours[c])}
 
@@ -67,8 +69,8 @@ class Table:
     def has(self, column: str) -> bool:
         return plain(column).lower() in (plain(cell).lower() for cell in self.header)
 
-    def place(self, column: str) -> int:
-        """Of a column, which is added if it is missing."""
+    def index_of(self, column: str) -> int:
+        """A column that is missing is added at the end."""
         for index, cell in enumerate(self.header):
             if plain(cell).lower() == plain(column).lower():
                 return index
@@ -77,16 +79,16 @@ class Table:
         return width
 
     def row_of(self, name: str) -> list[str] | None:
-        at = self.place(NAME)
+        at = self.index_of(NAME)
         rows = (row for row in self.rows if row is not self.header and len(row) > at)
         return next((row for row in rows if plain(row[at]) == plain(name)), None)
 
     def get(self, row: list[str], column: str) -> str:
-        at = self.place(column)
+        at = self.index_of(column)
         return row[at] if at < len(row) else ""
 
     def put(self, row: list[str], column: str, cell: str) -> None:
-        at = self.place(column)
+        at = self.index_of(column)
         row += [""] * (len(self.header) - len(row))
         # Where semicolons part the cells, a comma marks the decimals.
         has_comma = self.delimiter == ";" and as_number(cell) is not None
@@ -99,13 +101,13 @@ class Gradebook:
         self.path = path
         self.columns = columns
         self.is_fresh = force
-        self.memory = path.with_name(f".{path.name}.marked")
+        self.record = path.with_name(f".{path.name}.marked")
         self.marked: dict[str, Any] = {}  # by submission: see `enter`
-        if path.exists() and self.memory.exists() and not force:
+        if path.exists() and self.record.exists() and not force:
             try:
-                self.marked = dict(json.loads(self.memory.read_bytes()))
+                self.marked = dict(json.loads(self.record.read_bytes()))
             except (OSError, ValueError, TypeError) as error:
-                raise NerfError(f"Can't read {self.memory}: {error}. Delete it") from error
+                raise NerfError(f"Can't read {self.record}: {error}. Delete it") from error
         table = self.read()  # refuse now, and not after the first submission
         exercises = columns[1 : columns.index(TOTAL)]
         if table.has(TOTAL) and not any(map(table.has, exercises)):
@@ -129,7 +131,7 @@ class Gradebook:
             ) from error
 
     def stored(self, name: str, digests: list[str]) -> dict[str, Any] | None:
-        """The entry of a submission, if it was marked in one of these forms and has its row."""
+        """A submission's record, if it has one of these digests, and a row in the table."""
         entry = self.marked.get(name)
         return entry if entry and entry["digest"] in digests and self.read().row_of(name) else None
 
@@ -138,12 +140,14 @@ class Gradebook:
         table = self.read()  # again, since it may have been edited while we marked
         missing = [column for column in self.columns if not table.has(column)]
         for column in missing:
-            table.place(column)
+            table.index_of(column)  # which adds it
             for entry in self.marked.values():  # a column that was deleted is no edit of its cells
                 entry["written"].pop(column, None)
+        # The empty cell stands for the name, because a row's first cell is escaped differently.
         shown = dict(zip(marked, as_text_cells(["", *marked.values()])[1:], strict=True))
         if (row := table.row_of(name)) is None:
-            table.rows.append(row := [])
+            row = []
+            table.rows.append(row)
             table.put(row, NAME, *as_text_cells([name]))
             self.marked.pop(name, None)
         before = self.marked.get(name, {}).get("written", {})
@@ -169,5 +173,5 @@ class Gradebook:
         with os_errors(f"Can't write {self.path}. If it is open in a spreadsheet, close it"):
             self.path.parent.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path, text)
-            write_atomically(self.memory, json.dumps(self.marked))
+            write_atomically(self.record, json.dumps(self.marked))
         self.is_fresh = False

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import NerfError, os_errors
-from ..blocks import MORE, check_names_differ, exercise_blocks, parse
+from ..blocks import HIDDEN_TESTS_NOTE, check_names_differ, exercise_blocks, parse
 from ..capstone import FILE, packed, views_of
 from ..exercises.checking import find_exercise
-from ..lessons import CHECK, lesson_files, read_notebook, source
+from ..lessons import CHECK, code_cells, lesson_files
 from .containers import Container, find_container
 from .gradebook import NAME, TOTAL, Cells, Gradebook
 from .supervising import Limits, run_submission
@@ -50,18 +50,13 @@ class Result(NamedTuple):
     was_stopped: bool = False
 
 
-def code_of(path: Path) -> dict[int, str]:
-    """The code cells, by their place in the notebook."""
-    cells = enumerate(read_notebook(path)["cells"], start=1)
-    return {number: source(cell) for number, cell in cells if cell["cell_type"] == "code"}
-
-
 def read_scheme(master: Path) -> Scheme:
     scheme = Scheme()
     try:
-        check_names_differ(cells := code_of(master).values())
+        cells = code_cells(master).values()
+        check_names_differ(cells)
         for code in cells:
-            if MORE in code:
+            if HIDDEN_TESTS_NOTE in code:
                 raise ValueError("it is a student's copy, without your hidden tests")
             for number, answer in CHECK.findall(code):
                 find_exercise(number)
@@ -71,10 +66,9 @@ def read_scheme(master: Path) -> Scheme:
                 scheme.points[name] = points
                 scheme.tests[name] = tests
             with suppress(SyntaxError):
-                imports = [
-                    n for n in parse(code).body if isinstance(n, ast.Import | ast.ImportFrom)
-                ]
-                scheme.imports += map(ast.unparse, imports)
+                for node in parse(code).body:
+                    if isinstance(node, ast.Import | ast.ImportFrom):
+                        scheme.imports.append(ast.unparse(node))
         if not scheme.points:
             raise ValueError("it has no course.exercise or course.check")
     except (OSError, ValueError) as error:
@@ -85,7 +79,7 @@ def read_scheme(master: Path) -> Scheme:
 def submissions_in(folder: Path, out: Path) -> list[Path]:
     """Notebooks at any depth. Whatever else was handed in gets a row too, so nobody is missed."""
 
-    def is_shown(path: Path) -> bool:
+    def is_handed_in(path: Path) -> bool:
         """A name may begin with a dot, but what Jupyter and the systems leave is nobody's work."""
         parts = path.relative_to(folder).parts
         if any(part.startswith(LITTER) for part in parts):
@@ -98,9 +92,9 @@ def submissions_in(folder: Path, out: Path) -> list[Path]:
 
     found = []
     with os_errors(f"Can't read the submissions in {folder}"):
-        for entry in filter(is_shown, sorted(folder.iterdir())):
-            is_ours = entry.resolve() == out.resolve() or entry.name == FILE
-            found += [] if is_ours else list(filter(is_shown, notebooks_in(entry))) or [entry]
+        for entry in filter(is_handed_in, sorted(folder.iterdir())):
+            if entry.resolve() != out.resolve() and entry.name != FILE:
+                found += list(filter(is_handed_in, notebooks_in(entry))) or [entry]
     if not found:
         raise NerfError(f"{folder} has no submissions")
     return found
@@ -112,7 +106,7 @@ def lessons_of(submissions: list[Path]) -> list[Path]:
 
     def guess(path: Path) -> Path | None:
         with suppress(OSError, ValueError, IndexError):
-            checks = CHECK.findall("\n".join(code_of(path).values())) if path.is_file() else []
+            checks = CHECK.findall("\n".join(code_cells(path).values())) if path.is_file() else []
             return lessons.get(Counter(int(n.split(".")[0]) for n, _ in checks).most_common()[0][0])
         return None
 
@@ -129,7 +123,7 @@ def mark(
     try:
         if not path.is_file():
             raise ValueError("there is no notebook in it")
-        cells = code_of(path)
+        cells = code_cells(path)
     except (OSError, ValueError) as error:
         return Result(points, None, [f"Not run: {getattr(error, 'strerror', error)}."])
 
@@ -151,9 +145,9 @@ def mark(
 
 
 def digest_of(path: Path, *others: object) -> str:
-    """Of all that decides a submission's marks. Saving a notebook again, with outputs, doesn't."""
+    """A hash of all that decides a submission's marks. Its saved outputs are not part of that."""
     try:
-        code: object = code_of(path)
+        code: object = code_cells(path)
     except (OSError, ValueError) as error:
         code = type(error).__name__
     return hashlib.sha256(ascii((code, others)).encode()).hexdigest()
@@ -198,7 +192,7 @@ def grade(
     if len({column.lower() for column in columns}) < len(columns):
         raise NerfError(f"The table's columns must all have different names: {', '.join(columns)}")
     book = Gradebook(out, columns, force)
-    private = [folder, out, book.memory, *(Path(each) for each in (master, scene) if each)]
+    private = [folder, out, book.record, *(Path(each) for each in (master, scene) if each)]
     container = Container() if trust else find_container(private, limits.memory)
 
     for number, (path, its_master) in enumerate(zip(paths, masters, strict=True), start=1):

@@ -36,6 +36,8 @@ class Shell(InteractiveShell):
 
 
 class Runner:
+    """Runs the cells, with its own methods in place of the functions of `course` that judge."""
+
     def __init__(self, job: dict[str, Any], note: Callable[[str, Any, Any], None]) -> None:
         self.job = job
         self.note = note
@@ -50,7 +52,8 @@ class Runner:
         self.shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
 
     def check(self, number: str, answer: Any) -> None:
-        exercise, name = find_exercise(number), str(number)
+        exercise = find_exercise(number)
+        name = str(number)
         if exercise.is_ours(answer) or (name in self.judged and self.judged[name][0] is answer):
             return
         verdict = exercise.judge(answer)
@@ -103,8 +106,9 @@ class Runner:
             if error := result.error_before_exec or result.error_in_exec:
                 first_line = str(error).strip().partition("\n")[0]
                 self.note("error", number, f"{type(error).__name__}: {first_line}")
-            for name in filter(self.job["tests"].__contains__, self.reached):
-                self.test(name)
+            for name in self.reached:
+                if name in self.job["tests"]:
+                    self.test(name)
             untested = [name for name in untested if name not in self.reached]
             self.reached = []
 

@@ -25,7 +25,7 @@ class Limits(NamedTuple):
 
 
 def bytes_used(process: subprocess.Popen, scratch: Path, log: IO[bytes]) -> int:
-    """By all that it has started, and by its files, which would otherwise fill the disk."""
+    """The memory of a process and its children, and their files, which could fill the disk."""
     total = os.fstat(log.fileno()).st_size
     family = []
     with suppress(psutil.Error):
@@ -41,7 +41,7 @@ def bytes_used(process: subprocess.Popen, scratch: Path, log: IO[bytes]) -> int:
 
 
 def wait_for(process: subprocess.Popen, scratch: Path, log: IO[bytes], limits: Limits) -> str:
-    """How it ended, if that was before its last cell."""
+    """Wait until it exits or passes a limit. Returns what to say if it hadn't finished by then."""
     deadline = time.monotonic() + limits.seconds
     while time.monotonic() < deadline:
         with suppress(subprocess.TimeoutExpired):
@@ -52,7 +52,7 @@ def wait_for(process: subprocess.Popen, scratch: Path, log: IO[bytes], limits: L
 
 
 def events_in(log: bytes) -> list[Event]:
-    """The last may be cut short, and a submission can write what it likes among them."""
+    """The well-formed events. The last line may be cut short, and a submission can add others."""
     events: list[Event] = []
     for line in log.splitlines():
         with suppress(ValueError, RecursionError):
@@ -91,7 +91,7 @@ def run_submission(
         finally:
             if stop and process.poll() is None:
                 subprocess.run(stop, capture_output=True)
-            with suppress(OSError, AttributeError):  # and all that it started, but on Windows
+            with suppress(OSError, AttributeError):  # with its children. Windows has no killpg
                 os.killpg(process.pid, signal.SIGKILL)
             process.kill()
             process.wait()

@@ -27,7 +27,7 @@ def what_is_wrong(error: Exception) -> str:
 
 
 def read_note(name: str) -> dict[str, Any]:
-    """Nothing of the learner's is in a note, so a damaged one counts as a missing one."""
+    """A note holds none of the learner's work, so a damaged one is treated as missing."""
     try:
         return dict(json.loads((NOTES / f"{name}.json").read_bytes()))
     except (OSError, ValueError, TypeError):

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 from ..lessons import (
     CHECK,
+    code_cells,
     lesson_files,
-    read_notebook,
     solution_cell,
     source,
     with_solution,
@@ -52,8 +52,7 @@ class Part(NamedTuple):
 def parts() -> dict[str, Part]:
     found = []
     for path in lesson_files():
-        cells = read_notebook(path)["cells"]
-        for code in (source(cell) for cell in cells if cell["cell_type"] == "code"):
+        for code in code_cells(path).values():
             found += parts_in(code, int(path.name[:2]))
     return {part.name: part for part in found}
 

@@ -15,7 +15,7 @@ class NotSaved(Exception):
 def save(names: list[str], cell: str | None) -> None:
     """Save those parts from a cell's source, and say what happened.
 
-    With no cell, a part only gets its blank, unless the file already has something better.
+    With no cell, a part that the file lacks gets its blank, and any other is left as it is.
     """
     if unknown := [name for name in names if name not in parts()]:
         raise NerfError(f"{unknown[0]!r} is not a part of {PROGRAM}. Add your own by editing it")

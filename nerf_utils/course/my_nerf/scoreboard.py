@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ..display.animations import data_address, picture_tag
+from ..display.animations import data_url, picture_tag
 from ..display.monitor import Monitor
 from ..display.plots import Html, show_table
 from .files import IS_YOURS, read_note, write_note
@@ -23,7 +23,7 @@ def show_scoreboard(lesson: int, monitor: Monitor) -> None:
         f"{sum(IS_YOURS.values())} of {len(IS_YOURS)}",
     ]
     rows = read_note("scoreboard")
-    rows[f"{lesson:02}"] = [*row, data_address([monitor.picture()["rgb"]], height=72)]
+    rows[f"{lesson:02}"] = [*row, data_url([monitor.picture()["rgb"]], height=72)]
     with suppress(OSError):  # in a folder that can't be written, the table has this row alone
         write_note("scoreboard", rows)
     table = [[*rows[key][:-1], Html(picture_tag(rows[key][-1], 72))] for key in sorted(rows)]

@@ -44,7 +44,7 @@ def globals_read(table: symtable.SymbolTable) -> set[str]:
 
 
 def definition(name: str, among: list[Statement]) -> Statement | None:
-    """The statement that has the last word on a name."""
+    """The last of the statements that define a name."""
     return next((found for found in reversed(among) if name in found.defines), None)
 
 

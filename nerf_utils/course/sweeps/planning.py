@@ -23,7 +23,7 @@ from ..parameters import SETTINGS, settings_in
 OWN_CODE = ("model", "losses", "regularizers", "method")
 NAMES = ["scene", "preset", *OWN_CODE, *SETTINGS]
 DOTTED = ("loss_weights.", "model.")
-USUAL: dict[str, Any] = {"scene": "toy", "preset": "quick"}
+DEFAULTS: dict[str, Any] = {"scene": "toy", "preset": "quick"}
 NOT_TO_SET = {
     "seconds": "runs are compared at equal steps. Give steps",
     "seed": "list them, as in `seeds: [0, 1, 2]`",
@@ -92,17 +92,17 @@ def under(prefix: str, given: dict[str, Any]) -> dict[str, Any]:
 
 
 def parameters_of(given: dict[str, Any]) -> dict[str, Any]:
-    """For the lesson. `loss_weights.NAME` joins that setting, and `model.NAME` the model."""
-    plain = USUAL | {name: value for name, value in given.items() if not name.startswith(DOTTED)}
+    """Lesson 7's parameters. `loss_weights.NAME` joins that setting, and `model.NAME` the model."""
+    plain = DEFAULTS | {name: value for name, value in given.items() if not name.startswith(DOTTED)}
     plain |= {k: None for k in OWN_CODE if str(plain.get(k, "")).lower() == "none"}
     if weights := under("loss_weights.", given):
         plain["loss_weights"] = settings_in(plain).get("loss_weights", {}) | weights
     if attributes := under("model.", given):
-        if str(plain.get("model") or ")").endswith(")"):
+        if not plain.get("model") or str(plain["model"]).endswith(")"):
             needed = "a line `model: FILE.py:NAME`, with no brackets"
             raise NerfError(f"model.{min(attributes)} needs {needed}")
         plain["model"] += f"({', '.join(f'{k}={literal(v)!r}' for k, v in attributes.items())})"
-    return plain | {name: convert(name, plain[name], str) for name in USUAL}
+    return plain | {name: convert(name, plain[name], str) for name in DEFAULTS}
 
 
 def plan(file: Path, out: Path) -> list[Trial]:
@@ -134,7 +134,7 @@ def plan(file: Path, out: Path) -> list[Trial]:
         folder = folder or new_folders[-1]
         trials[digest] = Trial(choice, config, parameters, folder, on_test_views, job)
 
-    # If an old run is known only by results that two of these share, it could be either.
+    # A stored run of an earlier format may match two trials. Neither then takes it.
     claims = Counter(trial.folder for trial in trials.values())
     return [
         trial if claims[trial.folder] == 1 else replace(trial, folder=new)

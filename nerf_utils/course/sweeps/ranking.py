@@ -76,14 +76,14 @@ def plot_ranking(scores: Scores, new_figure: Callable[..., Figure]) -> Figure:
     for row, label in enumerate(labels):
         good = finished(scores[label])
         if good:
-            [seeds] = ax.plot(good, [row] * len(good), "o-", color=BLUE, mfc="white", lw=1, ms=6)
-            [mean] = ax.plot(np.mean(good), row, "|", color=BLACK, ms=16, mew=2)
-            if row == 0:
-                ax.legend([seeds, mean], ["one seed", "the mean"], loc="lower right", ncols=2,
-                          bbox_to_anchor=(1, 1))  # fmt: skip
+            ax.plot(good, [row] * len(good), "o-", color=BLUE, mfc="white", lw=1, ms=6)
+            ax.plot(np.mean(good), row, "|", color=BLACK, ms=16, mew=2)
         if lost := len(scores[label]) - len(good):
             note = f"{lost} of {len(scores[label])} did not finish"
             ax.text(0.01, row - 0.18, note, color=GREY, transform=ax.get_yaxis_transform())
+    if ax.lines:
+        key = ["one seed", "the mean"]
+        ax.legend(ax.lines[:2], key, loc="lower right", ncols=2, bbox_to_anchor=(1, 1))
     ax.set_yticks(range(len(labels)), legible(label[:60] for label in labels), parse_math=False)
     ax.set(xlabel="PSNR on the validation views (dB)", ylim=(len(labels) - 0.4, -0.6))
     ax.grid(True, axis="x")

@@ -42,9 +42,8 @@ def run_trials(trials: Sequence[Trial]) -> Iterator[tuple[Trial, Outcome]]:
         else:
             print("already ", end="")
             trial.job.claim_programs(trial.folder)
-        print(
-            f"{outcome.state}.", outcome.reason or f"{outcome.figures['psnr']:.2f} dB", flush=True
-        )
+        detail = outcome.reason or f"{outcome.figures['psnr']:.2f} dB"
+        print(f"{outcome.state}. {detail}", flush=True)
         yield trial, outcome
 
 
@@ -110,6 +109,6 @@ def execute(trial: Trial) -> Outcome:
                 remember(out, name, trial.notebook)
     outcome = outcome_of(trial)
     if outcome.state == "failed" and not outcome.reason:
-        last_words = log.decode(errors="replace").strip().rpartition("\n")[2]  # are the error
-        return outcome._replace(reason=last_words)
+        error = log.decode(errors="replace").strip().rpartition("\n")[2]  # the last line
+        return outcome._replace(reason=error)
     return outcome

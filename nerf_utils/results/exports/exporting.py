@@ -10,9 +10,10 @@ from ...files.ownership import writing_file
 from ...files.storage import full_path
 from ...runs.run import Run, as_run
 from ...settings.values import check_names, convert
+from ..depth import photo_depth_maps
 from ..frames import write_frames
 from ..options import KINDS, Html, Mesh, OnFrame, Splats, Video
-from ..subject import photo_depth_maps, warn_of_cuts
+from ..subject import warn_of_cuts
 from ..viewer.page import make_page
 from .mesh import write_mesh
 from .splats import write_splats
@@ -56,7 +57,7 @@ def export(
         run = run.at_time(run.model.method.inputs_at()["time"])
     if "frames" in options and options.get("cameras"):
         raise NerfError("Give frames or cameras, and not both: each camera makes one frame")
-    name = "viewer" if kind == "html" else kind
+    name: str = "viewer" if kind == "html" else kind
     if isinstance(asked, Video) and asked.depth:
         name = "depth"
     path = run.path / (name + asked.suffixes[0]) if out is None else full_path("out", out)

@@ -141,7 +141,7 @@ def is_visible(points: Points, maps: list[DepthMap], slack: float) -> Bool[np.nd
     visible = np.zeros(len(points), bool)
     for camera, depth in maps:
         x, y = np.nan_to_num(camera.project(points), nan=-1).T
-        framed = np.flatnonzero((x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.signed))
+        framed = np.flatnonzero((x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height))
         farthest = ndimage.maximum_filter(depth, 3)[y[framed].astype(int), x[framed].astype(int)]
         distance = np.linalg.norm(points[framed] - camera.position, axis=-1)
         visible[framed] |= distance < farthest + slack
