@@ -29,9 +29,10 @@ for address in "file://$wheel" "git+file://localhost$work/source"; do (
     test -s job/run.json
 
     # A teacher's own exercise, from the manual: the master, the student's copy, and their marks.
-    python - "$work/source/docs/marking.md" <<'END'
+    python - "$work/source/docs/teaching.md" <<'END'
 import pathlib, sys, nbformat
-code = pathlib.Path(sys.argv[1]).read_text("utf-8").split("```python")[1].split("```")[0]
+section = pathlib.Path(sys.argv[1]).read_text("utf-8").split("# Exercises of your own")[1]
+code = section.split("```python")[1].split("```")[0]
 nbformat.write(nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)]), "fog.ipynb")
 END
     nerf-utils course handed --student --master fog.ipynb
