@@ -78,7 +78,7 @@ def test_a_lesson_draws_the_mesh_as_the_run_renders_it(ball, tmp_path, monkeypat
     seen = ball.render(camera_path(ball.scene.cameras, ball.scene.bounds, 3)[0])
     errors = np.abs(shown["Colour, view 1"] / 255 - seen.rgb).max(axis=-1)
     assert np.median(errors[seen.opacity > 0.5]) < 0.03
-    assert np.mean(errors > 0.1) < 0.05
+    assert np.mean(errors > 0.1) < np.mean(seen.opacity > 0.5) / 3  # the outline, and the floater
 
 
 def test_a_missing_library_is_named(ball, tmp_path, monkeypatch):
