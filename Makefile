@@ -8,11 +8,25 @@ FOR_BOOK = $(VENV)/.book
 INSTALL = .venv/bin/python -m pip install --constraint requirements.txt --editable
 STACKS = colab python311 newest
 PYTEST = $(PY) -m pytest
-IN_PARALLEL = --numprocesses auto --maxprocesses 4 --dist worksteal
+IN_PARALLEL = -p tests.one_core --numprocesses auto --maxprocesses 4 --dist worksteal
+TWO_AT_A_TIME = -p tests.one_core --numprocesses 2 --tb short
 PAPERMILL = $(PY) -m papermill --log-output --no-progress-bar
 
 # The kernel named python3 must be this environment's, and not one installed for the user.
 export JUPYTER_PREFER_ENV_PATH = 1
+# The tests start many processes, which should not each compile the package's source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# Most of the tests' time would go to compiling. XLA's older code generator takes half as long, and
+# half of that again without optimizing. A flag that XLA doesn't know is fatal, so these are only
+# for the JAX of requirements.txt. The other stacks and the long tests compile as users do.
+ifeq ($(VENV),.venv)
+check unit lessons: export XLA_FLAGS = \
+	--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1
+check unit: export JAX_DISABLE_MOST_OPTIMIZATIONS = 1
+endif
+# With huge pages, glibc spends less time in getting memory from Linux.
+check unit lessons: export GLIBC_TUNABLES = glibc.malloc.hugetlb=1
 
 .PHONY: help setup lab demo book check test test-full test-stacks test-installs accelerator-check lint unit lessons
 .NOTPARALLEL:
@@ -70,14 +84,14 @@ unit: $(READY)
 # nbval proves the solutions, and papermill runs the student's copies. Both get short trainings.
 # loadscope keeps each lesson in one process. The later ones are the longer, and go first.
 lessons: export JAX_COMPILATION_CACHE_DIR = $(CURDIR)/build/lessons/compiled
-lessons: export JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS = 0.1
+lessons: export JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS = 0
 lessons: export PYTHONSTARTUP = $(CURDIR)/tests/strict_kernel.py
 lessons: $(READY)
 	rm -rf build/lessons
 	$(PY) tools/rehearsal.py build/lessons
-	$(PYTEST) --nbval-lax --nbval-current-env -p tests.kernel_lock --numprocesses 2 \
-		--dist loadscope --no-loadscope-reorder --tb short $$(ls -r build/lessons/solved/*/*.ipynb)
-	$(PYTEST) --numprocesses 2 --tb short tests/rehearsed/test_student_copies.py
+	$(PYTEST) --nbval-lax --nbval-current-env -p tests.kernel_lock $(TWO_AT_A_TIME) \
+		--dist loadscope --no-loadscope-reorder $$(ls -r build/lessons/solved/*/*.ipynb)
+	$(PYTEST) $(TWO_AT_A_TIME) --maxschedchunk 1 tests/rehearsed/test_student_copies.py
 	rm -rf build/lessons
 
 # Each kind of user installs only what they need, at the versions of requirements.txt.

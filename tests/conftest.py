@@ -1,5 +1,6 @@
 """What all tests share: a compilation cache, seeded property tests, and one tiny run."""
 
+import gc
 import os
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ from hypothesis import HealthCheck, settings
 if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
     CACHE = tempfile.TemporaryDirectory(prefix="nerf-jax-cache-", ignore_cleanup_errors=True)
     os.environ["JAX_COMPILATION_CACHE_DIR"] = CACHE.name
-os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0.2")
+os.environ.setdefault("JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS", "0")
 os.environ.setdefault("JAX_PLATFORMS", "cpu")  # exact repeatability is promised only there
 for name in ("SLURM_STEP_NUM_TASKS", "TPU_WORKER_HOSTNAMES"):  # never look for a real cluster
     os.environ.pop(name, None)
@@ -25,6 +26,24 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow],
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_finish():
+    """What has been imported stays to the end, so the garbage collector need not look through it."""
+    gc.freeze()
+
+
+@pytest.fixture
+def optimized(monkeypatch):
+    """For a test that trains for longer than it compiles. The Makefile turns the optimizer off."""
+    import jax
+
+    monkeypatch.delenv("JAX_DISABLE_MOST_OPTIMIZATIONS", raising=False)  # for its subprocesses
+    was_off = jax.config.read("jax_disable_most_optimizations")
+    jax.config.update("jax_disable_most_optimizations", False)
+    yield
+    jax.config.update("jax_disable_most_optimizations", was_off)
+    jax.clear_caches()  # so that a later test rounds the same, whether or not this one ran
 
 
 @pytest.fixture(scope="session")

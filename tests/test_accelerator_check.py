@@ -41,7 +41,10 @@ def test_each_way_for_a_lesson_to_end_has_its_row(tmp_path, cells, outcome, word
 
 
 @pytest.mark.slow
-def test_a_preset_and_a_real_lesson_pass(capsys):
+def test_a_preset_and_a_real_lesson_pass(capsys, monkeypatch):
+    """With the compiler as users have it, and not as the Makefile sets it for speed."""
+    for name in ("XLA_FLAGS", "JAX_DISABLE_MOST_OPTIMIZATIONS"):
+        monkeypatch.delenv(name, raising=False)
     assert check.main(["mlp-small", "01_data_loading"]) == 0
     table = capsys.readouterr().out
     assert "x cpu" in table and table.count("| passed |") == 2 and "gradient 0e+00" in table

@@ -39,6 +39,7 @@ def test_the_rate_warms_up_again_and_a_stop_changes_no_bit(tiny_scene, tmp_path)
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("preset", "size"), [("quick", "resolution"), ("splats", "splats")])
+@pytest.mark.usefixtures("optimized")
 def test_a_run_that_is_extended_ends_near_one_that_never_stopped(preset, size, tmp_path):
     scene = nu.load_scene("toy", 4)
 

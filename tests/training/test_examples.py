@@ -39,6 +39,7 @@ def test_a_code_for_each_photo_learns_its_tint(tmp_path):
     assert scores(run.render) > scores(lambda view: run.render(view.camera)) + 2
 
 
+@pytest.mark.usefixtures("optimized")
 def test_a_field_that_moves_beats_a_still_one_and_its_exports_follow_the_time(tmp_path):
     program = example("moving.py")
     scene = program["rolling_ball"](downscale=8)
@@ -64,6 +65,7 @@ def test_a_field_that_moves_beats_a_still_one_and_its_exports_follow_the_time(tm
     assert playing[0] == stopped[0] and playing[2] != stopped[2]
 
 
+@pytest.mark.usefixtures("optimized")
 def test_a_loss_on_patches_smooths_the_depth_of_six_views(tmp_path):
     scene, train = nu.load_scene("room", 8), example("few_views.py")["train"]
     runs = [train(scene, tmp_path / str(weight), weight, steps=60) for weight in (0, 1)]

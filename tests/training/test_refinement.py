@@ -34,6 +34,7 @@ def test_photographs_get_the_corrections_and_rendered_objects_do_not(room, tiny_
     assert corrections(tiny_scene, refine_exposure=True) == [False, True, False]
 
 
+@pytest.mark.usefixtures("optimized")
 def test_spoiled_photos_are_put_right_and_one_beyond_repair_is_named(tmp_path):
     scene, rng = nu.load_scene("toy", 4), np.random.default_rng(0)
     true = scene.train[::3]
