@@ -29,7 +29,7 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_finish():
-    """What has been imported stays to the end, so the garbage collector need not look through it."""
+    """What is imported stays to the end, so the garbage collector need not look through it."""
     gc.freeze()
 
 

@@ -126,7 +126,8 @@ def wait_until(condition, process):
 
 def run_script(path, *arguments, **environment):
     """Run a file that imports this one, and return the JSON on its last line."""
-    status, output = finish(start(arguments, [path], PYTHONPATH=str(TESTS), **environment))
+    imports = os.pathsep.join(map(str, (TESTS, TESTS.parent)))
+    status, output = finish(start(arguments, [path], PYTHONPATH=imports, **environment))
     assert status == 0, output
     return json.loads(output.splitlines()[-1])
 
