@@ -4,7 +4,8 @@ python tools/rehearsal.py FOLDER
 
 FOLDER/solved has each lesson as a learner has it who has answered everything so far, with a sixth
 of the training. FOLDER/student has the student copies, with no answers and no my_nerf.py. They
-train for only a few steps, so their asserts are left out. In both, a turn has only two frames.
+train for only a few steps, so their asserts are left out. In both, a turn has only two frames, and
+a monitor draws fewer pictures.
 """
 
 import ast
@@ -31,8 +32,14 @@ from nerf_utils.course.my_nerf.saving import save_part
 STEPS = re.compile(r"^((?:\w+_)?STEPS = )(\d+)", re.M)
 JOB = re.compile(r"^(steps = )(?:None|\d+)", re.M)  # among a lesson's parameters
 # The other costly numbers, which the solved copies run in full.
-SMALLER = {"BIG = 131_072": "BIG = 4096", "TRIAL_STEPS, SAMPLES = 300": "TRIAL_STEPS, SAMPLES = 10"}
+SMALLER = {
+    "BIG = 131_072": "BIG = 4096",
+    "TRIAL_STEPS, SAMPLES = 300": "TRIAL_STEPS, SAMPLES = 10",
+    '"quick", steps=500': '"quick", steps=50',
+    "max(first.image.shape) // 240": "max(first.image.shape) // 60",
+}
 TURNING = re.compile(r"\.show_turning\((?:frames=\d+(?:, )?)?")
+IMPORT = "from nerf_utils import course\n"
 
 
 def write_program(folder: Path, before: int) -> None:
@@ -61,10 +68,20 @@ def barely_trained(code: str) -> str:
     return "\n".join(lines)
 
 
+def fewer_pictures(notebook: Notebook) -> str:
+    """Code that thins a monitor's snapshots, which take longer than a short training's steps."""
+    code = "from nerf_utils.course.display import monitor as _monitor\n"
+    code += "_monitor.LATER_LOOPS = (1,)\n"
+    plots_them = any(".history" in source(cell) for cell in notebook["cells"])
+    return code if plots_them else code + "_monitor.FIRST_LOOP = (0.1, 1)\n"
+
+
 def write(notebook: Notebook, edit: Callable[[str], str], path: Path) -> None:
+    opening = IMPORT + fewer_pictures(notebook)
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
-            cell["source"] = TURNING.sub(".show_turning(frames=2, ", edit(source(cell)))
+            code = edit(source(cell)).replace(IMPORT, opening)
+            cell["source"] = TURNING.sub(".show_turning(frames=2, ", code)
     path.parent.mkdir(parents=True)
     path.write_bytes(notebook_bytes(notebook))
 
