@@ -36,9 +36,14 @@ SMALLER = {
     "BIG = 131_072": "BIG = 4096",
     "TRIAL_STEPS, SAMPLES = 300": "TRIAL_STEPS, SAMPLES = 10",
     '"quick", steps=500': '"quick", steps=50',
+    'given["scene"] or "toy")': 'given["scene"] or "toy", downscale=4)',
+    '"toy")\npicture = toy.test': '"toy", downscale=2)\npicture = toy.test',
+    "in toy.test]": "in toy.test[:2]]",
     "max(first.image.shape) // 240": "max(first.image.shape) // 60",
 }
 TURNING = re.compile(r"\.show_turning\((?:frames=\d+(?:, )?)?")
+# Repetition that no assert depends on: the frames of a video, and the best of three timings.
+ONCE_OR_TWICE = {"frames = 16": "frames = 2", "few_pixels) for _ in range(3)]": "few_pixels)]"}
 IMPORT = "from nerf_utils import course\n"
 
 
@@ -51,14 +56,19 @@ def write_program(folder: Path, before: int) -> None:
                 save_part(part, part.ours)
 
 
+def replaced(code: str, changes: dict[str, str]) -> str:
+    for old, new in changes.items():
+        code = code.replace(old, new)
+    return code
+
+
 def shortened(code: str) -> str:
     code = STEPS.sub(lambda found: f"{found[1]}{-(-int(found[2]) // 6)}", code)
     return JOB.sub(r"\g<1>300", with_solution(code))
 
 
 def barely_trained(code: str) -> str:
-    for full, small in SMALLER.items():
-        code = code.replace(full, small)
+    code = replaced(code, SMALLER)
     code = STEPS.sub(lambda found: f"{found[1]}{min(int(found[2]), 10)}", code)
     lines = JOB.sub(r"\g<1>10", code).split("\n")
     for node in ast.walk(ast.parse(code)):
@@ -80,7 +90,7 @@ def write(notebook: Notebook, edit: Callable[[str], str], path: Path) -> None:
     opening = IMPORT + fewer_pictures(notebook)
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
-            code = edit(source(cell)).replace(IMPORT, opening)
+            code = replaced(edit(source(cell)), ONCE_OR_TWICE | {IMPORT: opening})
             cell["source"] = TURNING.sub(".show_turning(frames=2, ", code)
     path.parent.mkdir(parents=True)
     path.write_bytes(notebook_bytes(notebook))
