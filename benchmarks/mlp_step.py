@@ -50,7 +50,7 @@ if __name__ == "__main__":
 
     def advance(step: int) -> object:
         global state
-        state, figures = program.steps(state, program.pixels, *step_arguments(step, [0.0]))
+        state, figures = program.steps[1](state, program.pixels, *step_arguments(step, [0.0]))
         return figures
 
     samples = config.rays_per_step * config.samples

@@ -48,7 +48,7 @@ def draw(centers, quaternions, scales, opacity, channels, pose, camera, near):
     order = jnp.argsort(point[:, 2])
     alpha = jnp.where(ahead & (alpha >= 1 / 255), jnp.minimum(alpha, 0.99), 0)[..., order]
     light = jnp.cumprod(1 - alpha, axis=-1) / (1 - alpha)
-    return light * alpha @ channels[order]
+    return jnp.where(light > 1e-4, light, 0) * alpha @ channels[order]
 
 
 def read_splats(path):

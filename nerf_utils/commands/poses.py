@@ -28,4 +28,5 @@ def run(args: argparse.Namespace) -> None:
     print(placement)
     with warnings.catch_warnings(action="ignore", category=NerfWarning):  # training gives them
         print(verdict(load_scene(args.out)))
-    print("Next:", as_typed("nerf-utils", "train", args.out, "--out", "RUN"))
+    settings = "--preset", "splats", "--seconds", "300"
+    print("Next:", as_typed("nerf-utils", "train", args.out, "--out", "RUN", *settings))

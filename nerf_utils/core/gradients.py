@@ -82,5 +82,6 @@ def average_gradients(
     loss, gradient, weight = totals if axis_name is None else jax.lax.psum(totals, axis_name)
     weight = jnp.where(weight == 0, 1, weight)
     loss = (loss / weight).astype(jnp.result_type(losses, weights))
-    gradient = jax.tree.map(lambda g, p: (g / weight).astype(jnp.result_type(p)), gradient, params)
+    share = 1 / weight  # XLA fuses a product into the optimizer's own pass, but not a quotient
+    gradient = jax.tree.map(lambda g, p: (g * share).astype(jnp.result_type(p)), gradient, params)
     return ((loss, aux) if has_aux else loss), gradient

@@ -36,6 +36,7 @@ class Method(ABC):
     inputs: tuple[str, ...] = ()  # "view" and "time", if `trace` and the field take them
     tables: tuple[str, ...] = ("grid",)  # parameters that get `grid_learning_rate`
     rates: Mapping[str, float] = {}  # parameters that get a multiple of `learning_rate`
+    photo_losses: tuple[str, ...] = ("color",)  # those that compare a picture with its photo
     keeps_optimizer = False  # from one stage to the next
     random_from = 0.02  # the progress at which a photo's rays get random backgrounds
 
@@ -43,7 +44,7 @@ class Method(ABC):
     reads: tuple[str, ...] | None = None  # of the settings that only some methods read. None: all
     ignores: tuple[str, ...] = ()  # of those that most methods read
 
-    rasterizes = False  # if so, `trace` gets a `Window` of one camera in place of scattered rays
+    rasterizes = False  # true for a `WindowMethod`, whose `trace` gets no scattered rays
     block = 1  # rays that `trace` must be given together, such as a row of a window
     cpu_samples = 2048  # so many queries of the field at a time are fastest on a CPU
     compiler_options: dict[str, Any] | None = None  # for its training step
@@ -118,6 +119,14 @@ class Method(ABC):
     def grow(self, variables: Variables, stage: Array) -> Variables:
         """The variables, made ready for a later stage. Their shapes stay as they are."""
         return variables
+
+    def rearranged(self, variables: Variables, optimizer: PyTree) -> tuple[Variables, PyTree]:
+        """After `grow`, if the optimizer is kept: both, in an order that makes steps faster."""
+        return variables, optimizer
+
+    def shrink(self, progress: float) -> float:
+        """By how much the sides of a step's window are divided, at this share of the budget."""
+        return 1.0
 
     def inherit(
         self, old: Any, variables: Variables, seeds: PyTree | None, progress: float, step: int

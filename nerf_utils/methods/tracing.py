@@ -14,6 +14,7 @@ from ..scenes.geometry.spaces import Space
 Noise = Float[Array, "rays draws"]  # uniform in [0, 1)
 Inputs = dict[str, Any]  # "view" and "time", or as many of them as a field takes
 NO_VIEW = -1  # the `view` of a camera that took none of the training photos
+BURNT = 0.995
 
 
 class Trace(NamedTuple):
@@ -27,6 +28,11 @@ class Trace(NamedTuple):
     complete: Bool[Array, "rays"] | bool = True  # false if a ray's samples didn't all fit
     coarse: Rendered | None = None  # an earlier pass, which is trained on the same pixels
     visits: Int[Array, "rays n"] | None = None  # for `Method.after_step`
+
+
+def expose(rgb: Array, opacity: Array, gain: Array, photo: Array) -> Array:
+    """A colour as a photo would show it. Where that is burnt out, any brighter colour fits."""
+    return jnp.where((photo > BURNT) & (opacity < gain * rgb), opacity, gain * rgb)
 
 
 def for_each(count: int, inputs: dict[str, ArrayLike]) -> Inputs:

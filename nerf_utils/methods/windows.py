@@ -1,19 +1,25 @@
 """A window: rows and columns of one camera's pixels, for a method that draws them all together.
 
-In a picture they are neighbours. In training they are spread over the whole view, so that a step
-costs the same however large the photos are, and every part of the scene gets a gradient.
+In a picture they are neighbours. In training they may be fewer than the photo has. Then they are
+spread over all of it, so that every part of the scene gets a gradient.
 """
 
-from collections.abc import Sequence
+import math
+from abc import abstractmethod
 from dataclasses import dataclass, field
+from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int
+from jaxtyping import Array, Bool, Float, Int
 
 from ..core.cameras import Camera
 from ..core.lenses import Lens
+from ..core.rendering import Rendered
+from .base import Method
+
+STRIP = 8  # rows of a window that no chunk or device splits, so that a loss can compare them
 
 
 @jax.tree_util.register_dataclass
@@ -31,10 +37,10 @@ class Window:
     spacing: Float[Array, "2"]
     shape: tuple[int, int] = field(metadata={"static": True})  # columns and rows
 
-    def pixels(self) -> Int[Array, "rows columns 2"]:
-        """The x and y of each. Some may lie past the picture's end."""
-        index = jnp.stack(jnp.meshgrid(*map(jnp.arange, self.shape)), axis=-1)
-        return ((index + self.first + self.phase) * self.spacing).astype(int)
+    def along(self, axis: int) -> Int[Array, "pixels"]:
+        """The x of each column (axis 0), or the y of each row. Some may lie past the picture."""
+        index = jnp.arange(self.shape[axis]) + self.first[axis]
+        return ((index + self.phase[axis]) * self.spacing[axis]).astype(int)
 
     def first_from(self, position: Float[Array, "n"], axis: int) -> Int[Array, "n"]:
         """The first column (axis 0) or row (axis 1) whose pixels' centres are at or past there."""
@@ -57,7 +63,39 @@ def window_of(camera: Camera, first: tuple[int, int], shape: tuple[int, int]) ->
     )
 
 
-def window_columns(cameras: Sequence[Camera], pixels: int) -> int:
-    """Of a training window with so many pixels, which has the shape of a typical view."""
-    aspect = np.median([camera.width / camera.height for camera in cameras])
-    return int(np.clip(round(np.sqrt(pixels * aspect)), 1, pixels))
+class WindowMethod(Method):
+    """Its `trace` gets a `Window`, and gives back its pixels row by row."""
+
+    rasterizes = True
+
+    def __init__(self, *given: Any) -> None:
+        super().__init__(*given)
+        # A step's window has the shape of a typical view, in whole patches.
+        rays = self.config.rays_per_step or 1
+        side = self.config.patch or 1
+        aspect = np.median([camera.width / camera.height for camera in self.scene.cameras])
+        columns = max(min(round(np.sqrt(rays * aspect)), rays) // side, 1) * side
+        self.window = columns, math.ceil(rays / columns / side) * side
+        self.block = self.padded(columns)
+        # Once the air around an object is clear, its own background gives it better edges.
+        self.random_until = math.inf if self.space.has_surroundings else 0.5
+
+    def padded(self, columns: int) -> int:
+        """A row that fills whole vectors and patches. The columns that are added don't count."""
+        return columns + -columns % math.lcm(16, self.config.patch or 1)
+
+    @property
+    def group(self) -> int:
+        return self.block * math.lcm(STRIP, self.config.patch or 1)
+
+    @abstractmethod
+    def compare(
+        self,
+        seen: Rendered,  # as a picture, with the channels first
+        gain: Float[Array, "3"],  # the photo's exposure
+        behind: Float[Array, "3"],
+        target: Float[Array, "3 rows columns"],
+        counts: Bool[Array, "rows columns"],
+        pixels: int,  # of the whole window, of which these may be a part
+    ) -> tuple[Float[Array, "strips"], dict[str, Float[Array, "strips"]]]:
+        """For each strip: how many of its pixels count, and the sum of each loss over those."""

@@ -37,11 +37,11 @@ def as_text(names: list[str], rows: Rows) -> str:
 
 def is_unedited(content: bytes, names: list[str], rows: Rows) -> bool:
     """Whether a file has the start of these rows, or all of them and steps that were not saved."""
-    header = content.partition(b"\n")[0]
-    columns = header.count(b",") + 1  # format 1 had fewer
-    if columns < REQUIRED:
-        return False
-    text = as_text(names[:columns], rows[:, :columns]).encode()
+    header = content.partition(b"\n")[0].decode(errors="replace").split(",")
+    # An earlier format's file lacks some columns, and then its steps have no values in those.
+    has_values = ~np.isnan(rows).all(axis=0)
+    kept = [i for i, name in enumerate(names) if name in header or has_values[i] or i < REQUIRED]
+    text = as_text([names[i] for i in kept], rows[:, kept]).encode()
     later = content.removeprefix(text)
     are_steps = content.startswith(text) and re.fullmatch(rb"[-+.,\de\n]*", later)
     return text.startswith(content) or bool(are_steps)

@@ -116,6 +116,8 @@ def read_orbax(path: Path) -> dict[str, np.ndarray]:
         with ocp.Checkpointer(handler, multiprocessing_options=alone) as orbax:
             stored = orbax.restore(copy)
     arrays = {RENAMED.get(name, name): np.asarray(array) for name, array in stored.items()}
+    if "accumulated_gradient" in arrays:
+        arrays["times_seen"] = np.zeros_like(arrays["accumulated_gradient"])
     return arrays | {"view_errors": np.zeros((len(arrays["errors"]), 2), np.float32)}
 
 

@@ -28,8 +28,11 @@ CALL = 1024  # the fewest rows in a call, so that the cost of calling doesn't co
 SMALL_CHUNK = 2048  # at most, because tracing even a few rays a second time costs a whole chunk
 CPU_CHUNK = 512  # so that it stays in the cache, and its memory is used again
 BAND = 2**20  # pixels that are worked on together, so that a huge picture needs little memory
-WINDOW = 512  # the longest side of a window that is rasterised at once
+WINDOW = 2048  # the longest side of a window that is rasterised at once
 WINDOW_STEP = 32  # each shape is compiled, so sides are rounded to this
+# Ctrl-C inside a kernel would surface as an error of XLA's, so the main thread only waits. A new
+# thread for each picture would get fresh memory each time, which takes longer than drawing.
+DRAWER = ThreadPoolExecutor(1)
 Parts = Iterator[tuple[Any, list[np.ndarray]]]  # a place in a picture, and what is seen there
 
 
@@ -107,9 +110,9 @@ class Renderer:
         def may_hit(baked: Variables, rays: Rays) -> Bool[Array, "rays"]:
             return map_chunks(partial(method.may_hit, baked), rays, max(chunk, CPU_CHUNK))
 
-        def draw(baked: Variables, inputs: Inputs, window: Window) -> Rendered:
+        def draw(baked: Variables, inputs: Inputs, gain: Array, window: Window) -> list[Array]:
             per_pixel = for_each(math.prod(window.shape), inputs)
-            return method.trace(baked, window, None, **per_pixel).rendered
+            return self.finished(method.trace(baked, window, None, **per_pixel).rendered, gain)
 
         def query(variables: Variables, inputs: Inputs, rows: tuple) -> tuple[Array, Array]:
             points, directions = rows
@@ -132,22 +135,22 @@ class Renderer:
         picture = [np.empty((*size, *shape), np.float32) for shape in ((3,), (), ())]
         parts = self.windows if self.method.rasterizes else self.bands
         inputs = self.method.inputs_at(view, camera.time)
-        for place, part in parts(baked, inputs, self.scene.bounds.to_unit(camera)):
-            for whole, values in zip(picture, self.finished(part, gain), strict=True):
+        gain = np.ones(3, np.float32) if gain is None else np.asarray(gain, np.float32)
+        for place, part in parts(baked, inputs, gain, self.scene.bounds.to_unit(camera)):
+            for whole, values in zip(picture, part, strict=True):
                 whole[place] = values
         return Rendered._make(picture)
 
-    def finished(self, part: Sequence[np.ndarray], gain: ArrayLike | None) -> list[np.ndarray]:
-        """Over the background, and in the file's units."""
-        rgb = part[0]
+    def finished(self, part: Sequence[Any], gain: Any) -> list[Any]:
+        """Over the background, and in the file's units. The arrays are NumPy's or JAX's."""
+        rgb = part[0] * gain
         depth = part[1]
         opacity = part[2].clip(0, 1)
-        rgb = rgb if gain is None else rgb * np.asarray(gain, np.float32)
         rgb = rgb + (1 - opacity[..., None]) * np.array(self.scene.background, np.float32)
         return [rgb.clip(0, 1), depth * np.float32(self.scene.bounds.radius), opacity]
 
-    def windows(self, baked: Variables, inputs: Inputs, camera: Camera) -> Parts:
-        """As few as will do, all of one shape, and several at a time."""
+    def windows(self, baked: Variables, inputs: Inputs, gain: np.ndarray, camera: Camera) -> Parts:
+        """As few as will do, and all of one shape."""
         size = np.array([camera.width, camera.height])
         counts = np.ceil(size / self.side)
         columns, rows = (WINDOW_STEP * math.ceil(side / WINDOW_STEP) for side in size / counts)
@@ -155,15 +158,15 @@ class Renderer:
         def draw(corner: tuple[int, int]) -> tuple[Any, list[np.ndarray]]:
             x, y = corner
             width, height = size - corner
-            found = self.draw(baked, inputs, window_of(camera, corner, (columns, rows)))
+            found = self.draw(baked, inputs, gain, window_of(camera, corner, (columns, rows)))
             shaped = [np.asarray(a).reshape(rows, columns, *a.shape[1:]) for a in found]
             return np.s_[y : y + rows, x : x + columns], [a[:height, :width] for a in shaped]
 
-        with ThreadPoolExecutor(calls_at_once()) as pool:
-            yield from pool.map(draw, product(range(0, size[0], columns), range(0, size[1], rows)))
+        return DRAWER.map(draw, product(range(0, size[0], columns), range(0, size[1], rows)))
 
-    def bands(self, baked: Variables, inputs: Inputs, camera: Camera) -> Parts:
-        return ((rows, self.trace_band(baked, inputs, band)) for rows, band in bands(camera))
+    def bands(self, baked: Variables, inputs: Inputs, gain: np.ndarray, camera: Camera) -> Parts:
+        for rows, band in bands(camera):
+            yield rows, self.finished(self.trace_band(baked, inputs, band), gain)
 
     def trace_band(self, baked: Variables, inputs: Inputs, camera: Camera) -> list[np.ndarray]:
         rays = Rays._make(np.asarray(part).reshape(-1, 3) for part in camera.rays())

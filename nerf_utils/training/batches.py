@@ -5,18 +5,15 @@ looks at a few tiles and favours the worst, so little time goes to what is alrea
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, Float, Int, PRNGKeyArray, UInt8
+from jaxtyping import Array, Bool, Float, Int, UInt32
 
 from ..core.cameras import Rays, rays_through
 from ..core.lenses import Lens
 from ..errors import NerfError
-from ..methods.windows import Window
 from ..scenes.geometry.spaces import Space
 from ..scenes.scene import Color, Scene, View
 from .depth_prior import CELLS, ROWS, DepthPrior
@@ -27,13 +24,12 @@ MOST_TILES = 2**18
 # A ray counts by its importance weight to this power. At 1, the gradient would be that of an even
 # choice of pixels. At 0, all would go to the hard ones.
 CORRECTION = 0.5
-GOLDEN = np.uint32(2**32 * (5**0.5 - 1) / 2)
 
 
 class Pixels(NamedTuple):
     """All views, of whatever sizes, one after another. The cameras are in the unit frame."""
 
-    rgba: UInt8[Array, "pixels 4"]
+    rgba: UInt32[Array, "pixels"]  # a byte each, with red the lowest
     mask: Bool[Array, "pixels"] | None
     first: Int[Array, "views"]  # where each view starts
     size: Int[Array, "views 2"]  # width and height
@@ -49,7 +45,7 @@ class Pixels(NamedTuple):
 class Drawn(NamedTuple):
     """The pixels of a step."""
 
-    rays: Rays | Window
+    rays: Rays
     rgba: Float[Array, "rays 4"]
     usable: Bool[Array, "rays"]  # false under a mask
     view: Int[Array, "rays"]
@@ -91,7 +87,7 @@ def gather_pixels(
     ends = np.cumsum(size.prod(axis=1))
     if ends[-1] >= 2**31:
         raise NerfError(f"{ends[-1]:,} training pixels are too many: raise downscale")
-    rgba = np.concatenate([view.image.reshape(-1, 4) for view in views])
+    rgba = np.concatenate([view.image.reshape(-1, 4) for view in views]).view("<u4")[:, 0]
     mask = lens = None
     if any(view.mask is not None for view in views):
         masks = [np.ones(v.image.shape[:2], bool) if v.mask is None else v.mask for v in views]
@@ -113,6 +109,11 @@ def gather_pixels(
             depth_prior,
         ]
     )
+
+
+def unpacked(rgba: UInt32[Array, "*pixels"]) -> Float[Array, "4 *pixels"]:
+    shifts = jnp.arange(0, 32, 8, jnp.uint32).reshape(4, *[1] * rgba.ndim)
+    return (rgba >> shifts & 255).astype(int) / 255
 
 
 def tile_shape(views: Sequence[View], focus: float) -> tuple[int, int, int]:
@@ -172,7 +173,7 @@ def draw_pixels(
     camera = pixels.world_from_camera[view], pixels.focal[view], pixels.center[view]
     rays = rays_through(position + 0.5, *camera, lens)
     usable = jnp.ones(len(noise), bool) if pixels.mask is None else pixels.mask[index]
-    drawn = Drawn(rays, pixels.rgba[index] / 255, usable, view, tile, importance)
+    drawn = Drawn(rays, unpacked(pixels.rgba[index]).T, usable, view, tile, importance)
     if not prior:
         return drawn
 
@@ -182,48 +183,6 @@ def draw_pixels(
         is_seen=prior.is_seen[entry],
         clear=prior.clear[view, row, column],
     )
-
-
-def draw_window(
-    pixels: Pixels,
-    shape: tuple[int, int],
-    key: PRNGKeyArray,
-    step: Array,
-    ids: Int[Array, "rays"],
-    adjacent: bool = False,
-) -> Drawn:
-    """These whole rows of a step's window, which has `shape` columns and rows of one view.
-
-    They are spread over all of the view, unless patches need them to be `adjacent`.
-    """
-    # Steps of the golden ratio visit all the views evenly, where chance would neglect some.
-    view = ((step.astype(jnp.uint32) * GOLDEN >> 8) / 2**24 * len(pixels.size)).astype(int)
-    size = pixels.size[view]
-    columns = shape[0]
-    window = Window(
-        pixels.world_from_camera[view],
-        pixels.focal[view],
-        pixels.center[view],
-        jax.tree.map(lambda term: jnp.asarray(term)[view], pixels.lens),
-        size,
-        first=jnp.stack([0, ids[0] // columns]),
-        phase=jax.random.uniform(key, (2,), maxval=0.999),
-        spacing=size / np.array(shape),
-        shape=(columns, len(ids) // columns),
-    )
-    if adjacent:
-        corner = corner_around((window.phase * size).astype(int), np.array(shape), size)
-        window = replace(
-            window, first=window.first + corner, phase=jnp.zeros(2), spacing=jnp.ones(2)
-        )
-
-    x, y = window.pixels().reshape(-1, 2).T
-    usable = (x < size[0]) & (y < size[1])
-    index = pixels.first[view] + usable * (y * size[0] + x)
-    if pixels.mask is not None:
-        usable &= pixels.mask[index]
-    views = jnp.full(len(ids), view)
-    return Drawn(window, pixels.rgba[index] / 255, usable, views, views, jnp.ones(len(ids)))
 
 
 def update_errors(

@@ -21,6 +21,7 @@ from jaxtyping import Array
 from ..errors import NerfError
 from ..methods.base import Method
 from ..runs.checkpoints import Checkpoint, flatten, unflatten
+from ..runs.schedule import Position
 from ..settings.values import as_bytes
 from .batches import Pixels
 from .step import Figures, State, Trainer
@@ -29,7 +30,7 @@ MOST_STEPS = 512  # in one call
 
 
 class Executable(NamedTuple):
-    steps: Compiled  # `several_steps`, without its trainer
+    steps: dict[float, Compiled]  # `several_steps` without its trainer, for each `Method.shrink`
     grow: Compiled | None
     chunk: int
     pixels: Pixels
@@ -72,20 +73,25 @@ def compile_program(
         jitted = jax.jit(function, donate_argnums=0, out_shardings=everywhere)
         return jitted.lower(like, *others).compile(trainer.method.compiler_options)
 
-    def with_chunk(chunk: int) -> Compiled:
-        steps = partial(several_steps, replace(trainer, chunk=chunk))
+    def with_chunk(chunk: int, shrink: float = 1.0) -> Compiled:
+        steps = partial(several_steps, replace(trainer, chunk=chunk, shrink=shrink))
         return compiled(steps, pixels, *step_arguments(0, []))
 
     # Compiling counts against the budget, so the small functions are compiled alongside.
     method = trainer.method
-    stage = checkpoint.position.stage if checkpoint else 0
+    at = checkpoint.position if checkpoint else Position()
     with ThreadPoolExecutor(1) as pool:
         is_whole = checkpoint is not None and not checkpoint.is_partial
         starting = None if is_whole else pool.submit(lambda: start.lower().compile())
-        will_grow = method.stage(1) > stage
+        will_grow = method.stage(1) > at.stage
         growing = pool.submit(compiled, trainer.grow, np.int32(0)) if will_grow else None
         rays = trainer.rays(trainer.mesh.size * method.group) // trainer.mesh.size
-        steps, chunk = compile_to_fit(with_chunk, method, rays, trainer.mesh.local_devices[0])
+        whole, chunk = compile_to_fit(with_chunk, method, rays, trainer.mesh.local_devices[0])
+        shrinks = sorted(
+            {method.shrink(progress) for progress in np.linspace(at.progress, 1)} - {1}
+        )
+        smaller = {shrink: pool.submit(with_chunk, chunk, shrink) for shrink in shrinks}
+    steps = {1.0: whole} | {shrink: future.result() for shrink, future in smaller.items()}
     program = Executable(steps, growing.result() if growing else None, chunk, pixels)
     fresh = starting.result()() if starting else None
     if checkpoint is None:

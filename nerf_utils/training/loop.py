@@ -34,8 +34,9 @@ from .depth_prior import find_depth_prior
 from .devices import describe, from_every_host, is_leader, make_mesh
 from .interrupts import stop_for
 from .job import Job
-from .step import State, Trainer
+from .step import State
 from .views import training_part
+from .window_step import trainer_class
 
 CALL_SECONDS = 0.25  # the host queues steps for about so long before it looks at their results
 # But each call asks the system for fresh memory, which can take as long as a step. So slow steps
@@ -67,7 +68,7 @@ def compile_run(job: Job, beginning: Beginning, mesh: Mesh) -> tuple[Executable,
     """Put the photos and the first state on the devices, and compile the step for them."""
     record, method, checkpoint = beginning
     scene = training_part(job.scene, record)
-    trainer = Trainer(
+    trainer = trainer_class(method)(
         method,
         background_of(scene, method.random_from),
         mesh,
@@ -194,12 +195,17 @@ class Loop:
         reached = self.position.stage
         parts = []
         pixels = self.executable.pixels
-        for stage, group in groupby(progress, self.method.stage):
+
+        def phase(progress: float) -> tuple[int, float]:
+            return self.method.stage(progress), self.method.shrink(progress)
+
+        for (stage, shrink), group in groupby(progress, phase):
             if self.executable.grow and stage > reached:
                 self.state = self.executable.grow(self.state, np.int32(stage))
                 reached = stage
             first, shares, count = step_arguments(step, list(group))
-            self.state, found = self.executable.steps(self.state, pixels, first, shares, count)
+            steps = self.executable.steps[shrink]
+            self.state, found = steps(self.state, pixels, first, shares, count)
             parts.append({k: np.asarray(v.addressable_data(0))[:count] for k, v in found.items()})
             step += int(count)
         return jax.tree.map(lambda *columns: np.concatenate(columns, dtype=float), *parts), reached

@@ -15,7 +15,8 @@ from ..methods.tracing import NO_VIEW, for_each
 # The columns of the history, and the losses, that the package's own methods have.
 OURS = (
     *("step", "seconds", "loss", "contrast", "psnr", "psnr_coarse", "color", "color_coarse"),
-    *("distortion", "occlusion", "total_variation", "point_depth", "splat_opacity"),
+    *("distortion", "occlusion", "total_variation", "point_depth"),
+    *("splat_l1", "splat_dssim", "splat_depth", "splat_opacity"),
 )
 
 

@@ -26,8 +26,9 @@ class Places(NamedTuple):
 def layout(method: Method) -> Int[np.ndarray, "patches side side"]:
     """Which ray of a group is at each pixel of each of its patches."""
     side = method.config.patch or 1
-    if method.rasterizes:  # a group is `side` whole rows of a window
-        return np.arange(method.group).reshape(side, -1, side).swapaxes(0, 1)
+    if method.rasterizes:  # a group is some whole rows of a window
+        rays = np.arange(method.group).reshape(-1, side, method.block // side, side)
+        return rays.swapaxes(1, 2).reshape(-1, side, side)
     return np.arange(method.group // side**2 * side**2).reshape(-1, side, side)
 
 

@@ -6,7 +6,7 @@ import optax
 from jaxtyping import Array, Float, Int
 
 from ..core.rendering import Rendered
-from ..methods.base import Trace
+from ..methods.tracing import Trace, expose
 from ..runs.calibration import Calibration, Corrections
 
 ADAM = optax.scale_by_adam(b2=0.99, eps=1e-12)
@@ -53,12 +53,8 @@ def prior_gradient(
 
 
 def exposed(trace: Trace, gain: Float[Array, "rays 3"], photo: Float[Array, "rays 3"]) -> Trace:
-    """As each ray's own photo would show it. Where that is burnt out, any brighter colour fits."""
+    def of_pass(seen: Rendered) -> Rendered:
+        return seen._replace(rgb=expose(seen.rgb, seen.opacity[:, None], gain, photo))
 
-    def expose(seen: Rendered) -> Rendered:
-        rgb = gain * seen.rgb
-        brightest = seen.opacity[:, None]
-        return seen._replace(rgb=jnp.where(photo > 0.995, jnp.minimum(rgb, brightest), rgb))
-
-    coarse = trace.coarse and expose(trace.coarse)
-    return trace._replace(rendered=expose(trace.rendered), coarse=coarse)
+    coarse = trace.coarse and of_pass(trace.coarse)
+    return trace._replace(rendered=of_pass(trace.rendered), coarse=coarse)

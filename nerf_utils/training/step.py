@@ -2,7 +2,8 @@
 
 The rays are shared out among the devices, each device works through its share in chunks, and the
 gradients are summed over the devices once. Every function here is pure. Read from the top:
-`step` calls `gradient`, which calls `ray_losses` for each chunk, which calls `draw`.
+`step` calls `gradient`, which calls `ray_losses` for each chunk, which calls `draw`. For splats,
+window_step.py replaces those last two.
 """
 
 import math
@@ -44,11 +45,12 @@ class Found(NamedTuple):
     """What each ray of a step found, besides its part of the gradient."""
 
     losses: dict[str, Float[Array, "rays"]]  # before their weights
-    rgb: Float[Array, "rays 3"]
+    rgb: Float[Array, "rays pixels 3"]  # a ray has one pixel, and a strip of a window has more
     importance: Float[Array, "rays"]  # its pixel's importance weight, or 0 if it doesn't count
+    weight: Float[Array, "rays"]  # in the mean of the losses
     view: Int[Array, "rays"]
     tile: Int[Array, "rays"]
-    visits: Array | None
+    visits: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +63,7 @@ class Trainer:
     calibration: Calibration
     chunk: int | None = None  # a whole number of the method's groups
     regularizers: dict[str, Regularizer] = field(default_factory=dict)
+    shrink: float = 1.0  # of a window's sides: see `Method.shrink`
 
     def step(
         self, state: State, pixels: Pixels, step: Array, progress: Array
@@ -89,7 +92,7 @@ class Trainer:
 
         with jax.named_scope("after_step"):
             # Rays that only fill a device up leave no mark, or devices would change the result.
-            found = jax.tree.map(lambda rows: rows[: self.rays(method.group)], found)
+            found = jax.tree.map(lambda rows: rows[: self.batch(devices=1)[0]], found)
             variables = state.variables | {"params": params}
             variables = method.after_step(variables, found.visits, step, of_rays)
             color = found.losses["color"]
@@ -107,6 +110,7 @@ class Trainer:
         self, state: State, pixels: Pixels, step: Array, progress: Array
     ) -> tuple[Float[Array, ""], tuple[PyTree, Corrections], Found]:
         """The rays' mean loss, and its gradients for the parameters and for the corrections."""
+        count, chunk = self.batch(self.mesh.size)
 
         def on_each_device(
             ids: Int[Array, "rays"], state: State, pixels: Pixels, step: Array, progress: Array
@@ -121,7 +125,7 @@ class Trainer:
                 loss_fn,
                 (state.variables["params"], state.corrections),
                 ids,
-                self.chunk,
+                chunk,
                 has_weights=True,
                 has_aux=True,
                 axis_name="rays" if self.mesh.size > 1 else None,  # a sum over one device copies
@@ -138,17 +142,18 @@ class Trainer:
             check_vma=False,  # or JAX would sum the gradient over the devices in every chunk
         )
         # A ray is only its number until `draw`, so numbers are all that has to be shared out.
-        ids = jnp.arange(self.rays(self.mesh.size * self.method.group))
-        return on_all_devices(ids, state, pixels, step, progress)
+        return on_all_devices(jnp.arange(count), state, pixels, step, progress)
+
+    def batch(self, devices: int) -> tuple[int, int | None]:
+        """How many rays there are to share out among so many devices, and how many in a chunk."""
+        return self.rays(devices * self.method.group), self.chunk
 
     def ray_losses(
         self, state: State, pixels: Pixels, step: Array, progress: Array, ids: Int[Array, "rays"]
     ) -> tuple[Float[Array, "rays"], Float[Array, "rays"], Found]:
         """The loss and the weight of each of these rays of a step, and what else they found."""
         with jax.named_scope("draw"):
-            if "poses" in state.corrections:
-                poses = self.calibration.poses(state.corrections)
-                pixels = pixels._replace(world_from_camera=poses)
+            pixels = self.corrected(pixels, state)
             drawn, random_color, noise = self.draw(state, pixels, step, progress, ids)
             inputs = self.method.inputs_at(pixels.number[drawn.view], pixels.time[drawn.view])
 
@@ -161,18 +166,25 @@ class Trainer:
         with jax.named_scope("losses"):
             color = jnp.array(self.background.color)
             behind = jnp.where(progress >= self.background.random_from, random_color, color)
-            counts = drawn.usable & trace.complete & (ids < self.wanted_rays())
+            counts = drawn.usable & trace.complete
             losses = self.losses_of(trace, drawn, behind, counts, progress)
 
+        importance = jnp.where(counts, drawn.importance, 0)
         found = Found(
             losses=self.in_use(losses),
-            rgb=trace.rendered.over(color).rgb,
-            importance=jnp.where(counts, drawn.importance, 0),
+            rgb=trace.rendered.over(color).rgb[:, None],
+            importance=importance,
+            weight=importance**batches.CORRECTION,
             view=drawn.view,
             tile=jnp.where(counts, drawn.tile, state.errors.size),
             visits=trace.visits,
         )
-        return self.weighted(losses), found.importance**batches.CORRECTION, found
+        return self.weighted(losses), found.weight, found
+
+    def corrected(self, pixels: Pixels, state: State) -> Pixels:
+        if "poses" not in state.corrections:
+            return pixels
+        return pixels._replace(world_from_camera=self.calibration.poses(state.corrections))
 
     def draw(
         self, state: State, pixels: Pixels, step: Array, progress: Array, ids: Int[Array, "rays"]
@@ -186,12 +198,7 @@ class Trainer:
             for_pixel, for_color, _ = self.random_numbers(step, places.first)
 
         may_aim = progress < depth_prior.UNTIL
-        if method.rasterizes:
-            shape = method.block, self.wanted_rays() // method.block
-            drawn = batches.draw_window(
-                pixels, shape, self.key(step), step, ids, bool(config.patch)
-            )
-        elif config.patch:
+        if config.patch:
             aimed = may_aim & (places.first // config.patch**2 % depth_prior.EVERY == 0)
             patch = config.patch, places.offset
             drawn = batches.draw_pixels(pixels, state.errors, config.focus, for_pixel, aimed, patch)
@@ -199,6 +206,7 @@ class Trainer:
         else:
             aimed = may_aim & (ids % depth_prior.EVERY == 0)
             drawn = batches.draw_pixels(pixels, state.errors, config.focus, for_pixel, aimed)
+        drawn = drawn._replace(usable=drawn.usable & (ids < self.wanted_rays()))
         return drawn, for_color, for_method
 
     def random_numbers(self, step: Array, ids: Int[Array, "rays"]) -> list[Noise]:
@@ -206,7 +214,7 @@ class Trainer:
 
         They depend on the seed, the step and the ray, and not on its chunk or its device.
         """
-        for_pixel = 0 if self.method.rasterizes else batches.DRAWS
+        for_pixel = batches.DRAWS
         for_color = 3
         shape = (for_pixel + for_color + self.method.draws,)
         keys = jax.vmap(jax.random.fold_in, (None, 0))(self.key(step), ids)
@@ -224,8 +232,7 @@ class Trainer:
         """Every loss of every ray, before its weight. "color" is equation 6 of the NeRF paper."""
         alpha = drawn.rgba[:, 3:]
         target = drawn.rgba[:, :3] * alpha + behind * (1 - alpha)
-        rgb, depth, opacity = trace.rendered.over(behind)
-        losses = {"color": ((rgb - target) ** 2).mean(axis=-1), **trace.losses}
+        losses = {"color": ((trace.rendered.over(behind).rgb - target) ** 2).mean(axis=-1)}
         if trace.coarse:
             losses["color_coarse"] = ((trace.coarse.over(behind).rgb - target) ** 2).mean(axis=-1)
 
@@ -235,7 +242,19 @@ class Trainer:
             missed = depth_prior.depth_loss(trace.weights, places, drawn.point, drawn.is_seen)
             too_near = depth_prior.free_space_loss(trace.weights, places, drawn.clear)
             losses["point_depth"] = (missed + too_near) * (progress < depth_prior.UNTIL)
+        return losses | self.other_losses(trace, target, behind, counts, progress)
 
+    def other_losses(
+        self,
+        trace: Trace,
+        target: Float[Array, "rays 3"],
+        behind: Float[Array, "#rays 3"],
+        counts: Bool[Array, "rays"],
+        progress: Array,
+    ) -> dict[str, Float[Array, "rays"]]:
+        """Those that the method traced, and the user's own."""
+        losses = dict(trace.losses)
+        rgb, depth, opacity = trace.rendered.over(behind)
         unit = self.method.space.radius  # the user's losses work in the file's units
         depth, distances = jax.tree.map(lambda length: unit * length, (depth, trace.distances))
         progress = jnp.asarray(progress)
@@ -300,7 +319,8 @@ class Trainer:
         """Enter a later stage. A grid's optimizer starts afresh: it knew only the old cells."""
         variables = self.method.grow(state.variables, stage)
         if self.method.keeps_optimizer:
-            return state._replace(variables=variables)
+            variables, optimizer = self.method.rearranged(variables, state.optimizer)
+            return state._replace(variables=variables, optimizer=optimizer)
         params = variables["params"]
         return state._replace(variables=variables, optimizer=self.optimizer(params).init(params))
 
@@ -308,11 +328,11 @@ class Trainer:
 def figures_of(found: Found) -> Figures:
     """Each loss's mean, as it enters the total. And the PSNR and contrast over all pixels alike."""
 
-    def mean(values: Float[Array, "rays ..."], power: float = 1.0) -> Array:
-        weights = found.importance**power
+    def mean(values: Float[Array, "rays ..."], weights: Array = found.importance) -> Array:
         return (values.T * weights).sum(axis=-1) / (weights.sum() + 1e-20)
 
-    figures = {name: mean(values, batches.CORRECTION) for name, values in found.losses.items()}
+    figures = {name: mean(values, found.weight) for name, values in found.losses.items()}
     for name in found.losses.keys() & {"color", "color_coarse"}:
         figures[name.replace("color", "psnr")] = -10 * jnp.log10(mean(found.losses[name]) + 1e-10)
-    return figures | {"contrast": mean(jnp.abs(found.rgb - mean(found.rgb))).sum()}
+    usual = mean(found.rgb.mean(axis=1))
+    return figures | {"contrast": mean(jnp.abs(found.rgb - usual).mean(axis=1)).sum()}

@@ -127,7 +127,7 @@ def method_program(method: Method, like: Trace) -> Program:
 
 def check_method_losses(method: Method, returned: list[str], has_coarse: bool) -> None:
     """One with no weight would be dropped, and a weight with no loss would have no effect."""
-    weighted = sorted(method.loss_weights.keys() - {"color", "point_depth"})
+    weighted = sorted(method.loss_weights.keys() - {*method.photo_losses, "point_depth"})
     returned = sorted([*returned, "color_coarse"] if has_coarse else returned)
     if weighted != returned:
         raise NerfError(

@@ -1,4 +1,4 @@
-"""The rasteriser against a slow, obvious one, and what densification keeps."""
+"""The plain rasteriser against a slow, obvious one, and what densification keeps."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,15 +8,16 @@ import jax.numpy as jnp
 import numpy as np
 import obvious_splats
 import pytest
+import tiny
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
 from nerf_utils.core.lenses import Lens
-from nerf_utils.methods.splats import densification
+from nerf_utils.methods.splats import comparing, densification
 from nerf_utils.methods.splats.blending import rasterize
 from nerf_utils.methods.splats.harmonics import CONSTANT, harmonics
-from nerf_utils.methods.splats.projection import NEAR, project
-from nerf_utils.methods.splats.tiles import Tiling, near_to_far
+from nerf_utils.methods.splats.projection import NEAR, Splats, project
+from nerf_utils.methods.splats.tiles import Tiling
 from nerf_utils.methods.splats.tuning import Tuning
 from nerf_utils.methods.windows import window_of
 
@@ -40,9 +41,10 @@ def cloud(seed, spread=1.5, size=-2.0):
 
 def ours(window, centers, quaternions, scales, opacity, channels, pose, sizes=(4, 512, 8)):
     window = replace(window, world_from_camera=pose)
-    shapes = (list(array.T) for array in (centers - pose[:3, 3], quaternions, scales))
-    splats, tiling = project(window, *shapes, opacity), Tiling(window.shape, *sizes)
-    return rasterize(splats, [channels[:, 0]], window, tiling)
+    splats = Splats((centers - pose[:3, 3]).T, quaternions.T, scales.T, opacity[None], None, None)
+    tiling = Tiling(window.shape, *sizes)
+    picture = rasterize(project(window, splats), [channels[:, 0]] * 4, window, tiling)
+    return jnp.stack([picture.distance, 1 - picture.light], axis=-1)
 
 
 def obvious(*splats, camera=CAMERA):
@@ -74,11 +76,6 @@ def test_picture_and_gradients_are_those_of_every_splat_at_every_pixel(seed, spr
         np.testing.assert_allclose(found, wanted, atol=1e-3 * np.abs(wanted).max())
 
 
-def test_an_accelerators_way_of_sorting_gives_the_same_picture():
-    plain = jax.jit(partial(ours, window_of(CAMERA, *WHOLE), sizes=(4, 4096, 8, False)))
-    np.testing.assert_allclose(plain(*cloud(0)), fast(*cloud(0))[0], atol=1e-5)
-
-
 @pytest.mark.parametrize("where", ["behind", "on the camera", "clear"])
 def test_a_scene_with_nothing_to_see_gives_zeros_and_no_nan(where):
     splats = cloud(0, spread=0.3)
@@ -94,7 +91,7 @@ def test_a_spread_patch_holds_the_pictures_own_pixels_whatever_the_sizes_of_the_
     draw, picture = jax.jit(partial(ours, sizes=(3, 4096, 5))), np.asarray(fast(*splats)[0])
     for phase, spacing in [((0.3, 0.9), (2.45, 2.5)), ((0.0, 0.5), (0.7, 1.0))]:
         window = replace(window, phase=np.float32(phase), spacing=np.float32(spacing))
-        x, y = np.moveaxis(window.pixels(), -1, 0)
+        x, y = np.meshgrid(window.along(0), window.along(1))
         np.testing.assert_allclose(draw(window, *splats), picture[y, x], atol=2e-4)
 
 
@@ -107,13 +104,6 @@ def test_splats_follow_a_lens():
         wanted = jax.jit(partial(obvious, camera=camera))(*splats)
         np.testing.assert_allclose(draw(window_of(camera, *WHOLE), *splats), wanted, atol=5e-3)
         assert np.abs(wanted - fast(*splats)[0]).max() > 0.03
-
-
-def test_the_order_tells_apart_depths_that_differ_in_their_last_bit():
-    rng = np.random.default_rng(0)
-    depths = np.float32(np.exp(rng.uniform(-3, 7, 35_000)))
-    depths = rng.permutation(np.concatenate([depths, np.nextafter(depths, np.float32(0))]))
-    np.testing.assert_array_equal(depths[jax.jit(near_to_far)(depths)], np.sort(depths))
 
 
 def test_the_harmonics_are_scipys():
@@ -151,3 +141,60 @@ def test_densification_splits_the_most_pulled_into_the_places_of_the_dead():
     in_own_axes = turns.inv().apply(places[parents] - centers[parents]) / scales[parents]
     longest = np.eye(3)[scales[parents].argmax(axis=1)]
     np.testing.assert_allclose(in_own_axes, Tuning().split_shift * longest, atol=1e-4)
+
+
+def test_priority_is_fair_to_a_splat_that_few_views_see_and_favours_a_large_one():
+    variables = {
+        "params": {"scales": np.log([[0.01, 0.01, 0.04, 0.04]] * 3)},
+        "position_scale": np.array([1, 1, 1, 4]),  # the last is as small as the first, from afar
+        "accumulated_gradient": np.array([100.0, 10, 10, 10]),
+        "times_seen": np.array([99, 9, 9, 9]),
+    }
+    priority = densification.priority_of(variables, Tuning(by_size=0.5))
+    np.testing.assert_allclose(priority, [0.1, 0.1, 0.2, 0.1], rtol=1e-5)
+
+
+def test_rearranging_keeps_each_splat_with_its_optimizers_state_and_beside_its_neighbours():
+    method, rng = tiny.method(tiny.config("splats", splats=4000)), np.random.default_rng(0)
+    variables = jax.tree.map(
+        lambda array: np.float32(rng.uniform(-1, 1, array.shape)),
+        jax.eval_shape(method.init, jax.random.key(0)),
+    )
+    variables["params"]["opacities"][::4] = -9
+    optimizer = {"count": np.int32(7), "mean": jax.tree.map(np.negative, variables["params"])}
+    after, moved = jax.device_get(jax.jit(method.rearranged)(variables, optimizer))
+
+    def splats(variables):
+        return {*map(tuple, np.vstack(jax.tree.leaves(variables)).T)}
+
+    def gap(variables):
+        centers = variables["params"]["centers"] * variables["position_scale"]
+        return np.linalg.norm(np.diff(centers[:, :3000]), axis=0).mean()
+
+    assert splats(after) == splats(variables) and moved["count"] == 7
+    jax.tree.map(lambda a, b: np.testing.assert_array_equal(a, -b), after["params"], moved["mean"])
+    assert (after["params"]["opacities"][3000:] == -9).all() and gap(after) < gap(variables) / 4
+
+
+def test_the_losses_of_a_square_are_those_of_the_definitions():
+    rng = np.random.default_rng(0)
+    rgb, target = rng.uniform(0, 0.5, (2, 3, 8, 8))
+    opacity, gain, behind = rng.uniform(size=(8, 8)), np.array([1, 1.5, 0.5]), np.array([0, 0.2, 1])
+    [found] = comparing.compare(rgb, opacity, gain, behind, target, np.ones((8, 8))) / 64
+
+    shown = gain[:, None, None] * rgb + (1 - opacity) * behind[:, None, None]
+    scores = []
+    for x, y in zip(shown.reshape(3, -1), target.reshape(3, -1), strict=True):
+        (xx, xy), (_, yy) = np.cov(x, y, bias=True)
+        brightness = (2 * x.mean() * y.mean() + 1e-4) / (x.mean() ** 2 + y.mean() ** 2 + 1e-4)
+        scores.append(brightness * (2 * xy + 9e-4) / (xx + yy + 9e-4))
+    error = shown - target
+    wanted = [np.mean(error**2), np.abs(error).mean(), 1 - np.mean(scores), 1]
+    np.testing.assert_allclose(found, wanted, rtol=1e-4)
+
+
+def test_roughness_is_a_share_of_the_depth_and_counts_only_where_the_photo_is_plain():
+    stripes, ones = np.indices((8, 8))[1] % 2, np.ones((8, 8))
+    depth = 100 + 20 * stripes
+    [plain], [busy] = (comparing.roughness(depth, photo, ones) for photo in (ones, stripes))
+    assert plain == pytest.approx(64 * 10 / 110, rel=1e-3) and busy < plain / 100

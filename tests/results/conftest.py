@@ -127,6 +127,7 @@ def splats_in(odd_scene, tmp_path_factory):
             "params": params,
             "position_scale": rng.uniform(1, 2, count),
             "accumulated_gradient": np.zeros(count),
+            "times_seen": np.zeros(count),
         }
         variables = jax.tree.map(np.float32, variables)
         return saved(tmp_path_factory.mktemp("splats"), scene, config, variables)

@@ -97,8 +97,11 @@ def test_it_opens_renders_scores_and_resumes(path, copy):
     # The first steps show the optimizer, the schedule and the rays. Later, rounding builds up.
     # In a grid it can change which samples are drawn, and so counts sooner.
     loss, tolerance = history["loss"][SAVED:], 0.05 if run.config.resolution else 2e-3
-    np.testing.assert_allclose(loss[:5], stored["loss"][:5], rtol=tolerance)
-    np.testing.assert_allclose(loss.mean(), stored["loss"].mean(), rtol=0.1)
+    if run.config.field == "splats":  # they go on with other backgrounds, and with more losses
+        assert nu.evaluate(nu.load_run(folder)).psnr > scores.psnr
+    else:
+        np.testing.assert_allclose(loss[:5], stored["loss"][:5], rtol=tolerance)
+        np.testing.assert_allclose(loss.mean(), stored["loss"].mean(), rtol=0.1)
     assert not list(folder.glob("history-*"))
 
 

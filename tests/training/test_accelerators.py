@@ -16,7 +16,6 @@ import nerf_utils as nu
 from nerf_utils.cli import main
 from nerf_utils.course.exercises.checking import find_exercise
 from nerf_utils.course.lessons import lesson_files, read_notebook, source, tags
-from nerf_utils.methods.splats.tiles import Tiling
 from nerf_utils.runs.renderer import Renderer, in_calls
 from nerf_utils.runs.schedule import next_save
 from nerf_utils.training import compiling, devices, loop
@@ -127,13 +126,6 @@ def test_a_small_card_is_not_taken_for_a_large_one_of_a_like_name(kind):
 
     assert speed(kind) == speed("an unknown card") < speed("Tesla T4")
     assert speed("TPU v5 lite", "tpu") == 1
-
-
-@pytest.mark.parametrize(("shape", "splats"), [((800, 800), 2**20), ((1920, 1080), 2**20)])
-def test_an_accelerator_lists_five_pairs_for_each_splat_in_one_round(shape, splats, monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    tiling = Tiling.suiting(shape, splats, is_picture=False)
-    assert tiling.slots == 5 * splats and not tiling.packs_keys
 
 
 @pytest.mark.parametrize("number", ["3.2", "4.2"])

@@ -16,7 +16,7 @@ from nerf_utils.cli import main
 from nerf_utils.course.display.watching import loss_curves
 from nerf_utils.runs.calibration import Calibration
 from nerf_utils.training.batches import background_of, gather_pixels, tile_shape
-from nerf_utils.training.step import Trainer
+from nerf_utils.training.window_step import trainer_class
 
 SOURCE = """
 import jax
@@ -166,7 +166,9 @@ def test_the_batch_is_what_was_rendered_in_the_files_units(preset, samples, tiny
     losses = {"spy": lambda batch: seen.append(batch) or batch.opacity}
     mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
     photos = Calibration(scene.bounds, method.scene.cameras)
-    trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses), photos)
+    trainer = trainer_class(method)(
+        method, background_of(scene), mesh, losses, method.weights(losses), photos
+    )
 
     @jax.jit
     def first_batch(pixels):

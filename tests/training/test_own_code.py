@@ -13,13 +13,14 @@ from scene_files import Capture, edit_json, load, write_blender
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
+from nerf_utils.methods.splats import densification
 from nerf_utils.runs.calibration import Calibration
 from nerf_utils.runs.programs import is_same
 from nerf_utils.scenes.scene import Points
 from nerf_utils.training.batches import background_of, gather_pixels, tile_shape
 from nerf_utils.training.job import Job
-from nerf_utils.training.step import Trainer
 from nerf_utils.training.views import training_part
+from nerf_utils.training.window_step import trainer_class
 
 
 class Telling(nn.Module):
@@ -49,7 +50,9 @@ def trainer_of(config, model, losses, devices=1, chunk=None):
     mesh = Mesh(np.array(jax.devices()[:devices]), ("rays",))
     photos = Calibration(scene.bounds, [view.camera for view in scene.train])
     weights = method.weights(losses)
-    trainer = Trainer(method, background_of(scene), mesh, losses, weights, photos, chunk)
+    trainer = trainer_class(method)(
+        method, background_of(scene), mesh, losses, weights, photos, chunk
+    )
     state = jax.jit(lambda: trainer.start(tile_shape(scene.train, 0), method.seeds(scene)))()
     return trainer, state, gather_pixels(scene.train, scene.bounds, None, record.trained)
 
@@ -63,7 +66,7 @@ def first_batch(config, model=None):
 
     @jax.jit
     def run(pixels):
-        ids = jnp.arange(trainer.rays(trainer.method.group))
+        ids = jnp.arange(trainer.batch(devices=1)[0])
         trainer.ray_losses(state, pixels, jnp.int32(0), jnp.float32(0.5), ids)
         return seen[0]
 
@@ -88,8 +91,11 @@ def test_each_sample_has_its_own_extras_and_its_photos_view_and_time(preset):
 @pytest.mark.parametrize(("preset", "side"), [("mlp-small", 3), ("quick", 5), ("splats", 4)])
 def test_a_patch_is_a_square_of_one_photo_with_rows_first(preset, side):
     batch = first_batch(tiny.config(preset, patch=side, rays_per_step=70, focus=0))
-    x, y, view = np.moveaxis(np.rint(255 * batch.target), -1, 0)
-    assert batch.depth.shape[1:] == (side, side) and batch.depth.size >= 70
+    patches = np.rint(255 * batch.target)
+    if preset == "splats":  # those that only fill up its rows may reach past the photo's edge
+        patches = patches[patches[:, 0, 0, :2].max(axis=1) + side <= 12]
+    x, y, view = np.moveaxis(patches, -1, 0)
+    assert batch.depth.shape[1:] == (side, side) and x.size >= 70
     assert (x - x[:, :1, :1] == np.arange(side)).all()
     assert (y - y[:, :1, :1] == np.arange(side)[:, None]).all()
     assert (view == view[:, :1, :1]).all()
@@ -206,10 +212,8 @@ def test_what_could_not_count_is_refused_before_training(own, message, tiny_scen
 def test_rules_for_splats_are_told_apart_even_under_other_libraries(tiny_scene):
     def program(power=1, **attributes):
         def densify(self, variables, wanted, key):
-            steered = variables | {
-                "accumulated_gradient": variables["accumulated_gradient"] ** power
-            }
-            return nu.SplatMethod.densify(self, steered, wanted, key)
+            priority = variables["accumulated_gradient"] ** power
+            return densification.relocate(variables, priority, wanted, self.tuning)
 
         method = type("Mine", (nu.SplatMethod,), {"densify": densify, **attributes})
         return Job(tiny_scene, tiny.config("splats"), method=method).record.programs["method"]

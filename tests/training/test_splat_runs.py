@@ -11,14 +11,16 @@ from results.balls import Ball
 import nerf_utils as nu
 from nerf_utils.methods.splats.seeding import between, find_seeds, pushed_back
 from nerf_utils.scenes.geometry.poses import directions
-from nerf_utils.training.batches import draw_window, gather_pixels
+from nerf_utils.training.batches import gather_pixels
 from nerf_utils.training.optimizers import grouped_optimizer
 from nerf_utils.training.refinement import prior_gradient
+from nerf_utils.training.window_step import read_window, spread_window, view_at
 
 
 @pytest.mark.slow
-def test_splats_learn_around_masks_and_exposure_and_resume_exactly(tmp_path):
-    """Under its masks, the scene is painted magenta."""
+def test_splats_learn_around_masks_and_exposure_and_resume_exactly(tmp_path, monkeypatch):
+    """Under its masks, the scene is painted magenta. Its pictures grow after step 120."""
+    monkeypatch.setattr(nu.SplatMethod, "tuning", nu.SplatMethod.tuning._replace(coarse_pixels=0))
     scene, rng = nu.load_scene("toy", 8), np.random.default_rng(0)
     gains = np.exp(rng.uniform(-0.5, 0, 25))
 
@@ -61,18 +63,18 @@ def test_windows_cover_every_pixel_of_every_view_about_equally(tiny_scene):
     views = list(map(cropped, tiny_scene.train, (12, 7, 3), (9, 12, 5)))
     pixels = jax.device_put(gather_pixels(views, tiny_scene.bounds))
 
-    def draw(step):  # 4 x 3, and a row that only fills a device up
-        return draw_window(pixels, (4, 3), jax.random.key(step), step, jax.numpy.arange(16))
+    def draw(step):  # 4 x 3, with a column and a row that only fill it up
+        view = view_at(step, len(views))
+        window = replace(spread_window(pixels, view, (4, 3), jax.random.key(step)), shape=(5, 4))
+        places = jax.numpy.meshgrid(window.along(0), window.along(1))
+        return view, places, *read_window(pixels, view, window, np.array([4, 3]))
 
-    drawn = jax.jit(jax.vmap(draw))(np.arange(9000))
-    assert (drawn.usable == (np.arange(16) < 12)).all()
-    places = np.asarray(jax.vmap(lambda patch: patch.pixels())(drawn.rays))[:, :3].reshape(
-        -1, 12, 2
-    )
+    chosen, places, rgba, usable = jax.device_get(jax.jit(jax.vmap(draw))(np.arange(9000)))
+    assert usable[:, :3, :4].all() and usable.sum() == 9000 * 12
     for number, view in enumerate(views):
-        own = np.asarray(drawn.view[:, 0] == number)
-        x, y = places[own].T
-        np.testing.assert_allclose(drawn.rgba[own, :12], view.image[y.T, x.T] / 255, atol=1e-6)
+        x, y = (place[chosen == number, :3, :4] for place in places)
+        found = np.moveaxis(rgba[chosen == number, :, :3, :4], 1, -1)
+        np.testing.assert_allclose(found, view.image[y, x] / 255, atol=1e-6)
         counts = np.zeros(view.image.shape[:2])
         np.add.at(counts, (y, x), 1)
         np.testing.assert_allclose(counts, 3000 * 12 / counts.size, rtol=0.3)

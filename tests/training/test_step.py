@@ -22,7 +22,7 @@ from nerf_utils.settings.presets import PRESETS
 from nerf_utils.training.batches import DRAWS, background_of, draw_pixels, gather_pixels, tile_shape
 from nerf_utils.training.compiling import several_steps, step_arguments
 from nerf_utils.training.depth_prior import find_depth_prior
-from nerf_utils.training.step import Trainer
+from nerf_utils.training.window_step import trainer_class
 
 pytestmark = pytest.mark.slow
 
@@ -33,7 +33,9 @@ def trainer_for(config, losses, speed=1.0):
     method = tiny.method(config, speed=speed)
     mesh = Mesh(np.array(jax.devices()[:1]), ("rays",))
     photos = Calibration(scene.bounds, method.scene.cameras)
-    trainer = Trainer(method, background_of(scene), mesh, losses, method.weights(losses), photos)
+    trainer = trainer_class(method)(
+        method, background_of(scene), mesh, losses, method.weights(losses), photos
+    )
     tiles = tile_shape(scene.train, config.focus)
     has_prior = "point_depth" in trainer.loss_weights
     known = find_depth_prior(tiny.with_points(scene), scene.train) if has_prior else None
@@ -53,7 +55,7 @@ def compare_one_device_with_eight(preset, rays):
     config = tiny.config(preset, rays_per_step=rays, **tiny.CORRECTIONS)
     one, pixels, start = trainer_for(config, own_losses(preset))
     mesh = Mesh(np.array(jax.devices()), ("rays",))
-    eight = replace(one, mesh=mesh, chunk=one.method.block * (50 if one.method.block == 1 else 1))
+    eight = replace(one, mesh=mesh, chunk=one.method.group * (50 if one.method.group == 1 else 1))
     inputs = jax.device_get(jax.jit(start)()), pixels, np.int32(3), np.float32(0.2)
     if preset == "splats":  # they start as balls, whose rotations have no gradient
         params = inputs[0].variables["params"]
@@ -68,12 +70,13 @@ def compare_one_device_with_eight(preset, rays):
         "gradients": [[float(np.abs(x).max()) for x in (a, a - b)] for a, b in pairs],
         "rays": [len(shard.data) for shard in found.tile.addressable_shards],
         "block": one.method.block,
+        "strips": preset == "splats" and -(-one.shape[1] // 8),
         "collectives": re.findall(r" (all-[a-z-]+|collective-[a-z-]+|reduce-scatter)\(", text),
     }
 
 
 @pytest.mark.parametrize(
-    ("preset", "rays"), [("mlp", 1001), ("nerf", 8), ("quick", 4500), ("splats", 140)]
+    ("preset", "rays"), [("mlp", 1001), ("nerf", 8), ("quick", 4500), ("splats", 5000)]
 )
 def test_eight_devices_give_the_gradient_of_one_from_their_own_rays(preset, rays):
     found = tiny.run_script(__file__, preset, str(rays), JAX_NUM_CPU_DEVICES="8")
@@ -82,7 +85,8 @@ def test_eight_devices_give_the_gradient_of_one_from_their_own_rays(preset, rays
     sizes, differences = np.array(found["gradients"]).T
     assert sizes.max() > 0
     assert (differences <= 1e-4 * sizes).all()
-    assert found["rays"] == [-(-rays // (8 * found["block"])) * found["block"]] * 8
+    rows, block = (found["strips"], 1) if found["strips"] else (rays, found["block"])
+    assert found["rays"] == [-(-rows // (8 * block)) * block] * 8
     assert set(found["collectives"]) == {"all-reduce"}  # sums cross between devices, and no rays
 
 
@@ -96,10 +100,11 @@ def test_a_run_moves_between_one_device_and_eight(tmp_path):
     [(preset, "float32") for preset in PRESETS]
     + [(preset, "bfloat16") for preset in ("mlp", "nerf", "quick")],
 )
-def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
+def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision, monkeypatch):
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
     config = nu.Config.preset(preset, precision=precision, **tiny.CORRECTIONS)
     trainer, pixels, start = trainer_for(config, own_losses(preset), 40.0)
-    state, chunk = jax.eval_shape(start), 4 * trainer.method.block
+    state, chunk = jax.eval_shape(start), 4 * trainer.method.group
     renderer = Renderer(trainer.method, chunk)
     baked = jax.eval_shape(renderer.bake, state.variables)
     rays = nu.Rays(*np.zeros((2, renderer.call_sizes[0], 3), np.float32))
@@ -111,7 +116,7 @@ def test_training_and_rendering_lower_for_cuda_and_tpu(preset, precision):
     training = lowered(steps, state, pixels, *step_arguments(0, []))
     if trainer.method.rasterizes:
         patch = window_of(trainer.method.scene.cameras[0], (0, 0), (64, 64))
-        rendering = lowered(renderer.draw, baked, {}, patch)
+        rendering = lowered(renderer.draw, baked, {}, np.ones(3, np.float32), patch)
     else:
         rendering = lowered(renderer.trace, baked, {}, rays)
     lowered(renderer.bake, state.variables)

@@ -25,7 +25,7 @@ EXAMPLE = "my_field.py:MyField"
 POINTS = 7  # that a field is tried on. No other axis is likely to be as long
 PROMISE = "The model must take (points, directions) of shape (n, 3), and return (density, rgb)"
 # What decides how splats look. A subclass that leaves these alone changes only their training.
-DRAWING = ("trace", "bake", "field", "inputs", "splat_table")
+DRAWING = ("trace", "project", "bake", "field", "inputs", "splat_table")
 
 
 def load_model(reference: str) -> tuple[Any, dict[str, Any]]:

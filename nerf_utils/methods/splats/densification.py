@@ -5,6 +5,8 @@ Where they go is decided as in 3DGS (Kerbl et al., 2023, section 5.2): a splat w
 getting a large gradient is trying to cover more than one thing, so it is split in two.
 """
 
+import itertools
+
 import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, Int
@@ -12,6 +14,15 @@ from jaxtyping import Array, Float, Int
 from ..base import Variables
 from .projection import rotation, times
 from .tuning import Tuning
+
+
+def priority_of(variables: Variables, tuning: Tuning) -> Float[Array, "n"]:
+    """The mean over the views that saw a splat: a sum would favour the subject, which is in all of
+    them, and leave the background a blur. A large splat gets more, because the gradients from its
+    many pixels partly cancel."""
+    mean_gradient = variables["accumulated_gradient"] / (variables["times_seen"] + 1)
+    size = jnp.exp(variables["params"]["scales"].max(axis=0)) / variables["position_scale"]
+    return mean_gradient * size**tuning.by_size
 
 
 def relocate(
@@ -47,3 +58,16 @@ def relocate(
         "opacities": jnp.where(side == 0, params["opacities"], fainter),
     }
     return variables | {"params": params | halves, "position_scale": position_scale}
+
+
+def z_order(variables: Variables, tuning: Tuning) -> Int[Array, "n"]:
+    """An order in which splats that are near in space are near in memory, with the dead last.
+
+    A splat's key has the bits of its cell's x, y and z in turn (Morton, 1966).
+    """
+    params = variables["params"]
+    centers = params["centers"] * variables["position_scale"]
+    cells = (512 + 511 * centers / (1 + jnp.abs(centers))).astype(int)
+    bits = itertools.product(range(10), range(3))
+    key = sum((cells[axis] >> bit & 1) << (3 * bit + axis) for bit, axis in bits)
+    return jnp.argsort(jnp.where(jax.nn.sigmoid(params["opacities"]) > tuning.dead, key, 2**30))

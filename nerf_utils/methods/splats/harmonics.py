@@ -10,20 +10,32 @@ from .projection import Matrix, Vector, dot
 CONSTANT = sqrt(1 / (4 * pi))  # the harmonic of degree 0
 
 
-def harmonics(direction: Vector) -> list[Float[Array, "n"]]:
-    """Those of degrees 1, 2 and 3 at a unit vector: 3, 5 and 7 of them. `jit` drops the unused."""
+def harmonics(direction: Vector) -> tuple[Float[Array, "n"], ...]:
+    """Those of degrees 1, 2 and 3 at a unit vector: 3, 5 and 7 of them.
+
+    This is only arithmetic, so JAX and Numba can both compile it.
+    """
     x, y, z = direction
     xx = x * x
     yy = y * y
     zz = z * z
-    terms = [
-        *[(3, -y), (3, z), (3, -x)],
-        *[(15, x * y), (15, -y * z), (5 / 4, 3 * zz - 1), (15, -x * z), (15 / 4, xx - yy)],
-        *[(35 / 8, y * (yy - 3 * xx)), (105, x * y * z), (21 / 8, y * (1 - 5 * zz))],
-        *[(7 / 4, z * (5 * zz - 3)), (21 / 8, x * (1 - 5 * zz)), (105 / 4, z * (xx - yy))],
-        (35 / 8, x * (3 * yy - xx)),
-    ]
-    return [CONSTANT * sqrt(square) * polynomial for square, polynomial in terms]
+    return (
+        -sqrt(3) * CONSTANT * y,
+        sqrt(3) * CONSTANT * z,
+        -sqrt(3) * CONSTANT * x,
+        sqrt(15) * CONSTANT * x * y,
+        -sqrt(15) * CONSTANT * y * z,
+        sqrt(5 / 4) * CONSTANT * (3 * zz - 1),
+        -sqrt(15) * CONSTANT * x * z,
+        sqrt(15 / 4) * CONSTANT * (xx - yy),
+        sqrt(35 / 8) * CONSTANT * y * (yy - 3 * xx),
+        sqrt(105) * CONSTANT * x * y * z,
+        sqrt(21 / 8) * CONSTANT * y * (1 - 5 * zz),
+        sqrt(7 / 4) * CONSTANT * z * (5 * zz - 3),
+        sqrt(21 / 8) * CONSTANT * x * (1 - 5 * zz),
+        sqrt(105 / 4) * CONSTANT * z * (xx - yy),
+        sqrt(35 / 8) * CONSTANT * x * (3 * yy - xx),
+    )
 
 
 def shade(coefficients: Matrix, direction: Vector) -> list[Float[Array, "n"]]:

@@ -14,21 +14,22 @@ from ...core.rendering import Field, Rendered, mean_depth
 from ...errors import NerfError
 from ...scenes.scene import Scene, SceneRecord
 from ...settings.config import Config
-from ..base import ONE_CORE, Method, Variables
+from ..base import ONE_CORE, Variables
 from ..tracing import Noise, Trace
-from ..windows import Window, window_columns
-from . import densification, table
+from ..windows import Window, WindowMethod
+from . import comparing, densification, table
 from .blending import rasterize
-from .harmonics import CONSTANT, shade
-from .projection import apart, dot, project
+from .drawing import channels_of, draw, plain_or_kernel
+from .harmonics import CONSTANT
+from .projection import Ellipses, Splats, dot, footprints_of, projected
 from .seeding import find_seeds
-from .tiles import Tiling
 from .tuning import RATES, Tuning
 
 UNBORN = -12.0  # the logit of the opacity of a splat that is not yet in use
+STATISTICS = "accumulated_gradient", "times_seen"
 
 
-class SplatMethod(Method):
+class SplatMethod(WindowMethod):
     """3D Gaussians. Each array of the variables has the splats along its last axis.
 
     The parameters are "centers" (3, n), "scales" (3, n) as logarithms, "rotations" (4, n) with w
@@ -36,7 +37,8 @@ class SplatMethod(Method):
 
     A centre is measured in units of "position_scale", its first distance from the cameras. So
     Adam moves a far splat across a picture as fast as a near one. "accumulated_gradient" sums the
-    length of each centre's gradient, from one densification to the next.
+    length of each centre's gradient, from one densification to the next, and "times_seen" counts
+    the steps in which it had one.
     """
 
     tuning = Tuning()
@@ -44,8 +46,8 @@ class SplatMethod(Method):
     ignores = ("samples", "focus", "point_depth")
     tables = ()
     rates = RATES
+    photo_losses = ("color", "splat_l1", "splat_dssim", "splat_depth")
     keeps_optimizer = True
-    rasterizes = True
     compiler_options = ONE_CORE
     shader = "splats"
 
@@ -55,27 +57,29 @@ class SplatMethod(Method):
         self.degree = self.config.harmonics or 0
         self.queries = 1
         self.draws = 0
-        self.loss_weights = {"color": 1.0, "splat_opacity": self.tuning.opacity_loss}
-
-        # A block is a row of the step's window. It is as wide as a whole number of patches.
-        side = self.config.patch or 1
-        columns = window_columns(self.scene.cameras, self.config.rays_per_step or 0)
-        self.block = max(columns // side, 1) * side
-
-    @property
-    def group(self) -> int:
-        return self.block * (self.config.patch or 1)
+        self.loss_weights = {
+            "color": 1.0,
+            "splat_l1": self.tuning.l1_loss,
+            "splat_dssim": self.tuning.ssim_loss,
+            "splat_depth": self.tuning.depth_loss * self.space.has_surroundings,
+            "splat_opacity": self.tuning.opacity_loss,
+        }
 
     @classmethod
     def sizes(cls, config: Config, scene: SceneRecord, speed: float) -> dict[str, Any]:
         pixels = int(np.median([camera.width * camera.height for camera in scene.cameras]))
 
         # A step's cost follows the number of splats. Share the budget between those and steps.
-        work = min((config.seconds or 0) * cls.tuning.splats_per_second * speed, 1e18)
-        affordable = 2.4 * math.sqrt(work) if work else 8 * (config.steps or 0)
-        most = 2**18 if speed == 1 else 2**20
-        splats = config.splats or int(np.clip(min(affordable, 2 * pixels), 1000, most))
-        rays = min(pixels, int(scene.bounds.batch * splats))
+        # An accelerator has no kernels, so it gains less over a CPU than it does with a field.
+        tuning = cls.tuning
+        work = min((config.seconds or 0) * tuning.splats_per_second * math.sqrt(speed), 1e18)
+        affordable = 6 * math.sqrt(work) if work else 30 * (config.steps or 0)
+        if scene.bounds.has_surroundings:  # a view then sees only some of them
+            affordable *= 4 / 3
+        splats = int(np.clip(min(affordable, tuning.splats_per_pixel * pixels), 1000, 2**20))
+        # An odd multiple of 16, or the arrays' rows would compete for the same lines of a cache.
+        splats = config.splats or splats // 32 * 32 + 16
+        rays = min(pixels, tuning.pixels_per_splat * splats)
 
         # With few photos, harmonics learn a colour for each, and are wrong in between.
         degree = 2 if speed == 1 else 3
@@ -95,11 +99,8 @@ class SplatMethod(Method):
         }
         if self.degree:
             params["harmonics"] = jnp.zeros(((self.degree + 1) ** 2 - 1, 3, count))
-        return {
-            "params": params,
-            "position_scale": jnp.ones(count),
-            "accumulated_gradient": jnp.zeros(count),
-        }
+        statistics = dict.fromkeys(STATISTICS, jnp.zeros(count))
+        return {"params": params, "position_scale": jnp.ones(count), **statistics}
 
     def seeds(self, scene: Scene) -> PyTree:
         """The parameters of the first splats, which are faint balls, and their position scale."""
@@ -141,26 +142,60 @@ class SplatMethod(Method):
     def trace(
         self, variables: Variables, window: Window, noise: Noise | None, /, **_: Array
     ) -> Trace:
-        position = window.world_from_camera[:3, 3]
-        rows = jax.tree.map(apart, variables["params"])
-        offset = [rows["centers"][i] * variables["position_scale"] - position[i] for i in range(3)]
-        with jax.named_scope("project"):
-            scales = [jnp.exp(row) for row in rows["scales"]]
-            opacity = jax.nn.sigmoid(rows["opacities"])
-            if self.space.crop is not None:
-                opacity *= self.space.crop.holds([offset[i] + position[i] for i in range(3)])
-            splats = project(window, offset, rows["rotations"], scales, opacity)
-
+        params = variables["params"]
+        centers = params["centers"] * variables["position_scale"]
+        opacities = jax.nn.sigmoid(params["opacities"])
+        if self.space.crop is not None:
+            opacities *= self.space.crop.holds(list(centers))
+        splats = Splats(
+            offsets=centers - window.world_from_camera[:3, 3:],
+            rotations=params["rotations"],
+            scales=jnp.exp(params["scales"]),
+            opacities=opacities[None],
+            colors=params["colors"],
+            harmonics=params.get("harmonics", jnp.zeros(0)).reshape(-1, len(opacities)),
+        )
         # The harmonics take directions in the file's frame, so an export need not turn them.
-        with jax.named_scope("shade"):
-            distance = jnp.sqrt(dot(offset, offset) + 1e-12)
-            direction = [dot(row, offset) / distance for row in self.space.axes.tolist()]
-            rgb = shade([rows["colors"], *rows.get("harmonics", ())], direction)
+        axes = jnp.asarray(self.space.axes)
+        if type(self).project is SplatMethod.project:
+            picture = plain_or_kernel(draw, window, splats, axes)
+        else:
+            ellipses = self.project(window, centers, splats.scales, splats.rotations)
+            footprints = footprints_of(ellipses, opacities)
+            picture = plain_or_kernel(rasterize, footprints, channels_of(splats, axes), window)
+        opacity = 1 - picture.light.ravel()
+        depth = mean_depth(picture.distance.ravel(), opacity)
+        return Trace(Rendered(picture.rgb.reshape(3, -1).T, depth, opacity))
 
-        with jax.named_scope("rasterize"):
-            tiling = Tiling.suiting(window.shape, self.count, is_picture=noise is None)
-            seen = rasterize(splats, [*rgb, distance], window, tiling).reshape(-1, 5)
-        return Trace(Rendered(seen[:, :3], mean_depth(seen[:, 3], seen[:, 4]), seen[:, 4]))
+    def project(
+        self,
+        window: Window,
+        centers: Float[Array, "3 n"],
+        scales: Float[Array, "3 n"],
+        rotations: Float[Array, "4 n"],
+    ) -> Ellipses:
+        """Each splat's centre and covariance on the picture, in pixels, and its depth.
+
+        A subclass may replace this, and the kernel then blends its ellipses. Otherwise the kernel
+        projects them too, which is faster.
+        """
+        offsets = centers - window.world_from_camera[:3, 3:]
+        center, across, down, depth = projected(window, offsets, rotations, scales)
+        covariance = [[dot(a, b) for b in (across, down)] for a in (across, down)]
+        return jnp.array(center).T, jnp.array(covariance).transpose(2, 0, 1), depth
+
+    def compare(
+        self, seen: Rendered, gain: Array, behind: Array, target: Array, counts: Array, pixels: int
+    ) -> tuple[Array, dict[str, Array]]:
+        given = seen.rgb, seen.opacity, gain, behind, target, counts
+        squared, absolute, dssim, weights = plain_or_kernel(comparing.compare, *given).T
+        roughness = plain_or_kernel(comparing.roughness, seen.depth, target[1], counts)
+        return weights, {
+            "color": squared,
+            "splat_l1": absolute,
+            "splat_dssim": dssim,
+            "splat_depth": math.sqrt(pixels) * roughness,  # or it would shrink with the squares
+        }
 
     def parameter_losses(self, params: PyTree) -> dict[str, Float[Array, ""]]:
         """A splat that no picture needs fades away, and can then be used elsewhere."""
@@ -170,7 +205,10 @@ class SplatMethod(Method):
         self, variables: Variables, visits: Array | None, step: Array, gradient: PyTree
     ) -> Variables:
         length = jnp.sqrt(sum(part**2 for part in gradient["centers"]))
-        return variables | {"accumulated_gradient": variables["accumulated_gradient"] + length}
+        return variables | {
+            "accumulated_gradient": variables["accumulated_gradient"] + length,
+            "times_seen": variables["times_seen"] + (length > 0),
+        }
 
     def stage(self, progress: float) -> int:
         return min(int(self.tuning.stages * progress / self.tuning.settled_by), self.tuning.stages)
@@ -182,11 +220,26 @@ class SplatMethod(Method):
         wanted = (self.count * tuning.seeded ** (1 - grown)).astype(int)
         key = jax.random.fold_in(jax.random.key(self.config.seed), stage)
         densified = self.densify(variables, wanted, key)
-        return densified | {"accumulated_gradient": jnp.zeros(self.count)}
+        return densified | dict.fromkeys(STATISTICS, jnp.zeros(self.count))
+
+    def rearranged(self, variables: Variables, optimizer: PyTree) -> tuple[Variables, PyTree]:
+        """The kernels skip sixteen splats at a time, so it pays if a view sees all or none."""
+        order = densification.z_order(variables, self.tuning)
+
+        def in_order(array: Array) -> Array:
+            return array[..., order] if array.shape[-1:] == order.shape else array
+
+        return jax.tree.map(in_order, (variables, optimizer))
+
+    def shrink(self, progress: float) -> float:
+        """While the splats are few and large, a quarter of the pixels tell them as much."""
+        is_large = math.prod(self.window) >= self.tuning.coarse_pixels
+        is_early = progress < self.tuning.coarse_until
+        return 2 if is_large and is_early and not self.config.patch else 1
 
     def densify(self, variables: Variables, wanted: Int[Array, ""], key: PRNGKeyArray) -> Variables:
         """Put faint splats to better use, so that about `wanted` of them live."""
-        priority = variables["accumulated_gradient"]
+        priority = densification.priority_of(variables, self.tuning)
         return densification.relocate(variables, priority, wanted, self.tuning)
 
     def inherit(
@@ -211,7 +264,7 @@ class SplatMethod(Method):
 
         for name in variables["params"].keys() & new["params"].keys():
             copy(variables["params"][name], new["params"][name])
-        for name in ("position_scale", "accumulated_gradient"):
+        for name in ("position_scale", *STATISTICS):
             copy(variables[name], new[name])
         return new, self.stage(progress)
 

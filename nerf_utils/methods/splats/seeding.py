@@ -21,6 +21,7 @@ from ...scenes.scene import Scene, View
 VIEWS = 24  # that are asked. More would add little but time
 TRIES = 20  # random points in an object's box, for each that is wanted
 FURTHER = 1.17 ** np.arange(7)  # the factors on a point's distance that are tried
+CORNERS = 2000  # the most points that a sheet is stretched over
 CELLS = 12  # along a picture's side
 FEW = 0.2  # a share of the cameras that see a point
 
@@ -54,6 +55,7 @@ def between(camera: Camera, seen: Points, places: Places, reach: float) -> Point
     A blank wall has no points of its own, and a splat can't travel far to get there. Across the
     picture of a plane, 1 / depth changes linearly, so that is what is interpolated.
     """
+    seen = seen[:: 1 + len(seen) // CORNERS]
     inside, (rows, columns) = pixels_at(camera, seen)
     nearness = np.full(len(places), 1 / reach)
     if len(inside):
