@@ -44,9 +44,8 @@ def test_weights_are_constants_and_a_fully_masked_batch_gives_zero():
     def loss_fn(p, x):
         return p * x, p**x * (x > 0)
 
-    assert average(loss_fn, 2.0, np.array([1, 0, 2.0]), 2, has_weights=True)[1] == np.float32(
-        10 / 6
-    )
+    _, gradient = average(loss_fn, 2.0, np.array([1, 0, 2.0]), 2, has_weights=True)
+    assert gradient == pytest.approx(10 / 6, rel=1e-6)
     assert average(loss_fn, 2.0, -np.ones(3), 2, has_weights=True) == (0, 0)
 
 

@@ -158,7 +158,8 @@ class Loop:
         config = self.config
         started = time.monotonic()
         seconds = min(max(CALL_SECONDS, CALL_STEPS * self.pace), LONGEST_CALL)
-        if at.step == self.first.step:  # the pace isn't known yet
+        is_first = at.step == self.first.step
+        if is_first:  # the pace isn't known yet, and this makes it one step
             seconds = CALL_SECONDS
         seconds = min(seconds, config.seconds - at.seconds if config.seconds else np.inf)
         ends = [end - at.step % end for end in (config.steps, config.checkpoint_every) if end]
@@ -166,7 +167,10 @@ class Loop:
         most = min(max(at.step // 2, 1), MOST_STEPS)
         count = min(max(round(seconds / self.pace), 1), most, *ends)
         planned = [(at.step + i, at.seconds + i * self.pace) for i in range(count)]
-        figures, stage = self.advance([progress_at(at.anchor, config, *when) for when in planned])
+        progress = [progress_at(at.anchor, config, *when) for when in planned]
+        # Numba compiles a kernel when it is first called, unless it has the code in its cache.
+        with self.clock.compiling() if is_first else nullcontext():
+            figures, stage = self.advance(progress)
         now = time.monotonic()
         seconds, self.pace = from_every_host(self.clock.read(), (now - started) / count)[0].tolist()
 

@@ -74,7 +74,10 @@ def test_a_larger_budget_is_told_from_the_same_one(position, budget, raised):
 
 
 def test_compiling_is_paid_for_once_and_never_takes_over_half(tiny_scene, tmp_path, monkeypatch):
-    """On a clock by which compiling takes an hour, and a step ten minutes."""
+    """On a clock by which compiling takes an hour, and a step ten minutes.
+
+    The first step after each start may compile kernels, so it counts as compiling too.
+    """
     skipped = [0.0]
 
     def slowed(function, seconds):
@@ -101,8 +104,8 @@ def test_compiling_is_paid_for_once_and_never_takes_over_half(tiny_scene, tmp_pa
     config, seen = tiny.config(seconds=6000), []
     with pytest.raises(KeyboardInterrupt):
         nu.train(tiny_scene, config, tmp_path, callback=preview_and_stop)
-    assert seen == [pytest.approx(3000 + 2 * 600, abs=100)]
-    assert nu.train(tiny_scene, config, tmp_path, callback=preview_and_stop).step == 5
+    assert seen == [pytest.approx(3000 + 600, abs=100)]
+    assert nu.train(tiny_scene, config, tmp_path, callback=preview_and_stop).step == 7
 
 
 @pytest.mark.slow

@@ -51,9 +51,16 @@ class GridField(nn.Module):
             unfused(jnp.matmul(x + y + z, counted.astype("f"), precision="highest"))
         )
 
+    @property
+    def knee(self) -> float:
+        return KNEE / self.cell
+
+    @property
+    def shift(self) -> float:
+        return math.log(FOG / self.knee)
+
     def activate(self, total: Float[Array, "n"]) -> Float[Array, "n"]:
-        knee = KNEE / self.cell
-        return knee * nn.softplus(GAIN * total + math.log(FOG / knee))
+        return self.knee * nn.softplus(GAIN * total + self.shift)
 
     def bake(self) -> None:
         """Multiply the density's factors out. A lookup then reads 8 numbers, not 18 a channel."""
