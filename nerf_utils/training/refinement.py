@@ -11,6 +11,8 @@ from ..runs.calibration import Calibration, Corrections
 
 ADAM = optax.scale_by_adam(b2=0.99, eps=1e-12)
 RATES = {"poses": 3e-4, "exposure": 1e-2}  # in radians, and in the logarithm of the gain
+# A photo that is seen only now and then gets several steps' worth of Adam's change at each visit.
+EXPOSURE_IN_TURN = 0.4
 POSES_FROM = 0.25  # of the budget. Before that, cameras would move to suit a shapeless fog
 PRIOR = 3e-4  # the weight of the prior on poses
 TOGETHER = 1.5  # and of what neighbouring photos do together, within it
@@ -30,6 +32,8 @@ def refine(
     if not corrections:
         return corrections, state
     changes, state = ADAM.update(gradient, state)
+    if "exposure" in corrections and in_turn:
+        changes["exposure"] *= EXPOSURE_IN_TURN
     if "poses" in corrections:
         # Adam moves a photo that is seldom seen so much less, so its moves understate its error.
         boost = len(calibration.cameras) ** 0.5 if in_turn else 1.0

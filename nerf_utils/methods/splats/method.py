@@ -74,12 +74,14 @@ class SplatMethod(WindowMethod):
         tuning = cls.tuning
         work = min((config.seconds or 0) * tuning.splats_per_second * math.sqrt(speed), 1e18)
         affordable = 6 * math.sqrt(work) if work else 30 * (config.steps or 0)
-        if scene.bounds.has_surroundings:  # a view then sees only some of them
-            affordable *= 4 / 3
+        per_splat = tuning.pixels_per_splat
+        if scene.bounds.has_surroundings:
+            affordable *= 7 / 8
+            per_splat = tuning.pixels_per_splat_in_capture
         splats = int(np.clip(min(affordable, tuning.splats_per_pixel * pixels), 1000, 2**20))
         # An odd multiple of 16, or the arrays' rows would compete for the same lines of a cache.
         splats = config.splats or splats // 32 * 32 + 16
-        rays = min(pixels, tuning.pixels_per_splat * splats)
+        rays = min(pixels, per_splat * splats)
 
         # With few photos, harmonics learn a colour for each, and are wrong in between.
         degree = 2 if speed == 1 else 3

@@ -37,6 +37,8 @@ class Tuning(NamedTuple):
     # command makes the same model.
     splats_per_second: float = 5e6
     pixels_per_splat: int = 6  # in a step, at most
+    # A capture's splats cover every pixel many times over, so more steps serve it better.
+    pixels_per_splat_in_capture: int = 1
     splats_per_pixel: int = 2  # of a photo, at most
 
 
