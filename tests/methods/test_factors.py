@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.ndimage import binary_dilation, map_coordinates
 
-from nerf_utils.methods.grid.factors import Factors, interpolate, magnify, total_variation
+from nerf_utils.methods.grid.factors import Factors, interpolate, magnify, product, total_variation
 from nerf_utils.methods.skipping import occupancy
 
 SHAPE, RANK = (5, 7, 4), 3
@@ -35,6 +35,22 @@ def test_features_and_the_baked_volume_are_those_of_the_full_grid(grid):
     np.testing.assert_allclose(np.swapaxes(found, 1, 2), expected, atol=1e-5)
     volume = factors.apply(variables, 2, method="volume")
     np.testing.assert_allclose(volume, np.array(full)[:, :2].sum(axis=(0, 1)), atol=1e-5)
+
+
+@pytest.mark.parametrize("count", [7, 1024])
+def test_the_hand_written_gradient_is_the_one_that_jax_derives(grid, count):
+    tables, cells = grid[1]["params"], somewhere(count)
+
+    def gradient(product):
+        def loss(line, plane, cells):
+            return jnp.sin(product(line, plane, list(cells))).sum()
+
+        return jax.jit(jax.grad(loss, (0, 1, 2)))(
+            tables["line_x"], tables["plane_x"], np.array(cells)
+        )
+
+    for ours, theirs in zip(gradient(product), gradient(product.fun), strict=True):
+        np.testing.assert_allclose(ours, theirs, atol=1e-3, rtol=1e-4)
 
 
 def test_total_variation_and_its_gradient_are_those_of_the_squared_differences(grid):

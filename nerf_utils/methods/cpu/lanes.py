@@ -5,7 +5,6 @@ Arm's NEON. Nothing here names an instruction of any of those. Each `intrinsic` 
 function's types, and a `lower` function that writes its LLVM code.
 """
 
-import math
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,14 +15,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
-LOG2_E = math.log2(math.e)
 FLOAT = ir.FloatType()
 INT = ir.IntType(32)
 FLOATS = ir.VectorType(FLOAT, WIDTH)
 INTS = ir.VectorType(INT, WIDTH)
 
 Lanes = Any  # in annotations: sixteen floats, or a number that stands for sixteen of itself
-Scalar = Any  # and one float32. Numba would make a float64 of `1.0`, hence `np.float32(1)`
 inlined = njit(
     forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
 )
@@ -79,12 +76,6 @@ for name, instruction in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv"
 @intrinsic
 def repeat(_: Any, number: Any) -> Any:
     return lanes(number), lambda *call: next(widened(*call))
-
-
-@intrinsic
-def lane_numbers(_: Any) -> Any:
-    """0 to 15."""
-    return lanes(), lambda *_: FLOATS([float(lane) for lane in range(WIDTH)])
 
 
 @intrinsic
@@ -149,31 +140,6 @@ def exp2(x: Lanes) -> Lanes:
     power, f = split_power(if_less(-30.0, x, x, -30.0))
     rest = 0.99999808 + f * (0.69304893 + f * (0.23943060 + f * (0.05321312 + f * 0.00683513)))
     return power * rest
-
-
-@inlined
-def exp(x: Lanes) -> Lanes:
-    """For x <= 0."""
-    return exp2(x * LOG2_E)
-
-
-@inlined
-def maximum(a: Lanes, b: Lanes) -> Lanes:
-    return if_less(a, b, b, a)
-
-
-@inlined
-def absolute(x: Lanes) -> Lanes:
-    return maximum(x, 0 - x)
-
-
-@inlined
-def softplus(x: Lanes) -> Lanes:
-    """max(x, 0) + log(1 + exp(-|x|)), with the logarithm as a series for 2 atanh(q)."""
-    small = exp(0 - absolute(x))
-    q = small / (2 + small)
-    qq = q * q
-    return maximum(x, 0) + 2 * q * (1 + qq * (1 / 3 + qq * (1 / 5 + qq * (1 / 7 + qq / 9))))
 
 
 @inlined

@@ -50,11 +50,6 @@ def on_all_cores(function: Callable[..., None], *arguments: Any) -> None:
         helper.result()
 
 
-def empty(*shape: int, dtype: Any = np.float32) -> Any:
-    """One of the `results` of `from_jax`."""
-    return jax.ShapeDtypeStruct(shape, dtype)
-
-
 def from_jax(function: Callable, results: PyTree) -> Callable:
     """A JAX function of `function(results, *arguments)`, which fills in NumPy arrays.
 

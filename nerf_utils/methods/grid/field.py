@@ -51,16 +51,9 @@ class GridField(nn.Module):
             unfused(jnp.matmul(x + y + z, counted.astype("f"), precision="highest"))
         )
 
-    @property
-    def knee(self) -> float:
-        return KNEE / self.cell
-
-    @property
-    def shift(self) -> float:
-        return math.log(FOG / self.knee)
-
     def activate(self, total: Float[Array, "n"]) -> Float[Array, "n"]:
-        return self.knee * nn.softplus(GAIN * total + self.shift)
+        knee = KNEE / self.cell
+        return knee * nn.softplus(GAIN * total + math.log(FOG / knee))
 
     def bake(self) -> None:
         """Multiply the density's factors out. A lookup then reads 8 numbers, not 18 a channel."""

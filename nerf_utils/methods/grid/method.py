@@ -1,23 +1,15 @@
-"""The grid field, as training and rendering see it. Its `trace` is in skipping/method.py.
+"""The grid field, as training and rendering see it. Its `trace` is in skipping/method.py."""
 
-On a CPU, kernels take the place of that file's `select` and `composite` in training.
-"""
-
-from functools import partial
 from typing import Any
 
 import jax.numpy as jnp
 from jaxtyping import Array, Float, PRNGKeyArray, PyTree
 
-from ...core.cameras import Rays
 from ...scenes.geometry.spaces import Coordinates
 from ...scenes.scene import SceneRecord
 from ...settings.config import Config
-from ..base import ONE_CORE, Variables
-from ..cpu.dispatch import by_device
-from ..skipping.marching import Marcher, Samples
+from ..base import Variables
 from ..skipping.method import Query, SkippingMethod
-from ..tracing import Noise
 from .factors import AXES, magnify, total_variation
 from .field import GridField, first_params
 
@@ -32,7 +24,6 @@ class GridMethod(SkippingMethod):
         *("field", "depth", "width", "octaves", "precision"),
         *("density_rank", "color_rank", "smoothness"),
     )
-    compiler_options = ONE_CORE
     shader = "grid"
 
     def __init__(self, *given: Any) -> None:
@@ -75,43 +66,6 @@ class GridMethod(SkippingMethod):
 
     def shade(self, variables: Variables, features: list[Array], directions: Array) -> Array:
         return self.bound(variables).shade(features, directions)
-
-    def select(
-        self, variables: Variables, marcher: Marcher, noise: Noise | None, **_: Array
-    ) -> tuple[Samples, Float[Array, "kept"], Float[Array, "kept"]]:
-        plain = partial(super().select, variables, marcher, noise)
-        if noise is None:
-            return plain()
-        from .kernels import calls  # Numba takes half a second to import
-
-        field = self.model, variables["params"]["grid"], variables["occupancy"]
-        kernel = partial(calls.select, *field, marcher, noise, self.candidates, self.queries)
-        return by_device(kernel, plain)
-
-    def composite(
-        self,
-        variables: Variables,
-        point: Coordinates,
-        rays: Rays,
-        seen: Samples,
-        length: Float[Array, "kept"],
-        *,
-        is_training: bool,
-        **_: Array,
-    ) -> tuple[Float[Array, "kept"], list[Float[Array, "rays channels"]], dict[str, Array]]:
-        given = variables, point, rays, seen, length
-        plain = partial(super().composite, *given, is_training=is_training)
-        if not is_training:
-            return plain()
-        from .kernels import calls
-
-        def kernel() -> Any:
-            cells = self.lattice.cells(point, variables["zoom"])
-            grid = variables["params"]["grid"]
-            moves = bool(self.config.refine_poses)
-            return *calls.composite(self.model, grid, cells, seen, length, moves), {}
-
-        return by_device(kernel, plain)
 
     def parameter_losses(self, params: PyTree) -> dict[str, Float[Array, ""]]:
         planes = [total_variation(params["grid"][f"plane_{axis}"]) for axis in AXES]

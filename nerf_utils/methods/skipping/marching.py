@@ -24,8 +24,6 @@ from .packing import BLOCK, coarsely, in_front, pack, per_ray, sum_above
 SEGMENT = 4  # samples that share one look at the occupancy
 THICKEST = 8.0  # nothing gets through this, and larger numbers would only cost precision
 FAINTEST = 2e-3  # a picture leaves out the samples that are less important
-DEEPEST = math.log(THICKEST / FAINTEST)  # behind this optical depth, that is every sample
-NEWTON_STEPS = 4
 
 
 class Samples(NamedTuple):
@@ -89,8 +87,7 @@ class Marcher:
         thickness = jnp.where(samples.filled, jnp.minimum(thickness, THICKEST), 0)
         above = sum_above(coarsely(thickness))
         earlier = in_front(above[-1] + coarsely(thickness[-1]), samples.ray, self.rays // BLOCK)
-        optical_depth = earlier + above
-        return jnp.where(optical_depth < DEEPEST, jnp.exp(-optical_depth) * thickness, 0)
+        return jnp.exp(-(earlier + above)) * thickness
 
 
 def chances_of(importance: Float[Array, "segment slots"], blocks: int, slots: int) -> Array:
@@ -104,7 +101,7 @@ def chances_of(importance: Float[Array, "segment slots"], blocks: int, slots: in
         rest = jnp.where(sure, 0, importance).sum(axis=(0, 2))
         return jnp.minimum(left / (rest + 1e-9), 1 / FAINTEST)[:, None]
 
-    scale = jax.lax.fori_loop(0, NEWTON_STEPS, improve, jnp.zeros((blocks, 1)))
+    scale = jax.lax.fori_loop(0, 4, improve, jnp.zeros((blocks, 1)))
     scale = jnp.floor(16 * scale) / 16  # so that rounding in those sums changes no choice
     return coarsely(jnp.minimum(importance * scale, 1)).reshape(SEGMENT, -1)
 

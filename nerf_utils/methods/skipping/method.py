@@ -162,30 +162,6 @@ class SkippingMethod(Method):
         density = partial(self.density, jax.lax.stop_gradient(variables), **inputs)
         return choose(candidates, marcher.importance(candidates, density), kept, draw)
 
-    def composite(
-        self,
-        variables: Variables,
-        point: Coordinates,
-        rays: Rays,
-        seen: Samples,
-        length: Float[Array, "kept"],
-        *,
-        is_training: bool,
-        **inputs: Array,
-    ) -> tuple[Float[Array, "kept"], list[Float[Array, "rays channels"]], dict[str, Array]]:
-        """Equation 3 of the NeRF paper, for samples of these lengths.
-
-        Returns their weights, each ray's weighted sum of their features, and their extras.
-        """
-        count = len(rays.origins)
-        directions = take(rays.directions, seen.ray)
-        inputs = jax.tree.map(lambda values: take(values, seen.ray), inputs)
-        density, features, extras = self.query(variables, point, directions, **inputs)
-        thickness = jnp.where(seen.filled, jnp.minimum(density * length, THICKEST), 0)
-        weights = jnp.exp(-in_front(thickness, seen.ray, count // BLOCK)) * -jnp.expm1(-thickness)
-        sums = [per_ray(weights[:, None] * part, seen.ray, count) for part in features]
-        return weights, sums, extras
-
     def trace(
         self, variables: Variables, rays: Rays, noise: Noise | None, /, **inputs: Array
     ) -> Trace:
@@ -198,10 +174,14 @@ class SkippingMethod(Method):
 
         with jax.named_scope("query_field"):
             distance, point = Marcher(self.lattice, zoom, rays).locate(seen.along, seen.ray)
-            length = fixed.stride / chance  # a sample that is drawn one time in ten stands for ten
-            weights, sums, extras = self.composite(
-                variables, point, rays, seen, length, is_training=noise is not None, **inputs
-            )
+            directions = take(rays.directions, seen.ray)
+            inputs = jax.tree.map(lambda values: take(values, seen.ray), inputs)
+            density, features, extras = self.query(variables, point, directions, **inputs)
+
+        # Equation 3 of the NeRF paper. A sample that is drawn one time in ten stands for ten.
+        thickness = jnp.minimum(density * fixed.stride / chance, THICKEST)
+        thickness = jnp.where(seen.filled, thickness, 0)
+        weights = jnp.exp(-in_front(thickness, seen.ray, count // BLOCK)) * -jnp.expm1(-thickness)
 
         def total(values: Float[Array, "kept"]) -> Float[Array, "rays"]:
             return per_ray(weights * values, seen.ray, count)
@@ -209,6 +189,7 @@ class SkippingMethod(Method):
         # Deferred shading: blend the features first, so that `shade` runs once a ray.
         with jax.named_scope("shade"):
             opacity = per_ray(weights, seen.ray, count)
+            sums = [per_ray(weights[:, None] * part, seen.ray, count) for part in features]
             blend = [part / (opacity[:, None] + CLEAR) for part in sums]
             rgb = opacity[:, None] * self.shade(variables, blend, rays.directions)
             rendered = Rendered(rgb, mean_depth(total(distance), opacity), opacity)

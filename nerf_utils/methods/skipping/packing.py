@@ -18,7 +18,6 @@ from jaxtyping import Array, Bool, Float, Int
 from ..lookups import UNCHECKED, take, unfused
 
 BLOCK = 512  # rays that share a budget
-FINEST = 1024  # `coarsely` rounds to so many parts of 1
 ROW = 32  # samples of a ray, when unpacked
 
 
@@ -29,7 +28,7 @@ def per_ray(values: Float[Array, "slots ..."], ray: Int[Array, "slots"], rays: i
 
 def coarsely(values: Float[Array, "*n"]) -> Float[Array, "*n"]:
     """Rounded down so far that sums are exact, and so the same in any order and on any device."""
-    return jnp.floor(values * FINEST) / FINEST
+    return jnp.floor(values * 1024) / 1024
 
 
 def sum_above(table: Float[Array, "rows columns"]) -> Float[Array, "rows columns"]:

@@ -7,7 +7,6 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from ..cpu.dispatch import by_device
 from ..windows import Window
 from .blending import Picture, rasterize
 from .harmonics import shade
@@ -16,9 +15,12 @@ from .projection import Splats, dot, project
 
 def plain_or_kernel(plain: Callable, *arguments: Any) -> Any:
     """`plain`, or on a CPU the function of the same name in kernels/calls.py."""
-    from .kernels import calls  # Numba takes half a second to import, and an MLP doesn't need it
+    from .kernels import calls  # Numba takes half a second to import, and fields don't need it
 
-    return by_device(getattr(calls, plain.__name__), plain, *arguments)
+    kernel = getattr(calls, plain.__name__)
+    if jax.default_backend() == "cpu":  # there is no other device, so save tracing both
+        return kernel(*arguments)
+    return jax.lax.platform_dependent(*arguments, cpu=kernel, default=plain)
 
 
 def channels_of(splats: Splats, axes: Float[Array, "3 3"]) -> list[Float[Array, "n"]]:

@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from ...cpu.lanes import WIDTH
-from ...cpu.threads import CORES, empty, from_jax, on_all_cores
+from ...cpu.threads import CORES, from_jax, on_all_cores
 from ...windows import STRIP, Window
 from ..blending import Picture
 from ..comparing import Color, Image, Plane
@@ -21,6 +21,10 @@ from .projection import Sight
 
 Table = Float[Array, "n 16"]
 Centers = Float[Array, "pixels"]
+
+
+def empty(*shape: int, dtype: Any = np.float32) -> Any:
+    return jax.ShapeDtypeStruct(shape, dtype)
 
 
 # Blending

@@ -1,1 +1,0 @@
-"""A training step's marching and lookups, compiled by Numba for a CPU. Start with calls.py."""
