@@ -13,7 +13,9 @@ from PIL import Image
 from scipy.ndimage import laplace
 
 from ..errors import NerfError, import_extra
+from ..scenes.readers.unreadable import lfs_message
 from .photos import LONG_SIDE, Device, Photo, Progress, save
+from .unsuitable import PANORAMA, is_panorama
 
 JUDGED_AT = 640  # pixels on the long side
 # Phones record high dynamic range by default. Read as ordinary video, it looks washed out.
@@ -43,7 +45,7 @@ def decode(video: Path, filters: list[str], pixels: str, bits: int) -> Generator
     try:
         yield from ffmpeg.read_frames(video, pixels, output_params=options, bits_per_pixel=bits)
     except (OSError, RuntimeError) as error:
-        reason = str(error).strip().splitlines()[-1]
+        reason = lfs_message(video) or str(error).strip().splitlines()[-1]
         raise NerfError(f"Can't read {video} as a video: {reason}") from error
 
 
@@ -71,7 +73,7 @@ def any_of(frames: list[int]) -> str:
 
 def copy_frames(video: Path, folder: Path, count: int, progress: Progress) -> list[Photo]:
     """Decodes twice: all the frames, small, to judge them, and then the chosen ones in full."""
-    scores, thumbnails = [], []
+    scores, thumbnails, panoramas = [], [], []
     with closing(decode(video, [fit_within(JUDGED_AT)], "gray", 8)) as frames:
         about = next(frames)
         expected = round(about["duration"] * about["fps"])
@@ -79,9 +81,12 @@ def copy_frames(video: Path, folder: Path, count: int, progress: Progress) -> li
             image = Image.frombytes("L", about["size"], frame)
             scores.append(sharpness(np.asarray(image)))
             thumbnails.append(np.asarray(image.resize((32, 32), Image.Resampling.BOX)))
+            panoramas.append(is_panorama(image))
             progress("Judging frames", len(scores), max(expected, len(scores)))
     if not scores:
         raise NerfError(f"{video} has no frames.")
+    if np.mean(panoramas) > 0.5:
+        raise NerfError(f"{video} {PANORAMA}")
 
     chosen = choose(scores, thumbnails, count)
     filters = [f"select='{any_of(chosen)}'", fit_within(LONG_SIDE)]

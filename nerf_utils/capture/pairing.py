@@ -10,7 +10,6 @@ from scipy.cluster.vq import kmeans2, vq
 from ..scenes.geometry.poses import at_most
 
 FOLLOWING = 2  # photos taken one after another usually overlap
-LOOKALIKES = 7  # these close a loop, and make the order of the names unimportant
 WORDS = 64  # typical features, which k-means finds
 
 
@@ -22,9 +21,14 @@ def signature(features: Float[np.ndarray, "n d"], words: Float[np.ndarray, "k d"
 
 
 def likely_pairs(
-    count: int, descriptors: Callable[[int], UInt8[np.ndarray, "n 128"]]
+    lookalikes: list[int], descriptors: Callable[[int], UInt8[np.ndarray, "n 128"]]
 ) -> list[tuple[int, int]]:
-    """Pairs (i, j), with i < j, of photos that probably show the same thing."""
+    """Pairs (i, j), with i < j, of photos that probably show the same thing.
+
+    Each photo is paired with so many of those that look most like it. They close a loop, and make
+    the order of the names unimportant.
+    """
+    count = len(lookalikes)
     pairs = {(i, j) for i in range(count) for j in range(i + 1, min(i + 1 + FOLLOWING, count))}
     sample = np.concatenate([descriptors(i)[:: 1 + count // 8] for i in range(count)])
     if len(sample):
@@ -33,6 +37,6 @@ def likely_pairs(
             words, _ = kmeans2(sample.astype(np.float32), start, iter=8, minit="matrix")
         features = (descriptors(i).astype(np.float32) for i in range(count))
         signatures = np.stack([signature(each, words) for each in features])
-        alike = np.argsort(-signatures @ signatures.T, axis=1)[:, : LOOKALIKES + 1].tolist()
-        pairs |= {(min(i, j), max(i, j)) for i in range(count) for j in alike[i] if i != j}
+        for i, ranked in enumerate(np.argsort(-signatures @ signatures.T, axis=1).tolist()):
+            pairs |= {(min(i, j), max(i, j)) for j in ranked[: lookalikes[i] + 1] if i != j}
     return sorted(pairs)

@@ -10,11 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from ..errors import NerfError
+from ..errors import NerfError, warn
 from ..scenes.readers import limits
-from ..scenes.readers.files import HEIC_SUFFIXES, loosely
+from ..scenes.readers.files import HEIC_SUFFIXES, loosely, some
 from ..scenes.readers.images import Size, eight_bit, image_size, in_srgb, opened, register_heic
 from .photo_discovery import photo_files
+from .unsuitable import PANORAMA, is_panorama, repeats
 
 Progress = Callable[[str, int, int], None]  # the stage, how much of it is done, and out of how much
 LONG_SIDE = 1920
@@ -59,6 +60,8 @@ def copy_photo(file: Path, label: str, target: Path) -> Photo:
         # Shrunk first, since each step makes a copy. A JPEG is even decoded at a smaller size.
         small = stored if stored.mode in ("RGB", "L") else eight_bit(stored).convert("RGBA")
         small.thumbnail((LONG_SIDE, LONG_SIDE), Image.Resampling.LANCZOS)
+        if is_panorama(small):
+            raise NerfError(f"{label} {PANORAMA}")
         small.info["exif"] = exif.tobytes()
         upright = (ImageOps.exif_transpose(small) or small).convert("RGBA")
         upright = in_srgb(upright, stored.info.get("icc_profile"))
@@ -99,4 +102,14 @@ def copy_photos(source: Path, folder: Path, progress: Progress) -> tuple[list[Ph
             progress("Reading photos", done, len(files))
     finally:
         pool.shutdown(cancel_futures=True)  # so that Ctrl-C doesn't wait for the rest
-    return photos, problems
+    return without_repeats(photos, folder), problems
+
+
+def without_repeats(photos: list[Photo], folder: Path) -> list[Photo]:
+    copies = repeats([photo.label for photo in photos], [folder / photo.name for photo in photos])
+    for index in copies:
+        (folder / photos[index].name).unlink()
+    if copies:
+        pairs = [f"{photos[copy].label} of {photos[first].label}" for copy, first in copies.items()]
+        warn(f"Left out, because they are copies: {some(pairs, 3)}.")
+    return [photo for index, photo in enumerate(photos) if index not in copies]

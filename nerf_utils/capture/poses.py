@@ -1,10 +1,9 @@
 """From photos or a video to a scene: COLMAP finds where each picture was taken from."""
 
-import itertools
 import os
 import signal
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -16,21 +15,14 @@ import numpy as np
 
 from ..errors import NerfError, import_extra, os_errors, whole
 from ..files.storage import full_path, scratch_beside
-from ..scenes.geometry.bounds import ENOUGH_POINTS
 from ..scenes.geometry.poses import frame_around, subject, upward
 from ..scenes.readers import limits
 from ..scenes.readers.files import children, some
 from .footage import copy_frames
-from .pairing import likely_pairs
-from .photos import Device, Photo, Progress, copy_photos
+from .photos import Progress, copy_photos
+from .placing import FEW_FEATURES, place
 
-FEATURES = 2048  # for each photo
-FEATURES_AT = 800  # the long side at which they are found
-FEW_FEATURES = 150
 PHOTOS_FOR_FULL_LENS = 20
-BATCH = 8  # photos or pairs for each core, between two reports of progress
-IMAGES = "scene/images"  # in the folder where the work is done
-DATABASE = "features.db"
 CAMERA_DISTANCE = 4.0  # from the subject, as in the Blender scenes
 ADVICE = (
     "Walk around the subject, and don't just turn on the spot. Take small steps, so that each "
@@ -114,7 +106,7 @@ def quiet(colmap: Any) -> Iterator[None]:
 
 
 def build(colmap: Any, source: Path, work: Path, frames: int, progress: Progress) -> Placement:
-    images = work / IMAGES
+    images = work / "scene" / "images"
     images.mkdir(parents=True)
     if source.is_dir():
         photos, unreadable = copy_photos(source, images, progress)
@@ -122,25 +114,23 @@ def build(colmap: Any, source: Path, work: Path, frames: int, progress: Progress
         photos = copy_frames(source, images, frames, progress)
         unreadable = []
     if len(photos) < 3:
+        reasons = some(unreadable, 2)
         raise NerfError(
             f"{source} gave {len(photos)} different pictures. Poses need at least 3, and a NeRF "
-            f"about 40: give a folder of JPEG, PNG or HEIC photos, or a video. {some(unreadable)}"
+            f"about 40: give a folder of JPEG, PNG or HEIC photos, or a video. {reasons}"
         )
-    find_features(colmap, work, photos, progress)
-    feature_counts = match_features(colmap, work, photos, progress)
-    models = place_cameras(colmap, work, len(photos), progress)
-    if not models:
+    attempt = place(colmap, images, work, photos, progress)
+    if not attempt.models:
         raise NerfError(f"None of the {len(photos)} pictures of {source} could be placed. {ADVICE}")
 
-    groups = [{model.images[i].name for i in model.reg_image_ids()} for model in models]
+    groups = attempt.groups
     unplaced = {}
-    for photo, count in zip(photos, feature_counts, strict=True):
+    for photo in photos:
         if photo.name not in groups[0]:
-            unplaced[photo.label] = why_unplaced(
-                count, any(photo.name in group for group in groups)
-            )
+            in_another_group = any(photo.name in group for group in groups)
+            unplaced[photo.label] = why_unplaced(attempt.features[photo.name], in_another_group)
             (images / photo.name).unlink()
-    model = models[0]
+    model = attempt.models[0]
     folder = work / "scene" / "sparse" / "0"
     refine_lenses(colmap, model)
     stand_upright(colmap, model)
@@ -157,80 +147,6 @@ def why_unplaced(features: int, in_another_group: bool) -> str:
     if features < FEW_FEATURES:
         return "Too little detail: blurred, dark or plain. Take them again, steadier and brighter."
     return "Too little in common with the rest. Add photos between these and their neighbours."
-
-
-def batches(items: list[Any]) -> list[list[Any]]:
-    size = BATCH * min(limits.THREADS, os.cpu_count() or 1)
-    return [items[start : start + size] for start in range(0, len(items), size)]
-
-
-def find_features(colmap: Any, work: Path, photos: list[Photo], progress: Progress) -> None:
-    database, images = work / DATABASE, work / IMAGES
-    options = colmap.FeatureExtractionOptions(max_image_size=FEATURES_AT)
-    options.sift.max_num_features = FEATURES
-    names_by_device: dict[Device, list[str]] = defaultdict(list)
-    for photo in photos:
-        names_by_device[photo.device].append(photo.name)
-    done = 0
-    progress("Finding features", done, len(photos))
-    for ((width, height), _, focal), names in names_by_device.items():
-        guess = focal or 0.9 * max(width, height)  # about a phone's main camera
-        params = [guess, width / 2, height / 2, 0]
-        camera = colmap.Camera(model="SIMPLE_RADIAL", width=width, height=height, params=params)
-        camera.has_prior_focal_length = focal is not None
-        with colmap.Database.open(database) as opened:
-            reader = colmap.ImageReaderOptions(existing_camera_id=opened.write_camera(camera))
-        for batch in batches(names):
-            colmap.extract_features(database, images, batch, "SINGLE", reader, options)
-            done += len(batch)
-            progress("Finding features", done, len(photos))
-
-
-def match_features(colmap: Any, work: Path, photos: list[Photo], progress: Progress) -> list[int]:
-    """Returns how many features each photo has."""
-    with colmap.Database.open(work / DATABASE) as opened:
-        ids = [opened.read_image_with_name(photo.name).image_id for photo in photos]
-        pairs = likely_pairs(len(ids), lambda i: np.array(opened.read_descriptors(ids[i]).data))
-        counts = [opened.num_keypoints_for_image(number) for number in ids]
-    listing = work / "pairs.txt"
-    done = 0
-    verification = colmap.TwoViewGeometryOptions()
-    verification.ransac.random_seed = 0
-    for batch in batches(pairs):
-        lines = "".join(f"{photos[i].name} {photos[j].name}\n" for i, j in batch)
-        listing.write_text(lines, encoding="utf-8")
-        pairing = colmap.ImportedPairingOptions(match_list_path=listing)
-        colmap.match_image_pairs(
-            work / DATABASE, pairing_options=pairing, verification_options=verification
-        )
-        done += len(batch)
-        progress("Matching pairs", done, len(pairs))
-    return counts
-
-
-def place_cameras(colmap: Any, work: Path, count: int, progress: Progress) -> list[Any]:
-    """A model for each group of photos that fit together, the largest first."""
-    options = colmap.IncrementalPipelineOptions(
-        random_seed=0,
-        min_model_size=3,
-        # COLMAP's defaults adjust the whole model far more often than a hundred photos need.
-        ba_global_frames_ratio=1.4,
-        ba_global_points_ratio=1.4,
-        ba_global_max_refinements=2,
-        ba_global_function_tolerance=1e-6,
-        ba_local_function_tolerance=1e-4,
-    )
-    placed = itertools.count(3)  # COLMAP starts from a pair
-
-    def placed_one() -> None:
-        progress("Placing cameras", min(next(placed), count), count)
-
-    progress("Placing cameras", 0, count)
-    models = colmap.incremental_mapping(
-        work / DATABASE, work / IMAGES, work / "models", options, next_image_callback=placed_one
-    ).values()
-    usable = [m for m in models if m.num_reg_images() >= 3 and m.num_points3D() >= ENOUGH_POINTS]
-    return sorted(usable, key=lambda model: -model.num_reg_images())
 
 
 def refine_lenses(colmap: Any, model: Any) -> None:

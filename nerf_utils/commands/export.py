@@ -6,6 +6,8 @@ from dataclasses import fields
 from ..results.options import KINDS
 from . import FORCE, add_own_code
 
+METAVARS = {"cameras": "FILE", "background": "COLOUR", "frame": "upright|scene"}
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("run", metavar="RUN", help="the run folder")
@@ -22,12 +24,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             flag = f"--{spec.name}"
             meaning = spec.metadata["meaning"]
             if spec.default:
-                meaning += f" The default is {spec.default:g}."
+                meaning += f" The default is {spec.default}."
             if spec.type is bool:
                 kind.add_argument(flag, action="store_true", help=meaning)
             else:
-                metavar = "FILE" if spec.name == "cameras" else "X"
-                count = 6 if spec.name == "box" else None
+                metavar = METAVARS.get(spec.name, "X")
+                count = "+" if spec.name == "box" else None
                 kind.add_argument(flag, metavar=metavar, nargs=count, help=meaning)
 
 

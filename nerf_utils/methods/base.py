@@ -10,9 +10,10 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, PRNGKeyArray, PyTree
 
-from ..core.cameras import Rays
+from ..core.cameras import Camera, Rays
 from ..core.rendering import Field
 from ..errors import NerfError
+from ..scenes.geometry.poses import Similarity
 from ..scenes.scene import Scene, SceneRecord
 from ..settings.config import EVEN_SAMPLES, Config
 from ..settings.values import check_names
@@ -169,7 +170,15 @@ class Method(ABC):
         """False for rays that are sure to meet nothing."""
         return jnp.ones(len(rays.origins), bool)
 
-    def splat_table(self, variables: Variables) -> np.ndarray:
+    def median_depth(self, variables: Variables, camera: Camera) -> np.ndarray | None:
+        """A depth map in the unit frame, if a picture's mean depth is poor at finding surfaces."""
+        return None
+
+    def trimmed(self, variables: Variables, surface: np.ndarray, margin: float) -> Variables:
+        """For a cut-out: without what lies beyond these points' hull, if that can be taken away."""
+        return variables
+
+    def splat_table(self, variables: Variables, move: Similarity | None = None) -> np.ndarray:
         """The rows of a splat file."""
         raise NerfError("This run has no splats. To get some, train with --preset splats")
 

@@ -31,9 +31,17 @@ def depth_maps(run: Run, cameras: list[Camera], side: int) -> list[DepthMap]:
     for camera in cameras:
         scale = side / np.sqrt(camera.width * camera.height)
         small = camera.resized(*(int(np.ceil(scale * n)) for n in (camera.width, camera.height)))
-        seen = run.render(small)
-        maps.append(DepthMap(small, np.where(seen.opacity > 0.5, seen.depth, np.inf)))
+        maps.append(DepthMap(small, surface_depth(run, small)))
     return maps
+
+
+def surface_depth(run: Run, camera: Camera) -> Float[np.ndarray, "height width"]:
+    space = run.scene.bounds
+    median = run.model.method.median_depth(run.model.variables, space.to_unit(camera))
+    if median is not None:
+        return space.radius * median
+    seen = run.render(camera)
+    return np.where(seen.opacity > 0.5, seen.depth, np.inf)
 
 
 def photo_depth_maps(run: Run, side: int = 32) -> list[DepthMap]:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import ArrayLike
+from jaxtyping import ArrayLike, Float
 from PIL import Image
 
 from ..core.cameras import Camera
@@ -17,9 +17,10 @@ from ..runs.renderer import bands
 from ..runs.run import Run
 from ..scenes.readers.cameras import read_cameras
 from .depth import color_depth, depth_normals, depth_range
-from .options import LARGEST, OnFrame, Video
-from .paths import camera_path, sized
+from .options import LARGEST, Frames, OnFrame, Video
+from .paths import camera_path, framing, sized
 from .scores.metrics import to_8_bit
+from .subject import find_subject
 
 Look = Callable[[Rendered], ArrayLike]  # what to show of a render: its colour, or its depth
 NUMBERED = [Numbered(5 * "[0-9]" + end) for end in (".png", "-depth.npy", "-normals.npy")]
@@ -30,6 +31,8 @@ def video_path(run: Run, options: Video) -> list[Camera]:
     size = (options.width, options.height)
     if options.cameras is None:
         loop = camera_path(scene.cameras, scene.bounds, options.frames, *size)
+        if options.box == "subject":
+            loop = framing(loop, find_subject(run))
         first, last = scene.times or (0, 0)
         times = np.linspace(first, last, len(loop)).tolist()
         return [replace(camera, time=time) for camera, time in zip(loop, times, strict=True)]
@@ -46,9 +49,27 @@ def video_path(run: Run, options: Video) -> list[Camera]:
     return [replace(camera, world_from_camera=camera.world_from_camera + shift) for camera in path]
 
 
+def with_alpha(rgb: ArrayLike, seen: Rendered) -> Float[np.ndarray, "height width 4"]:
+    """From a picture on black. Files hold a colour that is not yet multiplied by its alpha."""
+    opacity = np.asarray(seen.opacity)[..., None]
+    return np.dstack([np.asarray(rgb) / np.maximum(opacity, 1e-4), opacity])
+
+
+def color_look(options: Frames) -> Look:
+    return lambda seen: with_alpha(seen.rgb, seen) if options.is_transparent else seen.rgb
+
+
 def video_look(run: Run, options: Video, path: list[Camera]) -> Look:
-    limits = depth_range(run, path) if options.depth else None
-    return lambda seen: color_depth(seen, *limits) if limits else seen.rgb
+    if not options.depth:
+        return color_look(options)
+    limits = depth_range(run, path)
+    behind = np.array(run.scene.background) if options.background else np.zeros(3)
+
+    def look(seen: Rendered) -> ArrayLike:
+        rgb = color_depth(seen, *limits) + (1 - np.asarray(seen.opacity))[..., None] * behind
+        return with_alpha(rgb, seen) if options.is_transparent else rgb
+
+    return look
 
 
 def render_frames(
@@ -56,11 +77,13 @@ def render_frames(
 ) -> Iterator[Image.Image]:
     """What each camera sees, in each of the looks in turn, in 8 bits."""
     for done, camera in enumerate(path, start=1):
-        images = [Image.new("RGB", (camera.width, camera.height)) for _ in looks]
+        images: list[Image.Image] = []
         for rows, band in bands(camera):  # a huge picture's floats would fill RAM
             seen = run.render(band)
-            for image, look in zip(images, looks, strict=True):
-                image.paste(Image.fromarray(to_8_bit(look(seen))), (0, rows.start))
+            parts = [Image.fromarray(to_8_bit(look(seen))) for look in looks]
+            images = images or [Image.new(p.mode, (camera.width, camera.height)) for p in parts]
+            for image, part in zip(images, parts, strict=True):
+                image.paste(part, (0, rows.start))
         yield from images
         if callback:
             callback(done, len(path))
@@ -70,7 +93,6 @@ def write_frames(
     run: Run, options: Video, folder: Path, callback: OnFrame | None, force: bool
 ) -> None:
     """All the frames of an earlier export go, or they would play on as the end of this one."""
-    run = run.cropped(options.box)
     path = video_path(run, options)
     with writing(folder, NUMBERED, force) as drafts:
         look = video_look(run, options, path)

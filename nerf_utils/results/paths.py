@@ -10,8 +10,10 @@ from ..core.cameras import Camera
 from ..scenes.geometry.camera_paths import Track
 from ..scenes.geometry.poses import unit
 from ..scenes.geometry.spaces import Space
+from .subject import Subject
 
 LONGEST_SIDE = 640  # of a picture, unless a size is given
+FILLED = 0.88  # the share of a frame that a cut-out may span
 
 
 def make_track(cameras: Sequence[Camera], bounds: Space, frames: int) -> Track:
@@ -46,6 +48,28 @@ def camera_path(
     height = height or max(round(width / aspect), 1)
     f = bounds.focal_for(np.array([width, height]) / extent)
     return [Camera(pose, width, height, (f, f), (width / 2, height / 2)) for pose in poses]
+
+
+def framing(path: list[Camera], subject: Subject) -> list[Camera]:
+    """From the same directions, but aimed at a cut-out, which is whole in every frame.
+
+    Nothing is around it, so the cameras may keep their distance, even where no photo was taken.
+    """
+    center, points, _ = subject
+    positions = np.array([camera.position for camera in path])
+    radius = np.linalg.norm(points - center, axis=-1).max()
+    distance = max(np.median(np.linalg.norm(positions - center, axis=-1)), 2 * radius)
+    aimed = []
+    for camera in path:
+        back = unit(camera.position - center)
+        right = unit(np.cross(camera.world_from_camera[:3, 1], back))
+        pose = np.eye(4)
+        pose[:3] = np.column_stack([right, np.cross(back, right), back, center + distance * back])
+        aimed.append(replace(camera, world_from_camera=pose))
+
+    spanned = max(np.abs(camera.project(points) / camera.center - 1).max() for camera in aimed)
+    focal = float(path[0].focal[0] * FILLED / spanned)
+    return [replace(camera, focal=(focal, focal)) for camera in aimed]
 
 
 def sized(camera: Camera, width: int | None, height: int | None) -> Camera:

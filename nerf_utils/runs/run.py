@@ -84,11 +84,7 @@ class Run:
         """The same run, in whose pictures all is empty outside a box of the file's frame."""
         if box is None:
             return self
-        run = copy.copy(self)
-        run.scene = replace(self.scene, bounds=self.scene.bounds.cropped(box))
-        method = self.model.method
-        run.model = replace(self.model, method=type(method)(self.config, run.scene, method.module))
-        return run
+        return with_scene(self, bounds=self.scene.bounds.cropped(box))
 
     def at_time(self, time: float) -> "Run":
         """The same run, stopped at one moment: for its pictures, its field and its exports."""
@@ -169,3 +165,14 @@ def missing_code(folder: Path, kind: str, name: str) -> NerfError:
 
 def as_run(run: Run | str | os.PathLike[str]) -> Run:
     return run if isinstance(run, Run) else load_run(run)
+
+
+def with_scene(run: Run, **changes: Any) -> Run:
+    """The same model, drawn in other `bounds` or before another `background`."""
+    changed = copy.copy(run)
+    changed.scene = replace(run.scene, **changes)
+    method = run.model.method
+    changed.model = replace(
+        run.model, method=type(method)(run.config, changed.scene, method.module)
+    )
+    return changed

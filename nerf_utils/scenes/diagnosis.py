@@ -33,6 +33,12 @@ def blank_pictures(views: Sequence[View]) -> str | None:
 def diagnose(views: Sequence[View]) -> Iterator[str]:
     if blank := blank_pictures(views):
         yield blank
+    times = {view.time for view in views}
+    if None not in times and len(times) > 1:
+        yield (
+            "The frames have times, so the scene is taken to be moving. Only a field that takes "
+            "`time` can learn its motion."
+        )
     poses = poses_of([view.camera for view in views])
     if not spread(poses):
         yield (

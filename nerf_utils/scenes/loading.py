@@ -26,7 +26,7 @@ from .readers.files import some
 from .readers.formats import open_listing, scenes_in
 from .readers.images import Size
 from .readers.listing import LARGEST_NUMBER, Frame, Listing
-from .scene import HOLDOUT_EVERY, Points, Scene, SceneRecord, View
+from .scene import HOLDOUT_EVERY, Points, Scene, SceneRecord, View, views_needed
 
 BUNDLED = ("toy", "room")
 WHITE = (1.0, 1.0, 1.0)
@@ -161,16 +161,17 @@ def assemble(path: Path, listing: Listing, downscale: int | None, plain: bool) -
 
 
 def training_points(points: Points, frames: list[Frame]) -> Points | None:
-    """The points that training may use: a point's place is known once two views have seen it."""
+    """The points that training may use: those whose place is known from the training views."""
     kept = np.all(np.abs(points.positions) < LARGEST_NUMBER, axis=-1)
     seen = points.seen
     if seen is not None:
         # The last entry is for the index -1, which stands for a picture that is in no frame.
         is_training = np.array([frame.split == "train" for frame in frames] + [False])
+        needed = views_needed(seen, len(kept))
         point, frame = seen[is_training[seen[:, 1]]].T
         # Drop repeated pairs, because a track can name a view twice.
         point, frame = np.divmod(np.unique(point * len(frames) + frame), len(frames))
-        kept &= np.bincount(point, minlength=len(kept)) >= 2
+        kept &= np.bincount(point, minlength=len(kept)) >= needed
         # A cumulative sum gives each its index among the kept points, or the training views.
         seen = np.column_stack([np.cumsum(kept)[point], np.cumsum(is_training)[frame]]) - 1
         seen = seen[kept[point]]

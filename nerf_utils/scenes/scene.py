@@ -52,6 +52,14 @@ class Points:
     cameras: Sequence[Camera] = field(default=(), repr=False)  # of those views, as they were read
 
 
+def views_needed(seen: Int[np.ndarray, "pairs 2"], points: int) -> Int[np.ndarray, "points"]:
+    """How many views it takes to know each point's place. Triangulating takes two.
+
+    A point whose whole track is one view came from that view's depth, as VGGT's do.
+    """
+    return np.where(np.bincount(seen[:, 0], minlength=points) == 1, 1, 2)
+
+
 @dataclass(frozen=True, eq=False)
 class Scene:
     """Views to train on, views to choose settings by (there may be none), and views to score."""

@@ -4,7 +4,9 @@ This file imports no JAX, so that `nerf-utils train --help` is instant.
 """
 
 import operator
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields
+from functools import partial
 from typing import Any, Literal
 
 from ..errors import NerfError
@@ -30,10 +32,14 @@ def setting(default: Any, meaning: str, **limits: float) -> Any:
     return field(default=default, metadata=about)
 
 
-def convert_and_check(settings: Any) -> None:
-    """Give each field of a frozen dataclass its declared type, and hold it to its limits."""
+def convert_and_check(settings: Any, **readers: Callable[[Any], Any]) -> None:
+    """Give each field of a frozen dataclass its declared type, and hold it to its limits.
+
+    A field that has a reader is converted by that.
+    """
     for spec in fields(settings):
-        value = convert(spec.name, getattr(settings, spec.name), spec.type)
+        read = readers.get(spec.name, partial(convert, spec.name, kind=spec.type))
+        value = read(getattr(settings, spec.name))
         numbers = value.values() if isinstance(value, dict) else [value]
         for rule, limit in spec.metadata["limits"].items():
             if not all(LIMITS[rule](number, limit) for number in numbers if number is not None):
@@ -77,6 +83,7 @@ class Config:
     downscale: int | None = setting(None, "Shrink the images by this factor.", at_least=1)
     holdout: bool = setting(False, "If the scene has no validation views, keep some back for that.")
     train_views: int | None = setting(None, "Train on only so many, evenly spread.", at_least=1)
+    ignore_time: bool = setting(False, "Train a still model, though the frames have times.")
     patch: int | None = setting(None, "Draw pixels in squares this wide.", at_least=2, at_most=64)
     rays_per_step: int | None = setting(None, "The batch size.", at_least=1, at_most=2**24)
     focus: float = setting(0.0, "The share of rays drawn by their error.", at_least=0, below=1)

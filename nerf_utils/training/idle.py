@@ -27,6 +27,12 @@ def check_all_is_used(job: Job, method: Method, is_new: bool = True) -> None:
     method.weights(job.names)  # refuses a weight for a loss that isn't there
     if "time" in method.inputs:
         check_times(method)
+    elif method.scene.times and is_new and not method.config.ignore_time:
+        raise NerfError(
+            f"The frames of {method.scene.name} have times, and this model is still, so whatever "
+            "moves would be a blur. Give a model that takes `time`. If nothing moves, give "
+            "--ignore-time true, or ignore_time=True"
+        )
     if job.module is not None:
         check_sown(sown_collections(job.module), is_new)
     if (job.module or job.own_method) and not job.regularizers:  # which may read them too
@@ -85,6 +91,8 @@ def idle_settings(method: Method, field: str) -> dict[str, str]:
     decays = config.weight_decay or any(group.weight_decay for group in config.groups)
     if not decays and "adamw" not in optimizers:
         idle["no_decay"] = "without weight_decay"
+    if "time" in method.inputs and config.ignore_time:
+        idle["ignore_time"] = "on a model that takes `time`"
     if config.final_rate == 1:
         idle["decay"] = "while final_rate is 1"
     return idle

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import NerfError
 from ..runs.record import Record
-from ..scenes.scene import Points, Scene, View, split_views
+from ..scenes.scene import Points, Scene, View, split_views, views_needed
 from ..settings.config import Config
 
 
@@ -42,13 +42,14 @@ def training_part(scene: Scene, record: Record) -> Scene:
 
 
 def points_of(points: Points, views: Sequence[View]) -> Points | None:
-    """Those that two of these views saw. If the file doesn't say who saw them, there are none."""
+    """Those that these views place. If the file doesn't say who saw them, there are none."""
     if points.seen is None:
         return None
     positions = {tuple(view.camera.position) for view in views}
     is_used = np.array([tuple(camera.position) in positions for camera in points.cameras])
     seen = points.seen[is_used[points.seen[:, 1]]]
-    kept = np.bincount(seen[:, 0], minlength=len(points.positions)) >= 2
+    count = len(points.positions)
+    kept = np.bincount(seen[:, 0], minlength=count) >= views_needed(points.seen, count)
     if not kept.any():
         return None
     point, camera = seen[kept[seen[:, 0]]].T

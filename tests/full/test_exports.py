@@ -12,7 +12,6 @@ from results.rasterizing import depth_errors
 
 import nerf_utils as nu
 from nerf_utils.files.bundled import bundled
-from nerf_utils.results.depth import photo_depth_maps
 from nerf_utils.results.subject import find_subject, in_frame
 
 
@@ -34,6 +33,17 @@ def test_the_mesh_agrees_with_the_true_depth(run):
     assert overlap > 0.9
 
 
+def test_a_mesh_from_splats_is_at_most_twice_as_far_from_the_true_depth(run, tmp_path):
+    splats = nu.train("toy", nu.Config.preset("splats", steps=3000), tmp_path / "run")
+
+    def error(run):
+        path = nu.export(run, "mesh", tmp_path / "a.ply", resolution=160)
+        errors, _ = depth_errors(trimesh.load(path, process=False), nu.load_scene("toy").test)
+        return np.median(np.abs(errors))
+
+    assert error(splats) < 2 * error(run)
+
+
 def test_the_page_agrees_with_the_render(run):
     with chromium() as browser, opened(browser, nu.export(run, "html"), (200, 200)) as viewer:
         viewer.drag(60, 15)
@@ -46,7 +56,7 @@ def test_a_real_captures_subject_stays_in_the_frame_through_any_drag(name, downs
         pytest.skip("NERF_SCENES names no folder of real scenes")
     config = nu.Config.preset("quick", steps=600, downscale=downscale)
     run = nu.train(Path(os.environ["NERF_SCENES"], name), config, tmp_path / "run")
-    points, rng = find_subject(run, photo_depth_maps(run)).points, np.random.default_rng(0)
+    points, rng = find_subject(run).points, np.random.default_rng(0)
     page = nu.export(run, "html", frames=1)
     with chromium() as browser, opened(browser, page, (39, 66)) as viewer:  # a phone's shape
         for right, down in rng.uniform(-0.6, 0.6, (12, 2)) * 66:

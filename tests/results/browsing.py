@@ -114,6 +114,7 @@ class Viewer:
 def opened(browser, path, size=(96, 72), before="", **options):
     """The page, on a stage of `size`. It must ask for nothing but itself, and log no error."""
     viewport = {"width": max(size[0], 480), "height": size[1] + 300}
+    style = f"width: {size[0]}px; height: {size[1]}px; margin: 0"
     with browser.new_context(viewport=viewport, offline=True, **options) as context:
         context.set_default_timeout(PATIENCE)
         page, requests, errors = context.new_page(), [], []
@@ -123,7 +124,7 @@ def opened(browser, path, size=(96, 72), before="", **options):
         page.add_init_script(before)
         page.add_init_script(
             "const sheet = new CSSStyleSheet();"
-            f"sheet.replaceSync('#stage, #overlay {{width: {size[0]}px; height: {size[1]}px}}');"
+            f"sheet.replaceSync('#stage, #overlay {{{style}}}');"
             "document.adoptedStyleSheets = [sheet];"
         )
         page.goto(path.as_uri())

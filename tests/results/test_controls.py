@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 import pytest
 from PIL import Image
-from results.browsing import opened
+from results.browsing import Viewer, opened
 
 import nerf_utils as nu
 
@@ -125,13 +125,15 @@ def stepping(run, viewer, hand, first):
         np.testing.assert_allclose(viewer.camera().position, run.cameras[index].position)
         assert angle(viewer.camera(), run.cameras[index]) < 1e-6
     assert viewer.frame.locator("#photo").inner_text() == "24 of 24"
+    hand.drag(MIDDLE, (20, 0))
+    assert viewer.frame.locator("#photo").inner_text() == "Photos"
 
 
 def cropping(run, viewer, hand, first):
     def box():
-        flag, *numbers = viewer.frame.locator("#flag").input_value().split()
-        assert flag == "--box"
-        return np.array(numbers, float)
+        command, numbers = viewer.frame.locator("#flag").input_value().split(" --box ")
+        assert command == "nerf-utils export RUN html"
+        return np.array(numbers.split(), float)
 
     def handles():
         boxes = [each.bounding_box() for each in viewer.frame.get_by_role("slider").all()]
@@ -151,9 +153,13 @@ def cropping(run, viewer, hand, first):
     cropped = run.cropped(box()).render(first).rgb
     assert nu.psnr(viewer.canvas(), cropped) > 33 > nu.psnr(viewer.canvas(), run.render(first).rgb)
     hand.press("Copy")
+    viewer.frame.get_by_role("button", name="Copied").wait_for()
     copied = viewer.frame.evaluate("navigator.clipboard.readText()")
     assert copied == viewer.frame.locator("#flag").input_value()
+    viewer.frame.keyboard.press("r")
+    assert viewer.frame.locator("#flag").is_hidden()
     hand.press("Crop")
+    np.testing.assert_array_equal(box(), before)
 
 
 def filming(run, viewer, hand, first):
@@ -248,16 +254,58 @@ def test_keys_and_shift(browser, splat_run, page_of):
         np.testing.assert_allclose(viewer.camera().project(middle), (68, 67), atol=0.01)
 
 
-def test_no_drag_leaves_the_photos_of_a_capture(browser, grid_run, page_of):
-    """Its cameras lie on a grid, 0.2 apart, in a plane."""
-    run, rng = grid_run("forward"), np.random.default_rng(0)
-    photos = run.scene.bounds.poses(run.cameras)[:, :3, 3]
-    with opened(browser, page_of(run), (48, 36)) as viewer:
-        places = []
-        for button in ["left"] * 8 + ["right"] * 4:
-            viewer.drag(*rng.uniform(-20, 90, 2), button=button)
-            viewer.drag(*rng.uniform(-20, 0, 2), button=button)
-            places.append(run.scene.bounds.points_to_unit(viewer.camera().position))
-    places = np.array(places)
+@pytest.mark.parametrize(
+    ("kind", "using", "size"),
+    [("forward", Mouse, SIZE), ("surround", Mouse, SIZE), ("surround", Fingers, (120, 200))],
+)
+def test_no_gesture_leaves_the_photos_of_a_capture(browser, splats_in, page_of, kind, using, size):
+    """A camera is out of the fog if a photo was taken near it, and in about its direction."""
+    run, rng = splats_in(kind), np.random.default_rng(0)
+    photos = run.scene.bounds.poses(run.cameras)
+    with opened(browser, page_of(run), size, has_touch=using is Fingers) as viewer:
+        hand, poses = using(viewer), []
+        gestures = (
+            lambda: hand.pick(rng.uniform(0.05, 0.95, 2) * size),
+            lambda: hand.drag(np.divide(size, 2), rng.uniform(-55, 55, 2)),
+            lambda: hand.pan(rng.uniform(-28, 28, 2)),
+            lambda: hand.drag(np.divide(size, 2), rng.uniform(-55, 55, 2)),
+        )
+        for gesture in gestures * 5:
+            gesture()
+            poses.append(run.scene.bounds.to_unit(viewer.camera()).world_from_camera)
+    places, backs = np.array(poses)[:, :3, 3], np.array(poses)[:, :3, 2]
+    apart = np.linalg.norm(places[:, None] - photos[:, :3, 3], axis=-1)
+    # Around a subject, the photos are 3.5 from it and 40 degrees apart, and the gaps are bridged.
     assert np.ptp(places, axis=0).max() > 0.3
-    assert np.linalg.norm(places[:, None] - photos, axis=-1).min(axis=1).max() < 0.7
+    assert apart.min(axis=1).max() < {"forward": 0.5, "surround": 1.7}[kind]
+    assert np.sum(backs * photos[apart.argmin(axis=1), :3, 2], axis=-1).min() > np.cos(0.75)
+
+
+@pytest.mark.parametrize("window", [(390, 740), (740, 340), (1280, 720)])
+def test_a_capture_fills_a_window_of_any_shape_with_what_photos_saw(
+    browser, splats_in, page_of, window
+):
+    run = splats_in("forward")
+    photo = run.cameras[0]
+    viewport = dict(zip(("width", "height"), window, strict=True))
+    with browser.new_context(viewport=viewport, has_touch=window[0] < 1000) as context:
+        page = context.new_page()
+        page.goto(page_of(run).as_uri())
+        camera = Viewer(page).camera()
+    extent = np.array([camera.width, camera.height]) / camera.focal
+    assert (extent < 1.01 * np.array([photo.width, photo.height]) / photo.focal).all()
+    assert min(camera.width, camera.height) > 0.8 * min(window)
+
+
+def test_keyframes_can_be_saved_after_webgl_is_lost(browser, splat_run, page_of):
+    with opened(browser, page_of(splat_run), SIZE) as viewer:
+        for key in ("k", "ArrowLeft", "k"):
+            viewer.frame.keyboard.press(key)
+        viewer.frame.evaluate(
+            "document.querySelector('canvas').getContext('webgl2')"
+            ".getExtension('WEBGL_lose_context').loseContext()"
+        )
+        viewer.frame.wait_for_selector("body.turntable")
+        with viewer.frame.expect_download() as download:
+            viewer.frame.get_by_role("button", name="Save path").click()
+        assert len(json.loads(download.value.path().read_bytes())["frames"]) == 51

@@ -12,11 +12,13 @@ from PIL import Image
 from results import balls
 from results.browsing import opened
 from results.conftest import scene_of_kind
+from results.test_page import exported
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
-from nerf_utils.results.depth import photo_depth_maps
+from nerf_utils.methods.splats.surface import within_hull
 from nerf_utils.results.subject import find_subject
+from nerf_utils.scenes.geometry.poses import unit
 from nerf_utils.scenes.geometry.spaces import SPACES
 
 DENSITY = 0.3
@@ -114,12 +116,67 @@ def test_a_captures_subject_is_found_in_front_of_its_wall_and_meshed_whole(
     bounds = SPACES["surround"](**vars(odd_scene.bounds))
     in_front = [v for v in odd_scene.train if bounds.points_to_unit(v.camera.position)[1] < -1]
     run = write_run(replace(odd_scene, bounds=bounds, train=in_front), Trophy(), samples=256)
-    center = bounds.points_to_unit(find_subject(run, photo_depth_maps(run)).center)
+    center = bounds.points_to_unit(find_subject(run).center)
     assert np.linalg.norm(center - (0, -0.6, 0)) < 0.4
     with warnings.catch_warnings(record=True) as said:
         mesh = trimesh.load(nu.export(run, "mesh", tmp_path / "a.ply", resolution=32))
     assert bounds.points_to_unit(mesh.vertices)[:, 1].min() == pytest.approx(-1.25, abs=0.05)
     assert not any("front" in str(warning.message) for warning in said)
+
+
+class OnATable(nn.Module):
+    """A red, striped ball on a blue table, which is tilted."""
+
+    @nn.compact
+    def __call__(self, points, directions):
+        gain = self.param("gain", nn.initializers.ones, ())
+        in_ball = jnp.linalg.norm(points, axis=-1) < 0.5
+        in_table = points @ jnp.array([0.2, 0, 0.98]) < -0.5
+        red = jnp.array([1.0, 0, 0]) * (0.75 + 0.25 * jnp.sin(40 * points[..., 2:]))
+        rgb = jnp.where(in_table[..., None], jnp.array([0, 0, 1.0]), red)
+        return 300.0 * gain * (in_ball | in_table), rgb
+
+
+def test_a_cut_out_has_the_whole_subject_and_no_floor(write_run, odd_scene, tmp_path):
+    bounds = SPACES["surround"](**vars(odd_scene.bounds))
+    above = [v for v in odd_scene.train if bounds.points_to_unit(v.camera.position)[2] > 1]
+    run = write_run(replace(odd_scene, bounds=bounds, train=above), OnATable(), samples=128)
+    options = {"box": "subject", "background": "transparent", "frames": 3, "width": 48}
+    with warnings.catch_warnings(action="error", category=NerfWarning):
+        folder = nu.export(run, "video", tmp_path / "frames", **options)
+        mesh = trimesh.load(
+            nu.export(run, "mesh", tmp_path / "a.ply", box="subject", resolution=24)
+        )
+    for file in folder.glob("*.png"):
+        red, _, blue, alpha = np.asarray(Image.open(file)).T / 255
+        assert (alpha * blue).max() < 0.1 and (alpha * red).mean() > 0.2
+        assert not alpha[[0, -1]].any() and not alpha[:, [0, -1]].any()
+        across = np.ptp(np.nonzero(alpha > 0.5), axis=1) + 1
+        assert np.sum(alpha) == pytest.approx(np.pi * across.max() ** 2 / 4, rel=0.1)  # a disc
+    assert np.linalg.norm(bounds.points_to_unit(mesh.vertices), axis=-1).max() < 0.56
+
+
+def test_a_cut_out_of_splats_drops_those_that_reach_out_of_the_subject():
+    ball = unit(np.random.default_rng(0).normal(size=(2000, 3)))
+    # Large and within; small and on the surface; outside; within, but a needle that sticks out.
+    params = {
+        "centers": np.array([[0, 0, 0], [0.98, 0, 0], [0, 1.4, 0], [0, 0, 0.7]]).T,
+        "scales": np.log([[0.4] * 3, [0.02] * 3, [0.02] * 3, [0.01, 0.8, 0.01]]).T,
+        "rotations": np.eye(4)[:, [0] * 4],
+        "opacities": np.zeros(4),
+    }
+    kept = within_hull({"params": params, "position_scale": np.ones(4)}, ball, 0.1)
+    assert (kept["params"]["opacities"] == 0).tolist() == [True, True, False, False]
+
+
+def test_the_box_that_the_page_suggests_draws_no_warning(write_run, odd_scene, tmp_path):
+    bounds = SPACES["surround"](**vars(odd_scene.bounds))
+    run = write_run(replace(odd_scene, bounds=bounds), OnATable())
+    box = exported(run, tmp_path / "a.html")[1]["subjectBox"]
+    with warnings.catch_warnings(action="error", category=NerfWarning):
+        _, data = exported(run, tmp_path / "a.html", box=box)
+    middle = bounds.points_to_unit(np.mean(np.reshape(box, (2, 3)), axis=0))
+    np.testing.assert_allclose(data["orbit"]["first"]["pivot"], middle, atol=0.3)
 
 
 def opacity_through_field(run, camera):

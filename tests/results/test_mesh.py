@@ -1,13 +1,17 @@
 import sys
+from dataclasses import replace
 
+import jax
 import numpy as np
 import pytest
 import trimesh
 from results import balls
+from results.conftest import saved
 
 import nerf_utils as nu
 from nerf_utils import course
 from nerf_utils.results.paths import camera_path
+from nerf_utils.scenes.geometry.poses import unit
 
 RESOLUTION = 48
 
@@ -41,6 +45,28 @@ def test_a_sphere_keeps_its_place_size_and_colour_and_loses_its_floater(
     colors = colors[:, :3].astype(float)
     assert np.abs(colors[height > 2 * cell] - red).max() <= 0.6
     assert np.abs(colors[height < -2 * cell] - red[::-1]).max() <= 0.6
+
+
+def test_splats_on_a_sphere_fuse_into_that_sphere(splat_run, odd_scene, tmp_path):
+    count = 6000
+    normals = unit(np.random.default_rng(0).normal(size=(count, 3))).T
+    params = {
+        "centers": balls.RADIUS * normals + np.array(balls.CENTER)[:, None],
+        "scales": np.log([[0.03], [0.03], [0.002]]).repeat(count, axis=1),
+        "rotations": np.array([1 + normals[2], -normals[1], normals[0], 0 * normals[0]]),  # z to it
+        "opacities": np.full(count, 4),
+        "colors": (np.array([[0.9], [0.2], [0.1]]) - 0.5).repeat(count, axis=1) / 0.28209,
+    }
+    rest = dict.fromkeys(("position_scale", "accumulated_gradient", "times_seen"), np.ones(count))
+    variables = jax.tree.map(np.float32, {"params": params, **rest})
+    config = replace(splat_run.config, splats=count, harmonics=0)
+    run = saved(tmp_path, odd_scene, config, variables)
+    mesh = trimesh.load(nu.export(run, "mesh", tmp_path / "a.ply", resolution=RESOLUTION))
+    center, radius, cell = truth(run)
+    misses = np.abs(np.linalg.norm(mesh.vertices - center, axis=-1) - radius)
+    assert np.median(misses) < cell / 2 and misses.max() < cell and mesh.is_watertight
+    colors = np.median(mesh.visual.vertex_colors[:, :3], axis=0)
+    np.testing.assert_allclose(colors, [229.5, 51, 25.5], atol=2)
 
 
 def test_a_glb_is_upright_and_matte_and_has_fine_colours(ball, tmp_path):

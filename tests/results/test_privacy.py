@@ -86,11 +86,13 @@ def surveyed(splat_run, odd_scene, tmp_path_factory):
 
 def test_faraway_splats_keep_their_detail_about_a_stated_origin(splat_run, surveyed, tmp_path):
     with pytest.warns(NerfWarning, match="placed about"):
-        path = nu.export(surveyed, "splats", tmp_path / "far.ply")
+        path = nu.export(surveyed, "splats", tmp_path / "far.ply", frame="scene")
     origin = np.array(re.search(rb"\ncomment origin (.*)\n", path.read_bytes())[1].split(), float)
-    far, near = read_splats(path), read_splats(nu.export(splat_run, "splats", tmp_path / "a.ply"))
+    far = read_splats(path)
+    near = read_splats(nu.export(splat_run, "splats", tmp_path / "a.ply", frame="scene"))
     for axis, shift in zip("xyz", origin - SURVEY, strict=True):
         np.testing.assert_allclose(far[axis] + shift, near[axis], rtol=0, atol=1e-4)
+    assert b"origin" not in nu.export(surveyed, "splats", tmp_path / "far.ply").read_bytes()
 
 
 @pytest.mark.filterwarnings("ignore:The scene is too far")
@@ -105,7 +107,7 @@ def test_a_page_has_no_absolute_position_but_its_box_and_path_work(browser, surv
     with opened(browser, tmp_path / "a.html", size=(480, 120)) as viewer:
         page = viewer.frame
         page.click("#crop")
-        typed = [float(word) for word in page.input_value("#flag").split()[1:]]
+        typed = [float(word) for word in page.input_value("#flag").split()[-6:]]
         page.click("#crop")
         for _ in range(2):
             page.click("#keyframe")

@@ -123,7 +123,7 @@ def test_an_empty_field_gives_a_black_depth_video_and_no_mesh(write_run, odd_sce
     ("kind", "name", "options", "message"),
     [
         ("movie", "a.mp4", {}, "Unknown kind"),
-        ("video", "a.avi", {}, r"\.mp4 or \.gif"),
+        ("video", "a.avi", {}, r"\.mp4, \.webm or \.gif"),
         ("video", "a.mp4", {"frames": 0}, "frames must be at least 1"),
         ("video", "a.mp4", {"widht": 5}, "Did you mean 'width'"),
         ("video", "file/a.mp4", {}, "Can't write"),

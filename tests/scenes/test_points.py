@@ -102,6 +102,13 @@ def test_a_model_without_tracks_keeps_its_points_and_an_empty_one_has_none(tmp_p
     assert load(tmp_path).points.positions.tolist() == [[1.5] * 3]
 
 
+def test_a_point_from_one_views_depth_is_kept_if_that_view_trains(tmp_path):
+    file = write_colmap_text(CAPTURE, tmp_path).with_name("points3D.txt")
+    file.write_text("5 0.1 0.2 0.3 9 8 7 0.5 2 0\n6 0.4 0.5 0.6 9 8 7 0.5 39 0\n")
+    points = load(tmp_path).points
+    assert len(points.positions) == len(points.seen) == 1
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_a_ply_of_any_layout_is_read_in_the_frame_of_the_poses(seed, tmp_path):
     rng = np.random.default_rng(seed)

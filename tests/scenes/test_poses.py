@@ -12,10 +12,13 @@ from scene_files import load, views_of
 from scipy.spatial.transform import Rotation
 
 import nerf_utils as nu
+from nerf_utils.capture import placing
 from nerf_utils.capture.footage import copy_frames
 from nerf_utils.capture.pairing import likely_pairs
 from nerf_utils.capture.photos import copy_photos
+from nerf_utils.capture.unsuitable import is_panorama
 from nerf_utils.cli import main
+from nerf_utils.errors import NerfWarning
 from nerf_utils.files.bundled import bundled
 
 pytest.importorskip("pycolmap")
@@ -111,9 +114,66 @@ def test_lookalikes_are_paired_whatever_their_order():
     rng = np.random.default_rng(0)
     landmarks, place = rng.integers(0, 200, (40, 30, 128)), rng.permutation(40)
     seen = [landmarks.take(range(at, at + 4), axis=0, mode="wrap").reshape(-1, 128) for at in place]
-    pairs, photo_at = likely_pairs(40, seen.__getitem__), np.argsort(place)
+    pairs, photo_at = likely_pairs([7] * 40, seen.__getitem__), np.argsort(place)
     assert {tuple(sorted((photo_at[at - 1], photo_at[at]))) for at in range(40)} <= set(pairs)
     assert len(pairs) <= 9 * 40
+    assert {(0, i) for i in range(1, 40)} <= set(likely_pairs([40] + [7] * 39, seen.__getitem__))
+
+
+def test_photos_that_are_left_over_get_more_pairs_and_then_more_detail(folders, monkeypatch):
+    """The first attempts are made too feeble to place them."""
+    source, out = folders
+    for photo in PHOTOS[:5]:
+        shutil.copy(photo, source)
+    first, second, third = placing.EFFORTS
+    stages = []
+
+    def placed(out, *efforts):
+        monkeypatch.setattr(placing, "EFFORTS", efforts)
+        stages.clear()
+        placement = nu.find_poses(source, out, progress=lambda stage, *_: stages.append(stage))
+        return len(placement.placed), {stage.rpartition(". ")[0] for stage in stages} - {""}
+
+    assert placed(out / "easy", first, second, third) == (5, set())
+    feeble = [effort._replace(side=48) for effort in (first, second)]
+    assert placed(out / "hard", *feeble, third) == (5, {"Again, with more detail"})
+
+
+def test_a_photo_that_is_there_twice_is_used_once(folders):
+    pytest.importorskip("pillow_heif").register_heif_opener()
+    source, out = folders
+    for i in range(4):
+        small(i).save(source / f"IMG_000{i}.JPG", quality=90)
+    small(0).save(source / "IMG_0000.HEIC")
+    small(1).point(lambda value: 0.8 * value + 20).save(source / "IMG_E0001.JPG")
+    small(2).reduce(2).save(source / "shared by mail.png")
+    small(9).save(source / "IMG_0003.png")  # another photo, of the same name
+    with pytest.warns(NerfWarning, match="they are copies"):
+        photos, _ = copy_photos(source, out, no_progress)
+    assert {photo.name for photo in photos} == {path.name for path in out.iterdir()}
+    stems = sorted(photo.label.partition(".")[0][-1] for photo in photos)
+    assert stems == ["0", "1", "2", "3", "3"]
+
+
+def panorama(seed):
+    """Smooth noise on a sphere, as an equirectangular picture."""
+    down, around = np.meshgrid(np.linspace(0, np.pi, 128), np.arange(256) * np.pi / 128)
+    directions = np.stack([np.sin(down) * np.cos(around), np.sin(down) * np.sin(around)], axis=-1)
+    directions = np.dstack([directions, np.cos(down)]).swapaxes(0, 1)
+    waves = np.sin(directions @ np.random.default_rng(seed).normal(0, 5, (3, 12)) + np.arange(12))
+    return Image.fromarray(np.uint8(128 + 30 * waves.reshape(128, 256, 3, 4).sum(axis=-1)))
+
+
+def test_a_360_cameras_pictures_are_refused_but_wide_photos_are_not(folders):
+    source, out = folders
+    for seed in range(4):
+        panorama(seed).save(source / f"{seed}.jpg")
+    with pytest.raises(nu.NerfError, match="equirectangular"):
+        nu.find_poses(source, out)
+    clip = encode([panorama(seed) for seed in range(4)], out / "clip.mov")
+    with pytest.raises(nu.NerfError, match="equirectangular"):
+        copy_frames(clip, out, 4, no_progress)
+    assert not any(is_panorama(small(i).crop((0, 15, 120, 75))) for i in range(len(PHOTOS)))
 
 
 @pytest.mark.parametrize(
@@ -129,7 +189,7 @@ def test_a_failure_is_explained_and_leaves_nothing(count, source, message, tmp_p
     (tmp_path / "in").mkdir()
     (tmp_path / "notes.mov").write_text("not a video")
     for i in range(count):
-        Image.new("RGB", (64, 48), "grey").save(tmp_path / "in" / f"{i}.jpg")
+        Image.new("RGB", (64, 48), (40 * i,) * 3).save(tmp_path / "in" / f"{i}.jpg")
     with pytest.raises(nu.NerfError, match=message):
         nu.find_poses(tmp_path / source, tmp_path / "scene")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["in", "notes.mov"]

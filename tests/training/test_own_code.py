@@ -263,6 +263,15 @@ def test_nothing_of_the_other_photos_reaches_a_run_on_few(tiny_scene, tmp_path):
     assert training_part(unsourced.scene, unsourced.record).points is None
 
 
+def test_a_still_model_refuses_a_moving_scene_unless_told_to_ignore_the_time(tiny_scene, tmp_path):
+    views = [replace(view, time=index / 50) for index, view in enumerate(tiny_scene.train)]
+    moving = replace(tiny_scene, train=views)
+    for preset in ("mlp-small", "quick", "splats"):
+        with pytest.raises(nu.NerfError, match=r"have times.*ignore_time"):
+            nu.train(moving, tiny.config(preset), tmp_path / preset)
+    assert nu.train(moving, tiny.config(ignore_time=True), tmp_path / "still").step == 6
+
+
 @pytest.mark.parametrize(("time", "read"), [(0.25, 0.25), ("0.5", 0.5), ("noon", None)])
 def test_a_frames_time_is_read_and_changes_no_fingerprint(time, read, tmp_path):
     write_blender(Capture.make(), tmp_path)

@@ -10,8 +10,10 @@ from jaxtyping import Array, Float, Int, PRNGKeyArray, PyTree
 from scipy.spatial import KDTree
 from scipy.special import logit
 
+from ...core.cameras import Camera
 from ...core.rendering import Field, Rendered, mean_depth
 from ...errors import NerfError
+from ...scenes.geometry.poses import Similarity
 from ...scenes.scene import Scene, SceneRecord
 from ...settings.config import Config
 from ..base import ONE_CORE, Variables
@@ -50,6 +52,7 @@ class SplatMethod(WindowMethod):
     keeps_optimizer = True
     compiler_options = ONE_CORE
     shader = "splats"
+    mesh_resolution = 192
 
     def __init__(self, *given: Any) -> None:
         super().__init__(*given)
@@ -137,8 +140,8 @@ class SplatMethod(WindowMethod):
 
     def field(self, variables: Variables) -> Field:
         raise NerfError(
-            "A run of splats has no density, so it has no field and no mesh. "
-            "Export its splats, or train --preset quick or quality"
+            "A run of splats has no density, so it has no field, and its mesh has no threshold. "
+            "For those, train --preset quick or quality"
         )
 
     def trace(
@@ -157,7 +160,7 @@ class SplatMethod(WindowMethod):
             colors=params["colors"],
             harmonics=params.get("harmonics", jnp.zeros(0)).reshape(-1, len(opacities)),
         )
-        # The harmonics take directions in the file's frame, so an export need not turn them.
+        # The harmonics take directions in the file's frame.
         axes = jnp.asarray(self.space.axes)
         if type(self).project is SplatMethod.project:
             picture = plain_or_kernel(draw, window, splats, axes)
@@ -277,5 +280,16 @@ class SplatMethod(WindowMethod):
     def bytes_per_ray(self) -> int:
         return 200
 
-    def splat_table(self, variables: Variables) -> np.ndarray:
-        return table.splat_table(self.space, jax.device_get(variables))
+    def median_depth(self, variables: Variables, camera: Camera) -> np.ndarray:
+        from .surface import median_depth  # Numba is slow to import
+
+        return median_depth(self.space, variables, camera)
+
+    def trimmed(self, variables: Variables, surface: np.ndarray, margin: float) -> Variables:
+        from .surface import within_hull
+
+        return jax.device_put(within_hull(jax.device_get(variables), surface, margin))
+
+    def splat_table(self, variables: Variables, move: Similarity | None = None) -> np.ndarray:
+        rows = table.splat_table(self.space, jax.device_get(variables))
+        return table.moved(rows, move) if move else rows

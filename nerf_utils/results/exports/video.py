@@ -19,22 +19,44 @@ from ..options import OnFrame, Video
 # Players want H.264 with colour at half resolution, which needs even sizes. So repeat the last row
 # or column, where scaling would stretch the picture.
 TO_EVEN = "pad=ceil(iw/2)*2:ceil(ih/2)*2,fillborders=right={}:bottom={}:mode=smear,"
-TO_YUV = "scale=out_color_matrix=bt709,format=yuv420p"
-ENCODING = ("-c:v", "libx264", "-crf", "22", "-colorspace", "bt709")
+TO_YUV = "scale=out_color_matrix=bt709,format="
+ENCODINGS = {
+    ".mp4": ("-c:v", "libx264", "-crf", "22", "-movflags", "+faststart"),
+    ".webm": ("-c:v", "libvpx-vp9", "-crf", "28", "-b:v", "0", "-cpu-used", "4"),
+}
 # The encoder usually holds some fifty frames. For pictures over LARGE pixels it holds two or three.
 LARGE = 1920 * 1200
-LOW_MEMORY = ("-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency")
+LOW_MEMORY = {
+    ".mp4": ("-threads", "1", "-preset", "ultrafast", "-tune", "zerolatency"),
+    ".webm": ("-threads", "1", "-lag-in-frames", "0"),
+}
+CLEAR = 255  # the entry of a GIF's palette that stands for a transparent pixel
+
+
+def with_clear_pixels(picture: Image.Image) -> Image.Image:
+    """A GIF's pixel is opaque or transparent, and nothing between."""
+    is_clear = picture.getchannel("A").point(lambda alpha: 255 * (alpha < 128))
+    rgb = picture.convert("RGB")
+    rgb.paste("black", mask=is_clear)  # so that those take up only one colour
+    frame = rgb.quantize(CLEAR, Image.Quantize.MEDIANCUT)
+    frame.putpalette(bytes(frame.getpalette() or []).ljust(3 * 256, b"\0"))
+    frame.paste(CLEAR, mask=is_clear)
+    return frame
 
 
 def write_gif(frames: Iterator[Image.Image], path: Path, fps: float) -> None:
     """A frame at a time, where Pillow's `save` would hold them all."""
     duration = 10 * max(round(100 / fps), 2)  # in milliseconds. Browsers slow down any under 20
     with open(path, "wb") as file:
-        for rgb in frames:
-            frame = rgb.quantize(256, Image.Quantize.MEDIANCUT)
+        for picture in frames:
+            options = {"duration": duration, "include_color_table": True}
+            if picture.mode == "RGBA":
+                frame = with_clear_pixels(picture)
+                options |= {"transparency": CLEAR, "disposal": 2}  # which wipes the last frame
+            else:
+                frame = picture.quantize(256, Image.Quantize.MEDIANCUT)
             if not file.tell():
                 file.writelines(GifImagePlugin.getheader(frame, info={"loop": 0})[0])
-            options = {"duration": duration, "include_color_table": True}
             file.writelines(GifImagePlugin.getdata(frame, (0, 0), **options))
         file.write(b";")
 
@@ -43,7 +65,8 @@ def write_video(run: Run, options: Video, out: Path, callback: OnFrame | None, f
     """Returns `out`, or a new folder of PNG frames beside it if there is no ffmpeg."""
     if options.arrays:
         raise NerfError(f"Arrays are saved beside numbered frames. Give a folder as out, not {out}")
-    run = run.cropped(options.box)
+    if options.is_transparent and out.suffix.lower() == ".mp4":
+        raise NerfError("An MP4 can't be transparent. Ask for a .webm, a .gif or a folder")
     path = video_path(run, options)
     if len(sizes := {f"{camera.width} x {camera.height}" for camera in path}) > 1:
         raise NerfError(
@@ -63,9 +86,9 @@ def write_video(run: Run, options: Video, out: Path, callback: OnFrame | None, f
             frame.close()
         problem = "there is no ffmpeg"
         if ffmpeg:
-            problem = encode_mp4(ffmpeg, folder, options.fps, frame.size)
+            problem = encode(ffmpeg, folder, options, out.suffix.lower(), frame.size)
         if not problem:
-            (scratch / "draft.mp4").rename(draft)
+            (scratch / f"draft{out.suffix.lower()}").rename(draft)
             return out
         kept = folder.rename(unused_name(out.with_name(f"{out.stem}-frames")))
 
@@ -87,16 +110,17 @@ def find_ffmpeg() -> str | None:
         return shutil.which("ffmpeg")
 
 
-def encode_mp4(ffmpeg: str, folder: Path, fps: float, size: tuple[int, int]) -> str:
-    """Make draft.mp4, beside a folder of numbered PNGs. Returns what went wrong, if anything."""
+def encode(ffmpeg: str, folder: Path, options: Video, suffix: str, size: tuple[int, int]) -> str:
+    """Make draft.mp4 or draft.webm, beside a folder of PNGs. Returns what went wrong, or ""."""
     odd = size[0] % 2, size[1] % 2
-    filters = TO_EVEN.format(*odd) + TO_YUV if any(odd) else TO_YUV
+    filters = TO_YUV + ("yuva420p" if options.is_transparent else "yuv420p")
+    filters = TO_EVEN.format(*odd) + filters if any(odd) else filters
     # ffmpeg gives a meaning to % and : in a path, so it never sees the user's.
-    command = [ffmpeg, "-nostdin", "-v", "error", "-threads", "1", "-framerate", str(fps)]
-    command += ["-i", "%05d.png", "-vf", filters, *ENCODING]
+    command = [ffmpeg, "-nostdin", "-v", "error", "-threads", "1", "-framerate", str(options.fps)]
+    command += ["-i", "%05d.png", "-vf", filters, "-colorspace", "bt709", *ENCODINGS[suffix]]
     if size[0] * size[1] > LARGE:
-        command += LOW_MEMORY
-    command += ["-movflags", "+faststart", "../draft.mp4"]
+        command += LOW_MEMORY[suffix]
+    command += [f"../draft{suffix}"]
     try:
         done = subprocess.run(command, cwd=folder, capture_output=True)
     except OSError as error:

@@ -18,10 +18,10 @@ from ...core.cameras import Camera
 from ...methods.base import Variables
 from ...runs.run import Run
 from ...scenes.geometry.spaces import SPACES, Space
-from ..depth import DEPTH_COLORS, color_depth, depth_range, photo_depth_maps
-from ..frames import render_frames
+from ..depth import DEPTH_COLORS, color_depth, depth_range
+from ..frames import color_look, render_frames
 from ..options import Html, OnFrame
-from ..paths import camera_path
+from ..paths import camera_path, framing
 from ..subject import FILE_AXES, find_subject
 from .bricks import pack_bricks
 from .grid_textures import pack_field
@@ -48,10 +48,11 @@ def pack_grid(method: Any, variables: Variables, room: float) -> dict[str, Any]:
 PACKERS = {"grid": pack_grid, "splats": pack_splats}
 
 
-def as_jpeg(image: Image.Image) -> str:
+def as_address(image: Image.Image) -> str:
+    kind = "webp" if image.mode == "RGBA" else "jpeg"
     file = io.BytesIO()
-    image.save(file, "JPEG", quality=88, optimize=True)
-    return "data:image/jpeg;base64," + base64.b64encode(file.getvalue()).decode()
+    image.save(file, kind, quality=88, optimize=True)
+    return f"data:image/{kind};base64," + base64.b64encode(file.getvalue()).decode()
 
 
 def as_json(data: dict[str, Any]) -> str:
@@ -60,14 +61,18 @@ def as_json(data: dict[str, Any]) -> str:
 
 
 def turntable(
-    run: Run, path: list[Camera], limits: tuple[float, float], callback: OnFrame | None
+    run: Run,
+    options: Html,
+    path: list[Camera],
+    limits: tuple[float, float],
+    callback: OnFrame | None,
 ) -> dict[str, Any]:
-    looks = [lambda seen: seen.rgb, lambda seen: color_depth(seen, *limits)]
-    jpegs = [as_jpeg(frame) for frame in render_frames(run, path, looks, callback)]
+    looks = [color_look(options), lambda seen: color_depth(seen, *limits)]
+    pictures = [as_address(frame) for frame in render_frames(run, path, looks, callback)]
     poses = run.scene.bounds.poses(path)
     return {
-        "color": jpegs[::2],
-        "depth": jpegs[1::2],
+        "color": pictures[::2],
+        "depth": pictures[1::2],
         "cameras": [{"axes": pose[:3, :3].T, "position": pose[:3, 3]} for pose in poses],
         "size": (path[0].width, path[0].height),
         "focal": path[0].focal[0],
@@ -87,23 +92,38 @@ def local_box(bounds: Space, box: Sequence[float]) -> Float[np.ndarray, "6"]:
     return np.concatenate([low, high])
 
 
+def cut_out_constants(bounds: Space, options: Html) -> dict[str, Any]:
+    """The subject's box for field.frag. It may be tilted, which the box of the Crop tool can't."""
+    axes, low, high = np.eye(3), np.full(3, -1e6), np.full(3, 1e6)
+    if bounds.crop and options.box == "subject":
+        axes, low, high = bounds.crop[:3]
+    return {"CUT_X": axes[0], "CUT_Y": axes[1], "CUT_Z": axes[2], "CUT_LOW": low, "CUT_HIGH": high}
+
+
 def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
+    """The run is already cropped."""
     scene = run.scene
     bounds = run.scene.bounds
-    shown = run.cropped(options.box)
+    subject = find_subject(run)
     size = options.width, options.height
     path = camera_path(scene.cameras, bounds, options.frames, *size, longest=TURNTABLE_SIDE)
-    near, far = depth_range(shown, path)
-    subject = find_subject(run, photo_depth_maps(shown))
+    lap = camera_path(scene.cameras, bounds, 24)
+    if options.box:
+        path = framing(path, subject)
+        lap = framing(lap, subject)
+    near, far = depth_range(run, path)
+    # Beside a capture's picture the stage is dark, as around a photo.
+    is_whole_capture = bounds.has_surroundings and not options.box
+    background = options.background or ("black" if is_whole_capture else to_hex(scene.background))
     origin = bounds.local_origin  # which is kept out of the page
     frame = {"center": bounds.center - origin, "columns": bounds.axes.T, "radius": bounds.radius}
     data: dict[str, Any] = {
-        "background": to_hex(scene.background),
+        "background": background,
         "frame": frame,
-        "orbit": orbit_settings(run, subject.center),
-        "box": options.box and local_box(bounds, options.box),
+        "orbit": orbit_settings(run, lap[0], subject),
+        "box": local_box(bounds, options.box) if isinstance(options.box, tuple) else None,
         "subjectBox": (subject.box(FILE_AXES) - origin).ravel(),
-        "turntable": turntable(shown, path, (near, far), callback),
+        "turntable": turntable(run, options, path, (near, far), callback),
     }
     files = {name: (WEB / name).read_text(encoding="utf-8") for name in (*PARTS, *SCRIPTS)}
     title = html.escape(f"{scene.name}, after {run.step:,} steps")
@@ -121,13 +141,14 @@ def make_page(run: Run, options: Html, callback: OnFrame | None) -> str:
 
     room = QUICK_PAGE - len(assemble(None).encode()) - SHADERS
     is_quick = run.config.preset_name == "quick"
-    method = shown.model.method
+    method = run.model.method
     field = None
     if method.shader:
         field = PACKERS[method.shader](method, run.model.variables, room if is_quick else np.inf)
         field["palette"] = DEPTH_COLORS
         field["counts"]["DEPTH_COLORS"] = len(DEPTH_COLORS)
         field["numbers"] |= {"NEAR": near / bounds.radius, "FAR": far / bounds.radius}
-        field["vectors"]["BACKGROUND"] = scene.background
+        field["vectors"] |= {"BACKGROUND": scene.background, **cut_out_constants(bounds, options)}
         field["switches"] = {f"IS_{kind.upper()}": kind == bounds.kind for kind in SPACES}
+        field["switches"]["IS_TRANSPARENT"] = options.is_transparent
     return assemble(field)

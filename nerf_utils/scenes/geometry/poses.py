@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import jax
 import numpy as np
@@ -15,6 +15,14 @@ Poses = Float[np.ndarray, "n 4 4"]
 Points = Float[np.ndarray, "*n 3"]
 Vector = Float[np.ndarray, "3"]
 T = TypeVar("T")
+
+
+class Similarity(NamedTuple):
+    """Another frame, in which a point is at `scale * turn @ (point - center)`."""
+
+    center: Vector
+    turn: Float[np.ndarray, "3 3"]
+    scale: float
 
 
 def poses_of(cameras: Sequence[Camera]) -> Poses:

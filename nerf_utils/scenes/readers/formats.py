@@ -12,10 +12,11 @@ from ...errors import NerfError
 from .archives import unpacked
 from .arrays import read_llff, read_tiny
 from .colmap import models_in, read_colmap
-from .files import PICTURE_SUFFIXES, Finder, children, folders_below, in_any_case, some
+from .files import PICTURE_SUFFIXES, Finder, children, in_any_case, some
 from .listing import Listing
 from .masks import with_masks
 from .transforms import read_blender, read_transforms
+from .unreadable import files_in, lfs_message, other_program_message
 from .unused import unused_files
 
 Found = tuple[Callable[[Path, Finder], Listing], Path]  # a reader, and what to give it
@@ -87,8 +88,8 @@ def read_listing(path: Path, plain: bool) -> Listing:
         inside = some([place.relative_to(path).as_posix() for place in places])
         raise NerfError(f"{path} holds {len(found)} scenes: {inside}. Load one of them.")
     if not found:
-        files = [path, *(file for folder in folders_below(path) for file in children(folder))]
-        unposed = any(f.suffix.lower() in (*PICTURE_SUFFIXES, ".mov", ".mp4") for f in files)
+        footage = (*PICTURE_SUFFIXES, ".mov", ".mp4")
+        unposed = any(file.suffix.lower() in footage for file in files_in(path))
         advice = " To make a scene from photos or a video, run `nerf-utils poses`."
         raise NerfError(f"{path} is not a scene. A scene has {KNOWN}.{advice if unposed else ''}")
     reader, place = found[0]
@@ -107,4 +108,10 @@ def open_listing(path: Path, plain: bool) -> Iterator[Listing]:
     with unpacked(path) as place, warnings.catch_warnings():
         warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # we have our own limit
         warnings.filterwarnings("ignore", module="PIL.TiffImagePlugin")  # of damaged EXIF
-        yield read_listing(place, plain)
+        try:
+            listing = read_listing(place, plain)
+        except NerfError as error:
+            if likely_cause := lfs_message(place) or other_program_message(place):
+                raise NerfError(f"{likely_cause}\n{error}") from error
+            raise
+        yield listing

@@ -17,6 +17,7 @@ from scipy import sparse
 from ...errors import NerfError, import_extra
 from . import limits
 from .files import HEIC_SUFFIXES
+from .unreadable import lfs_message
 
 Size = tuple[int, int]  # width, height
 DEPTH_STEPS_PER_UNIT = 10_000
@@ -46,7 +47,7 @@ def opened(path: Path) -> Iterator[Image.Image]:
     except Image.DecompressionBombError as error:
         raise NerfError(f"{path} has more than {limits.PIXELS_PER_IMAGE:,} pixels.") from error
     except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:
-        raise NerfError(f"Can't read the image {path}: {error}") from error
+        raise NerfError(f"Can't read the image {path}: {lfs_message(path) or error}") from error
 
 
 def image_size(path: Path) -> Size:

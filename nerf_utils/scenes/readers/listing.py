@@ -15,6 +15,7 @@ from ...errors import NerfError
 from ..scene import Color, Points
 from . import limits
 from .files import some
+from .unreadable import lfs_message
 
 Split = Literal["train", "val", "test"]
 LARGEST_NUMBER = 1e12  # anything larger in a camera is damage
@@ -103,7 +104,8 @@ def optional_points(
         return reader(path), []
     except (NerfError, OSError, ValueError, TypeError, OverflowError, struct.error) as error:
         reason = error.strerror if isinstance(error, OSError) else str(error).rstrip(".")
-        return None, [f"Can't read {path.name}, so its points are not used: {reason}."]
+        reason = lfs_message(path) or f"{reason}."
+        return None, [f"Can't read {path.name}, so its points are not used: {reason}"]
 
 
 def absent_images(

@@ -63,7 +63,7 @@ const ZOOM_KEYS = { "+": KEY_ZOOM, "=": KEY_ZOOM, "-": 1 / KEY_ZOOM };
 /** A letter presses the button that has it as its shortcut. */
 function listenToKeys(actions) {
   document.addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input")) return;
+    if (event.ctrlKey || event.metaKey || event.altKey) return;
     const buttons = [...document.querySelectorAll("button[aria-keyshortcuts]")];
     const button = buttons.find((each) => each.getAttribute("aria-keyshortcuts") === event.key.toUpperCase());
     if (event.key in ARROWS) {

@@ -1,17 +1,31 @@
-// The box to crop to, in the file's frame: its edges, a handle on each side, and the flag to copy.
+// The box to crop to, in the file's frame: its edges, a handle on each side, and the command to copy.
 
 const HANDLE = 22; // half a handle's side, in pixels
 
 class Crop {
   constructor({ frame, box, subjectBox }, onChange) {
-    Object.assign(this, { frame, onChange, exported: box, box: [...(box ?? subjectBox)], isOn: false });
+    Object.assign(this, { frame, onChange, exported: box, first: box ?? subjectBox });
+    this.reset();
     this.size = Math.max(...[0, 1, 2].map((axis) => subjectBox[axis + 3] - subjectBox[axis]));
     this.handles = this.box.map((_, side) => this.makeHandle(side));
     element("handles").append(...this.handles);
-    element("copy").addEventListener("click", () => {
-      element("flag").select(); // so that it can be copied by hand where a page may not
-      navigator.clipboard?.writeText(element("flag").value).catch(() => {});
-    });
+    element("copy").addEventListener("click", () => this.copy());
+  }
+
+  reset() {
+    Object.assign(this, { box: [...this.first], isOn: false });
+  }
+
+  async copy() {
+    const { value } = element("flag");
+    try {
+      await navigator.clipboard.writeText(value);
+      this.copied = value;
+    } catch {
+      element("flag").select(); // a page in a frame may be denied the clipboard, but not this older way
+      if (document.execCommand("copy")) this.copied = value;
+    }
+    this.onChange();
   }
 
   /** For the shaders. With the tool off, it is the box that the page was exported with. */
@@ -100,7 +114,8 @@ class Crop {
     element("edges").setAttribute("d", this.outline());
     const decimals = clamp(3 - Math.floor(Math.log10(this.size)), 0, 20);
     const numbers = this.box.map((value) => value.toFixed(decimals));
-    element("flag").value = `--box ${numbers.join(" ")}`;
+    element("flag").value = `nerf-utils export RUN html --box ${numbers.join(" ")}`;
+    element("copy").textContent = this.copied === element("flag").value ? "Copied" : "Copy";
     this.handles.forEach((handle, side) => {
       const [x, y] = this.onScreen(this.inCamera(this.middleOf(side)));
       // One that is out of the picture waits at its edge, within reach.

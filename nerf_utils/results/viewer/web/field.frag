@@ -57,6 +57,9 @@ float placeOf(Span span, float t) {
 Span spanOf(vec3 direction) {
   Span span = wholeSpan(direction);
   vec2 ends = throughBox(fileFromUnit * origin, fileFromUnit * direction, cropLow, cropHigh);
+  mat3 cutAxes = mat3(CUT_X, CUT_Y, CUT_Z);
+  vec2 cut = throughBox(origin * cutAxes, direction * cutAxes, CUT_LOW, CUT_HIGH);
+  ends = vec2(max(ends.x, cut.x), min(ends.y, cut.y));
   float start = max(span.start, placeOf(span, ends.x));
   float end = min(span.start + span.extent, placeOf(span, ends.y));
   return Span(start, end - start, span.offset, span.scale);
@@ -159,5 +162,6 @@ void main() {
   march(direction, opacity, depth);
   vec3 color = showDepth ? vec3(0.0) : BACKGROUND;
   if (opacity > 0.0) color = mix(color, showDepth ? colorOfDepth(depth) : shade(direction), opacity);
-  pixel = probes ? opacity * vec4(codeOfDepth(depth), 1.0) : vec4(color, 1.0);
+  float alpha = IS_TRANSPARENT ? opacity : 1.0;
+  pixel = probes ? opacity * vec4(codeOfDepth(depth), 1.0) : vec4(color, alpha);
 }

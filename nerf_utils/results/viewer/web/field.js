@@ -1,4 +1,4 @@
-// Gives the graphics card the field that grid/textures.py packed, and field.frag to draw it with.
+// Gives the graphics card the field that grid_textures.py packed, and field.frag to draw it with.
 
 // One triangle that covers the picture, so that the fragment shader runs once for each pixel.
 const VERTEX_SHADER = `void main() {

@@ -25,7 +25,7 @@ function pathThrough(keyframes, { orbit: settings, frame }, aspect) {
     const blend = (name) => combine(four.map((key) => key[name]), splineWeights(t));
     const [pivot, [yaw, pitch], [distance, zoom]] = [blend("pivot"), blend("angles"), blend("sizes").map(Math.exp)];
     const back = orbit.axes([yaw, clamp(pitch, -STEEPEST, STEEPEST)])[2];
-    orbit.go({ position: combine([pivot, back], [1, distance]), pivot, zoom });
+    orbit.go({ position: orbit.nearPhotos(combine([pivot, back], [1, distance])), pivot, zoom });
     const camera = orbit.camera(w, h);
     const file_path = `${String(index).padStart(5, "0")}.png`;
     return { file_path, fl_x: camera.focal, transform_matrix: poseInFile(frame, camera) };

@@ -64,7 +64,7 @@ class LiveView {
   glideOn() {
     const { from, to, start } = this.glide;
     const left = Math.max(1 - (performance.now() - start) / GLIDE_MS, 0) ** 3;
-    this.orbit.pivot = combine([from, to], [left, 1 - left]);
+    this.orbit.lookAt(combine([from, to], [left, 1 - left]));
     if (!left) this.glide = null;
     this.onMove();
   }

@@ -8,6 +8,7 @@ const keyframes = [];
 let view;
 let depth = false;
 let photo = null; // the one that was last stepped to
+let isAtPhoto = false; // and the camera hasn't moved since
 
 function refresh() {
   const isLive = view instanceof LiveView;
@@ -16,11 +17,11 @@ function refresh() {
   element("depth").setAttribute("aria-pressed", depth);
   element("crop").setAttribute("aria-pressed", crop.isOn);
   element("cropping").hidden = element("overlay").hidden = !crop.isOn;
-  element("path").hidden = !isLive || !keyframes.length;
+  element("path").hidden = !keyframes.length;
   element("save").disabled = keyframes.length < 2;
   element("count").textContent = `${keyframes.length} keyframe${keyframes.length > 1 ? "s" : ". Move, and add another"}.`;
-  element("photo").textContent = photo === null ? "Photos" : `${photo + 1} of ${data.orbit.photos.length}`;
-  stage.style.background = depth || data.orbit.limits ? "black" : data.background;
+  element("photo").textContent = isAtPhoto ? `${photo + 1} of ${data.orbit.photos.length}` : "Photos";
+  stage.style.background = depth ? "black" : data.background;
   if (crop.isOn) crop.draw(view.camera(stage.clientWidth, stage.clientHeight));
   view.show({ depth, probes: false, crop: crop.uniforms() });
 }
@@ -55,20 +56,27 @@ function stepPhoto(by) {
   const { photos } = data.orbit;
   photo = ((photo ?? (by > 0 ? -1 : 0)) + by + photos.length) % photos.length;
   view.go(photos[photo]);
+  isAtPhoto = true;
 }
 
+if (data.background === "transparent") document.body.style.background = "none";
+if (data.orbit.aspects) {
+  // A window that is narrower or wider than this gets bars, and so cuts off none of the subject.
+  document.body.style.setProperty("--narrowest", data.orbit.aspects[0]);
+  document.body.style.setProperty("--widest", data.orbit.aspects[1]);
+}
 await start();
 
 const andRefresh = (action) => (...values) => {
   action(...values);
   refresh();
 };
-const actions = {
-  turn: andRefresh((right, down) => view.turn(right, down)),
-  pan: andRefresh((right, down) => view.pan(right, down)),
-  zoom: andRefresh((factor, x, y) => view.zoomBy(factor, x, y)),
-  focus: andRefresh((x, y) => view.focus?.(x, y)),
-};
+const move = (name) =>
+  andRefresh((...values) => {
+    isAtPhoto = false;
+    view[name]?.(...values);
+  });
+const actions = { turn: move("turn"), pan: move("pan"), zoom: move("zoomBy"), focus: move("focus") };
 listenToPointers(stage, actions);
 listenToKeys(actions);
 const buttons = {
@@ -77,10 +85,12 @@ const buttons = {
   depth: () => (depth = !depth),
   crop: () => (crop.isOn = !crop.isOn),
   keyframe: () => keyframes.push({ position: view.orbit.position, pivot: view.orbit.pivot, zoom: view.orbit.zoom }),
-  save: () => download("cameras.json", pathThrough(keyframes, data, view.orbit.aspect())),
+  save: () => download("cameras.json", pathThrough(keyframes, data, stage.clientWidth / stage.clientHeight)),
   clear: () => (keyframes.length = 0),
   reset() {
     photo = null;
+    isAtPhoto = false;
+    crop.reset();
     view.reset();
   },
 };

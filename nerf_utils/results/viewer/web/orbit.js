@@ -3,7 +3,8 @@
 // Places and movements on the screen are in heights of the stage, right and down from its middle.
 
 const STEEPEST = (88 * Math.PI) / 180;
-const ZOOMS = [0.5, 12];
+const ZOOMS = [0.5, 12]; // a whole capture can't be zoomed out, since no photo saw what is around it
+const GLANCE = 0.5; // how far a view of it may turn from the subject, in halves of the picture
 const ROAM = 0.75; // how far a pan may take the pivot, as a share of the first view's distance
 
 class Orbit {
@@ -15,6 +16,13 @@ class Orbit {
 
   go({ position, pivot, zoom = 1 }) {
     Object.assign(this, { position, pivot, zoom });
+    this.photoAside = this.aside(); // a photo may itself look away from the subject
+  }
+
+  /** The angle between where the camera looks and where the subject is. */
+  aside() {
+    const [ahead, toHome] = [this.pivot, this.home].map((point) => unit(minus(point, this.position)));
+    return Math.acos(clamp(dot(ahead, toHome), -1, 1));
   }
 
   get distance() {
@@ -34,10 +42,10 @@ class Orbit {
     return own.map((weights) => combine(this.settings.axes, weights));
   }
 
-  /** In heights of the stage. At a zoom of 1, all that a photo spans just fits. */
+  /** In heights of the stage. At a zoom of 1, a photo of an object just fits, and one of a capture just covers it. */
   focal(aspect = this.aspect()) {
-    const { extent } = this.settings;
-    return this.zoom * Math.min(aspect / extent[0], 1 / extent[1]);
+    const { extent, aspects } = this.settings;
+    return this.zoom * (aspects ? Math.max : Math.min)(aspect / extent[0], 1 / extent[1]);
   }
 
   camera(width, height) {
@@ -52,16 +60,37 @@ class Orbit {
   /** The nearest place to this one from which the photos say what there is to see. */
   nearPhotos(position) {
     if (!this.settings.limits) return position;
-    const { directions, tolerance, distances } = this.settings.limits;
-    const offset = minus(position, this.home);
-    let direction = unit(offset);
-    const nearest = directions.reduce((a, b) => (dot(a, direction) > dot(b, direction) ? a : b));
-    const cosine = dot(nearest, direction);
-    if (cosine < Math.cos(tolerance)) {
-      const aside = unit(combine([direction, nearest], [1, -cosine]));
-      direction = combine([nearest, aside], [Math.cos(tolerance), Math.sin(tolerance)]);
+    const { stops, tolerance } = this.settings.limits;
+    let [nearest, least] = [position, Infinity];
+    for (const stop of stops) {
+      const [offset, radius] = [minus(position, stop), tolerance * length(minus(stop, this.home))];
+      const outside = length(offset) - radius;
+      if (outside <= 0) return position;
+      if (outside < least) [nearest, least] = [combine([stop, unit(offset)], [1, radius]), outside];
     }
-    return combine([this.home, direction], [1, clamp(length(offset), ...distances)]);
+    return nearest;
+  }
+
+  /** Turn back toward the subject, if the view has left what the photos framed. Zoomed in, it can reach their edges. */
+  lookWherePhotosDid() {
+    const { extent, aspects } = this.settings;
+    if (!aspects) return;
+    const [narrow, wide] = [Math.min(...extent), Math.max(...extent)].map((side) => Math.atan(side / 2));
+    const allowed = Math.max(GLANCE * narrow, this.photoAside) + Math.sqrt(narrow * wide) * (1 - 1 / this.zoom);
+    if (this.aside() <= allowed) return;
+    const [ahead, toHome] = [this.pivot, this.home].map((point) => unit(minus(point, this.position)));
+    const sideways = unit(combine([ahead, toHome], [1, -dot(ahead, toHome)]));
+    const turned = combine([toHome, sideways], [Math.cos(allowed), Math.sin(allowed)]);
+    this.pivot = combine([this.position, turned], [1, this.distance]);
+  }
+
+  /** Look at a point, and turn about it. If it is far behind the subject or near the camera, turn about one on the way. */
+  lookAt(point) {
+    const offset = minus(point, this.position);
+    const toHome = length(minus(this.home, this.position));
+    const range = this.settings.limits ? [(1 - ROAM) * toHome, (1 + ROAM) * toHome] : [0, Infinity];
+    this.pivot = combine([this.position, unit(offset)], [1, clamp(length(offset), ...range)]);
+    this.lookWherePhotosDid();
   }
 
   turn(right, down) {
@@ -72,6 +101,7 @@ class Orbit {
       const [yaw, pitch] = this.angles();
       const turned = [yaw - (speed * right) / steps, clamp(pitch + (speed * down) / steps, -STEEPEST, STEEPEST)];
       this.position = this.nearPhotos(combine([this.pivot, this.axes(turned)[2]], [1, this.distance]));
+      this.lookWherePhotosDid();
     }
   }
 
@@ -89,15 +119,17 @@ class Orbit {
     const scale = this.distance / this.focal();
     const shift = this.shiftPivot(combine(this.axes(), [-right * scale, down * scale]));
     this.position = this.nearPhotos(plus(this.position, shift));
+    this.lookWherePhotosDid();
   }
 
   /** What is at (x, y) stays there: the camera turns on the spot until it does. */
   zoomBy(factor, x, y) {
     const [ray, distance] = [this.rayThrough(x, y), this.distance];
-    this.zoom = clamp(this.zoom * factor, ...ZOOMS);
+    this.zoom = clamp(this.zoom * factor, this.settings.aspects ? 1 : ZOOMS[0], ZOOMS[1]);
     for (let round = 0; round < 8; round++) {
       const ahead = plus(this.rayThrough(0, 0), minus(ray, this.rayThrough(x, y)));
       this.shiftPivot(minus(combine([this.position, unit(ahead)], [1, distance]), this.pivot));
     }
+    this.lookWherePhotosDid();
   }
 }

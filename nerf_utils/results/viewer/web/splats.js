@@ -1,4 +1,4 @@
-// Draws the splats that methods/splats/files.py packed: a rectangle each, from far to near.
+// Draws the splats that splat_textures.py packed: a rectangle each, from far to near.
 
 const SPLAT_PIXELS = `in vec2 offset;
 flat in vec4 color;
@@ -46,7 +46,8 @@ async function loadSplats(gl, shader, field) {
     }
     aim(camera, size, look);
     gl.uniform1f(gl.getUniformLocation(program, "pixelArea"), (size[0] / camera.width) ** 2);
-    gl.clearColor(...(look.depth || look.probes ? [0, 0, 0] : field.vectors.BACKGROUND), look.probes ? 0 : 1);
+    const isClear = look.probes || field.switches.IS_TRANSPARENT;
+    gl.clearColor(...(look.depth || isClear ? [0, 0, 0] : field.vectors.BACKGROUND), isClear ? 0 : 1);
     gl.clear(gl.COLOR_BUFFER_BIT);
     gl.drawArraysInstanced(gl.TRIANGLE_STRIP, 0, 4, field.splats);
   };
