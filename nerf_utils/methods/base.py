@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import flax.linen as nn
@@ -174,8 +174,11 @@ class Method(ABC):
         """A depth map in the unit frame, if a picture's mean depth is poor at finding surfaces."""
         return None
 
-    def trimmed(self, variables: Variables, surface: np.ndarray, margin: float) -> Variables:
-        """For a cut-out: without what lies beyond these points' hull, if that can be taken away."""
+    def trimmed(self, variables: Variables, surface: np.ndarray, is_floor: Callable) -> Variables:
+        """Only the subject that has these points, if parts can be taken away.
+
+        `is_floor(centers, colors)` says which parts belong to what it stands on.
+        """
         return variables
 
     def splat_table(self, variables: Variables, move: Similarity | None = None) -> np.ndarray:

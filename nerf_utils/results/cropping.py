@@ -10,7 +10,7 @@ from ..scenes.geometry.boxes import Crop
 from ..scenes.geometry.spaces import Space
 from .depth import photo_depth_maps
 from .options import Box
-from .subject import FILE_AXES, FLAT, Subject, find_subject
+from .subject import FILE_AXES, Subject, find_subject
 
 MARGIN = 0.05  # around the subject, as a share of its longest side
 JOINED = 4.0  # in pixels' widths: neighbouring points that are nearer lie on one surface
@@ -30,21 +30,22 @@ def cropped(run: Run, box: Box) -> Run:
     space = run.scene.bounds
     subject = find_subject(run)
     method = run.model.method
-    crop = subject_crop(space, subject, clearance=0 if method.rasterizes else 1)
-    surface = space.points_to_unit(subject.points)
-    if subject.backdrop is not None:  # add its feet, which were taken for the floor
-        surface = np.vstack([surface, surface - FLAT * crop.axes[2]])
-    margin = MARGIN * np.ptp(surface, axis=0).max()
+    # A field can only be cut by a plane. Splats can be told from the floor one by one.
+    crop = subject_crop(space, subject._replace(backdrop=None) if method.rasterizes else subject)
+    variables = method.trimmed(
+        run.model.variables,
+        space.points_to_unit(subject.points),
+        lambda centers, colors: subject.is_floor(space.from_unit(centers), colors),
+    )
     run = with_scene(run, bounds=replace(space, crop=crop))
-    run.model = replace(run.model, variables=method.trimmed(run.model.variables, surface, margin))
+    run.model = replace(run.model, variables=variables)
     return run
 
 
-def subject_crop(space: Space, subject: Subject, clearance: float = 1) -> Crop:
-    """A box close around the subject. Its bottom is parallel to the floor, and above it by so many
-    times the floor's roughness."""
-    _, points, backdrop = subject
-    points = space.points_to_unit(points)
+def subject_crop(space: Space, subject: Subject) -> Crop:
+    """A box close around the subject. Its bottom is parallel to the floor, and just clear of it."""
+    backdrop = subject.backdrop
+    points = space.points_to_unit(subject.points)
     up = space.upright[2] if backdrop is None else backdrop.normal @ space.axes
     level = points - np.outer(points @ up, up)
     longest = np.linalg.svd(level - level.mean(axis=0), full_matrices=False)[2][0]
@@ -54,7 +55,7 @@ def subject_crop(space: Space, subject: Subject, clearance: float = 1) -> Crop:
     low, high = low - margin, high + margin
     if backdrop is not None:
         floor = space.points_to_unit(backdrop.point) @ up
-        low[2] = floor + clearance * backdrop.roughness / space.radius
+        low[2] = floor + backdrop.roughness / space.radius
     return Crop(axes, low, high)
 
 

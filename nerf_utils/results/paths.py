@@ -55,7 +55,7 @@ def framing(path: list[Camera], subject: Subject) -> list[Camera]:
 
     Nothing is around it, so the cameras may keep their distance, even where no photo was taken.
     """
-    center, points, _ = subject
+    center, points = subject.center, subject.points
     positions = np.array([camera.position for camera in path])
     radius = np.linalg.norm(points - center, axis=-1).max()
     distance = max(np.median(np.linalg.norm(positions - center, axis=-1)), 2 * radius)

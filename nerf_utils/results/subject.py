@@ -9,7 +9,8 @@ from scipy import ndimage
 
 from ..core.cameras import Camera
 from ..runs.run import Run
-from ..scenes.geometry.poses import Points, Vector, unit
+from ..scenes.geometry.poses import Points, Vector
+from .backdrop import Backdrop, IsFloor, find_backdrop, floor_test
 from .depth import DepthMap, photo_depth_maps, surface_points
 
 MIDDLE = 0.8  # of a picture, as a share of each side
@@ -23,23 +24,13 @@ FAR = 10.0  # in the unit frame: a box's side that is further away stands for no
 FILE_AXES = np.eye(3)
 
 
-class Backdrop(NamedTuple):
-    """The floor, table or wall that a subject stands on."""
-
-    point: Vector
-    normal: Vector  # toward the cameras
-    roughness: float  # the standard deviation of its points' heights
-
-    def heights(self, points: Points) -> Float[np.ndarray, "n"]:
-        return (points - self.point) @ self.normal
-
-
 class Subject(NamedTuple):
     """In the file's frame."""
 
     center: Vector
     points: Points  # on its surface
     backdrop: Backdrop | None = None
+    is_floor: IsFloor = lambda points, _: np.zeros(len(points), bool)
 
     def box(self, axes: Float[np.ndarray, "3 3"]) -> Float[np.ndarray, "2 3"]:
         """Its lowest and highest coordinates along the columns of `axes`, with a margin."""
@@ -53,29 +44,17 @@ def in_frame(camera: Camera, points: Points, share: float) -> Bool[np.ndarray, "
     return np.abs(place - 0.5).max(axis=-1) <= share / 2
 
 
-def contrast_at(run: Run, seen: DepthMap) -> Float[np.ndarray, "n"]:
-    """How much detail the picture has at each of a depth map's points."""
+def looks_at(run: Run, seen: DepthMap) -> Float[np.ndarray, "n 4"]:
+    """The colour at each of a depth map's points, and how much detail the picture has there."""
     height, width = seen.depth.shape
     zoom = 4 if run.model.method.rasterizes else 1  # each of a field's pixels takes time
     picture = np.asarray(run.render(seen.camera.resized(zoom * width, zoom * height)).rgb)
     contrast = np.abs(ndimage.laplace(picture.mean(axis=-1))).reshape(height, zoom, width, zoom)
     # A median, so that an outline doesn't lend its contrast to the wall behind it.
-    return np.median(contrast, axis=(1, 3))[np.isfinite(seen.depth)] + 1 / 255
-
-
-def find_backdrop(points: Points, slack: float, viewpoint: Vector) -> Backdrop | None:
-    """The plane that most points lie on, found by RANSAC, and then fitted to those."""
-    a, b, c = np.random.default_rng(0).choice(points, (3, 200))
-    normals = unit(np.cross(b - a, c - a))
-    is_on = np.abs(points @ normals.T - np.sum(a * normals, axis=-1)) < slack
-    best = is_on[:, np.argmax(is_on.sum(axis=0) * normals.any(axis=-1))]
-    # With few points on it, it is no backdrop. With nearly all, it is the subject.
-    if not 0.25 < best.mean() < 0.95:
-        return None
-    middle = points[best].mean(axis=0)
-    normal = np.linalg.svd(points[best] - middle, full_matrices=False)[2][2]
-    normal *= np.sign((viewpoint - middle) @ normal)
-    return Backdrop(middle, normal, np.std((points[best] - middle) @ normal))
+    contrast = np.median(contrast, axis=(1, 3)) + 1 / 255
+    return np.dstack([picture[zoom // 2 :: zoom, zoom // 2 :: zoom], contrast])[
+        np.isfinite(seen.depth)
+    ]
 
 
 def is_in_main_parts(points: Points, weights: Float[np.ndarray, "n"]) -> Bool[np.ndarray, "n"]:
@@ -117,25 +96,36 @@ def find_subject(run: Run) -> Subject:
     if space.has_surroundings and len(points):
         central = np.mean([in_frame(seen.camera, points, MIDDLE) for seen in maps], axis=0)
         near = (central >= CENTRAL_IN) & space.may_be_subject(space.points_to_unit(points))
-        points = points[near]
-        central = central[near]
-        contrast = np.concatenate([contrast_at(run, seen) for seen in maps])[near]
-    if len(points) < ENOUGH:  # the run is still all fog, or the photos are of no one thing
-        corners = space.from_unit(space.corners())
-        return Subject(corners.mean(axis=0), corners)
-    if not space.has_surroundings:
+        if near.sum() >= ENOUGH:
+            looks = np.concatenate([looks_at(run, seen) for seen in maps])
+            return on_backdrop(run, points[near], central[near], looks[near])
+    elif len(points) >= ENOUGH:
         return Subject(np.quantile(points, [0.01, 0.99], axis=0).mean(axis=0), points)
-    viewpoint = np.mean([seen.camera.position for seen in maps], axis=0)
-    backdrop = find_backdrop(points, FLAT * space.radius, viewpoint)
-    kept = np.ones(len(points), bool)
-    if backdrop is not None:
-        kept = backdrop.heights(points) > FLAT * space.radius
-    if kept.sum() < ENOUGH:  # nothing stands on it, so it is the subject
-        backdrop = None
-        kept[:] = True
+    corners = space.from_unit(space.corners())  # it is all fog, or the photos are of no one thing
+    return Subject(corners.mean(axis=0), corners)
+
+
+def on_backdrop(
+    run: Run, points: Points, central: Float[np.ndarray, "n"], looks: Float[np.ndarray, "n 4"]
+) -> Subject:
+    """Tells a capture's subject from what it stands on or leans against."""
+    space = run.scene.bounds
+    slack = FLAT * space.radius
+    viewpoint = np.mean([camera.position for camera in run.cameras], axis=0)
+    backdrop = find_backdrop(points, slack, viewpoint)
+    heights = backdrop.heights(points) if backdrop else np.full(len(points), np.inf)
+    kept = heights > slack
+
     # A plain surface, such as a wall that the subject leans on, is less likely to be part of it.
-    detail = np.minimum(contrast / np.quantile(contrast[kept], 0.8), 1)
-    weights = (central * detail) ** 2
-    kept[kept] = is_in_main_parts(space.points_to_unit(points[kept]), weights[kept])
+    colors, contrast = looks[:, :3], looks[:, 3]
+    weights = (central * np.minimum(contrast / np.quantile(contrast[kept], 0.8), 1)) ** 2
+    in_unit = space.points_to_unit(points)
+    kept[kept] = is_in_main_parts(in_unit[kept], weights[kept])
     center = np.average(points[kept], axis=0, weights=central[kept] ** 2)
-    return Subject(center, points[kept], backdrop)
+    if backdrop is None:
+        return Subject(center, points[kept])
+
+    is_floor = floor_test(backdrop, slack, points, colors, kept)
+    kept |= (heights <= slack) & (heights > -3 * slack) & ~is_floor(points, colors)
+    kept[kept] = is_in_main_parts(in_unit[kept], weights[kept])
+    return Subject(center, points[kept], backdrop, is_floor)

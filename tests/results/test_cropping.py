@@ -16,7 +16,7 @@ from results.test_page import exported
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
-from nerf_utils.methods.splats.surface import within_hull
+from nerf_utils.methods.splats.surface import cut_out
 from nerf_utils.results.subject import find_subject
 from nerf_utils.scenes.geometry.poses import unit
 from nerf_utils.scenes.geometry.spaces import SPACES
@@ -156,17 +156,24 @@ def test_a_cut_out_has_the_whole_subject_and_no_floor(write_run, odd_scene, tmp_
     assert np.linalg.norm(bounds.points_to_unit(mesh.vertices), axis=-1).max() < 0.56
 
 
-def test_a_cut_out_of_splats_drops_those_that_reach_out_of_the_subject():
-    ball = unit(np.random.default_rng(0).normal(size=(2000, 3)))
-    # Large and within; small and on the surface; outside; within, but a needle that sticks out.
+def test_a_cut_out_of_splats_drops_the_floors_and_those_that_reach_out_of_the_subject():
+    rng = np.random.default_rng(0)
+    ball = unit(rng.normal(size=(2000, 3)))
+    # Clumps: large and within; on the surface; outside; needles that stick out; blue, as the floor.
+    centers = [[0, 0, 0.2], [0.98, 0, 0], [0, 1.4, 0], [0, 0, 0.7], [0, 0, -0.9]]
+    scales = [[0.3] * 3, [0.02] * 3, [0.02] * 3, [0.01, 0.8, 0.01], [0.02] * 3]
     params = {
-        "centers": np.array([[0, 0, 0], [0.98, 0, 0], [0, 1.4, 0], [0, 0, 0.7]]).T,
-        "scales": np.log([[0.4] * 3, [0.02] * 3, [0.02] * 3, [0.01, 0.8, 0.01]]).T,
-        "rotations": np.eye(4)[:, [0] * 4],
-        "opacities": np.zeros(4),
+        "centers": np.repeat(centers, 30, axis=0).T + rng.normal(0, 0.005, (3, 150)),
+        "scales": np.log(np.repeat(scales, 30, axis=0)).T,
+        "rotations": np.eye(4)[:, [0] * 150],
+        "opacities": np.zeros(150),
+        "colors": np.outer([0, 0, 2], np.arange(150) >= 122),  # but for two, which go with the rest
     }
-    kept = within_hull({"params": params, "position_scale": np.ones(4)}, ball, 0.1)
-    assert (kept["params"]["opacities"] == 0).tolist() == [True, True, False, False]
+    variables = {"params": params, "position_scale": np.ones(150)}
+    kept = (
+        cut_out(variables, ball, lambda _, colors: colors[:, 2] > 0.9)["params"]["opacities"] == 0
+    )
+    np.testing.assert_array_equal(kept, np.arange(150) < 60)
 
 
 def test_the_box_that_the_page_suggests_draws_no_warning(write_run, odd_scene, tmp_path):

@@ -1,6 +1,7 @@
 """Splats, as training and rendering see them."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -285,10 +286,10 @@ class SplatMethod(WindowMethod):
 
         return median_depth(self.space, variables, camera)
 
-    def trimmed(self, variables: Variables, surface: np.ndarray, margin: float) -> Variables:
-        from .surface import within_hull
+    def trimmed(self, variables: Variables, surface: np.ndarray, is_floor: Callable) -> Variables:
+        from .surface import cut_out
 
-        return jax.device_put(within_hull(jax.device_get(variables), surface, margin))
+        return jax.device_put(cut_out(jax.device_get(variables), surface, is_floor))
 
     def splat_table(self, variables: Variables, move: Similarity | None = None) -> np.ndarray:
         rows = table.splat_table(self.space, jax.device_get(variables))
