@@ -83,7 +83,7 @@ def test_lesson_8_scores_splats_too(tiny_scene, tmp_path):
     run = nu.train(tiny_scene, tiny.config("splats"), tmp_path / "run").path
     status, log = papermill(EVALUATE, tmp_path, run=run, frames=2, width=32)
     assert status == 0, log
-    assert "no field and no mesh" in log and (run / "viewer.html").exists()
+    assert (run / "eval" / "metrics.json").exists() and (run / "viewer.html").exists()
 
 
 @pytest.mark.parametrize(

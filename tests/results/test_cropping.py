@@ -140,7 +140,7 @@ class OnATable(nn.Module):
 def test_a_cut_out_has_the_whole_subject_and_no_floor(write_run, odd_scene, tmp_path):
     bounds = SPACES["surround"](**vars(odd_scene.bounds))
     above = [v for v in odd_scene.train if bounds.points_to_unit(v.camera.position)[2] > 1]
-    run = write_run(replace(odd_scene, bounds=bounds, train=above), OnATable(), samples=128)
+    run = write_run(replace(odd_scene, bounds=bounds, train=above), OnATable(), samples=256)
     options = {"box": "subject", "background": "transparent", "frames": 3, "width": 48}
     with warnings.catch_warnings(action="error", category=NerfWarning):
         folder = nu.export(run, "video", tmp_path / "frames", **options)
