@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import flax.linen as nn
@@ -25,6 +25,7 @@ ACCELERATOR_SAMPLES = 2**20  # that keep a GPU busy
 # On a CPU, XLA shares even a small operation among the cores. In a loop of thousands of those,
 # handing them over takes longer than doing them. This tells it not to. Other devices ignore it.
 ONE_CORE = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+Silhouette = tuple[Camera, np.ndarray]  # in the unit frame, and which pixels show the subject
 
 
 class Method(ABC):
@@ -174,11 +175,10 @@ class Method(ABC):
         """A depth map in the unit frame, if a picture's mean depth is poor at finding surfaces."""
         return None
 
-    def trimmed(self, variables: Variables, surface: np.ndarray, is_floor: Callable) -> Variables:
-        """Only the subject that has these points, if parts can be taken away.
-
-        `is_floor(centers, colors)` says which parts belong to what it stands on.
-        """
+    def trimmed(
+        self, variables: Variables, surface: np.ndarray, silhouettes: list[Silhouette]
+    ) -> Variables:
+        """Only the subject that has these points and silhouettes, if parts can be taken away."""
         return variables
 
     def splat_table(self, variables: Variables, move: Similarity | None = None) -> np.ndarray:

@@ -13,6 +13,8 @@ Which = Bool[np.ndarray, "n"]
 Colors = Float[np.ndarray, "n 3"]
 IsFloor = Callable[[Points, Colors], Which]
 SWATCHES = 2000  # of the floor, and as many of the subject, so that neither wins by numbers
+# From red, green and blue to brightness and two hues. Shadows change brightness, so it counts less.
+OPPONENTS = np.array([[0.1, 0.1, 0.1], [1, -1, 0], [0.5, 0.5, -1]]).T
 
 
 class Backdrop(NamedTuple):
@@ -52,10 +54,12 @@ def floor_test(
     is_low = backdrop.heights(points) < slack
     is_floor = is_low & (away >= min(0.05, np.median(away[is_low])))
     rng = np.random.default_rng(0)
-    known = KDTree(np.vstack([rng.choice(colors[part], SWATCHES) for part in (is_floor, is_body)]))
+    swatches = np.vstack([rng.choice(colors[part], SWATCHES) for part in (is_floor, is_body)])
+    known = KDTree(swatches @ OPPONENTS)
 
     def test(points: Points, colors: Colors) -> Which:
-        votes = np.mean(known.query(colors, 15)[1] < SWATCHES, axis=1)
-        return (backdrop.heights(points) < slack) & (votes > 0.5)
+        votes = np.mean(known.query(colors @ OPPONENTS, 15)[1] < SWATCHES, axis=1)
+        # A plain floor's depth is so unsure that some of it is found well above its plane.
+        return (backdrop.heights(points) < 3 * slack) & (votes > 0.5)
 
     return test

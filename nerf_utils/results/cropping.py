@@ -10,6 +10,7 @@ from ..scenes.geometry.boxes import Crop
 from ..scenes.geometry.spaces import Space
 from .depth import photo_depth_maps
 from .options import Box
+from .silhouettes import silhouettes
 from .subject import FILE_AXES, Subject, find_subject
 
 MARGIN = 0.05  # around the subject, as a share of its longest side
@@ -30,13 +31,11 @@ def cropped(run: Run, box: Box) -> Run:
     space = run.scene.bounds
     subject = find_subject(run)
     method = run.model.method
-    # A field can only be cut by a plane. Splats can be told from the floor one by one.
-    crop = subject_crop(space, subject._replace(backdrop=None) if method.rasterizes else subject)
-    variables = method.trimmed(
-        run.model.variables,
-        space.points_to_unit(subject.points),
-        lambda centers, colors: subject.is_floor(space.from_unit(centers), colors),
-    )
+    if not method.rasterizes:  # a field can only be cut by planes
+        return with_scene(run, bounds=replace(space, crop=subject_crop(space, subject)))
+    surface = space.points_to_unit(subject.points)
+    variables = method.trimmed(run.model.variables, surface, silhouettes(run, subject))
+    crop = subject_crop(space, subject._replace(backdrop=None))
     run = with_scene(run, bounds=replace(space, crop=crop))
     run.model = replace(run.model, variables=variables)
     return run

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float, Int
 from matplotlib import colormaps
 
 from ..core.cameras import Camera
@@ -23,6 +23,15 @@ class DepthMap(NamedTuple):
         """Where each ray ends, in the file's frame. NaN for one that doesn't."""
         depth = np.where(np.isfinite(self.depth), self.depth, np.nan)[..., None]
         return self.camera.position + depth * np.asarray(self.camera.rays().directions, float)
+
+    def pixels(
+        self, points: Points
+    ) -> tuple[Int[np.ndarray, "n"], Int[np.ndarray, "n"], Bool[np.ndarray, "n"]]:
+        """The row and the column nearest to each point, and whether it is in the frame."""
+        size = np.array([self.camera.width, self.camera.height])
+        places = np.nan_to_num(self.camera.project(points), nan=-1)
+        columns, rows = places.clip(0, size - 1).astype(int).T
+        return rows, columns, ((places >= 0) & (places < size)).all(axis=-1)
 
 
 def depth_maps(run: Run, cameras: list[Camera], side: int) -> list[DepthMap]:

@@ -19,7 +19,7 @@ LARGEST = 8192  # pixels, along a frame's side
 def as_box(given: Any) -> Box:
     if given is None or str(given).lower() in ("none", "null"):
         return None
-    parts = as_list("box", as_list("box", given))  # twice, for an array of two corners
+    parts = as_list("box", given)
     if [str(part).lower() for part in parts] == ["subject"]:
         return "subject"
     box = convert("box", parts, tuple[float, ...]) if len(parts) == 6 else None

@@ -58,6 +58,7 @@ def as_list(name: str, value: Any) -> list[Any]:
     if isinstance(value, str):
         is_yaml = value.lstrip().startswith(("[", "{"))
         value = parse_yaml(name, value) if is_yaml else value.replace(",", " ").split()
+    value = value.tolist() if hasattr(value, "tolist") else value
     items = list(value) if isinstance(value, list | tuple | range) else [value]
     rows = [item.tolist() if hasattr(item, "tolist") else item for item in items]
     # A box may come as its two corners.

@@ -4,6 +4,7 @@ import warnings
 from dataclasses import replace
 
 import flax.linen as nn
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -16,7 +17,7 @@ from results.test_page import exported
 
 import nerf_utils as nu
 from nerf_utils.errors import NerfWarning
-from nerf_utils.methods.splats.surface import cut_out
+from nerf_utils.results.silhouettes import closed
 from nerf_utils.results.subject import find_subject
 from nerf_utils.scenes.geometry.poses import unit
 from nerf_utils.scenes.geometry.spaces import SPACES
@@ -156,24 +157,30 @@ def test_a_cut_out_has_the_whole_subject_and_no_floor(write_run, odd_scene, tmp_
     assert np.linalg.norm(bounds.points_to_unit(mesh.vertices), axis=-1).max() < 0.56
 
 
-def test_a_cut_out_of_splats_drops_the_floors_and_those_that_reach_out_of_the_subject():
-    rng = np.random.default_rng(0)
-    ball = unit(rng.normal(size=(2000, 3)))
-    # Clumps: large and within; on the surface; outside; needles that stick out; blue, as the floor.
-    centers = [[0, 0, 0.2], [0.98, 0, 0], [0, 1.4, 0], [0, 0, 0.7], [0, 0, -0.9]]
-    scales = [[0.3] * 3, [0.02] * 3, [0.02] * 3, [0.01, 0.8, 0.01], [0.02] * 3]
+def test_a_cut_out_of_splats_keeps_those_that_draw_the_silhouettes_and_stay_within(splat_run):
+    method, space = splat_run.model.method, splat_run.scene.bounds
+    ball = unit(np.random.default_rng(0).normal(size=(2000, 3))) / 2
+    # Within; black and within; outside; a needle that sticks out; within, but not in the outlines.
+    centers = [[0, 0, 0.2], [0.2, 0, 0.2], [0, 0.8, 0], [-0.2, 0, 0.2], [0, 0, -0.35]]
+    scales = [[0.04] * 3] * 3 + [[0.01, 0.5, 0.01], [0.04] * 3]
     params = {
-        "centers": np.repeat(centers, 30, axis=0).T + rng.normal(0, 0.005, (3, 150)),
-        "scales": np.log(np.repeat(scales, 30, axis=0)).T,
-        "rotations": np.eye(4)[:, [0] * 150],
-        "opacities": np.zeros(150),
-        "colors": np.outer([0, 0, 2], np.arange(150) >= 122),  # but for two, which go with the rest
+        "centers": np.transpose(centers),
+        "scales": np.log(scales).T,
+        "rotations": np.eye(4)[:, [0] * 5],
+        "opacities": np.zeros(5),
+        "colors": np.outer([1, 1, 1], [0, -9, 0, 0, 0]),
     }
-    variables = {"params": params, "position_scale": np.ones(150)}
-    kept = (
-        cut_out(variables, ball, lambda _, colors: colors[:, 2] > 0.9)["params"]["opacities"] == 0
-    )
-    np.testing.assert_array_equal(kept, np.arange(150) < 60)
+    variables = jax.tree.map(jnp.float32, {"params": params, "position_scale": np.ones(5)})
+    level = [space.to_unit(camera) for camera in splat_run.cameras[1::6]]
+    outlines = [(camera, np.asarray(camera.rays().directions[..., 2]) > -0.04) for camera in level]
+    kept = method.trimmed(variables, ball, outlines)["params"]["opacities"] == 0
+    assert kept.tolist() == [True, True, False, False, False]
+
+
+def test_closing_an_outline_fills_a_narrow_gap_and_leaves_a_wide_one():
+    mask = np.zeros((40, 60), bool)
+    mask[10:30, [*range(10, 15), *range(19, 25), *range(40, 50)]] = True
+    assert np.flatnonzero(closed(mask, 3)[20]).tolist() == [*range(10, 25), *range(40, 50)]
 
 
 def test_the_box_that_the_page_suggests_draws_no_warning(write_run, odd_scene, tmp_path):

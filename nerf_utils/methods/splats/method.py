@@ -1,7 +1,6 @@
 """Splats, as training and rendering see them."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -17,11 +16,12 @@ from ...errors import NerfError
 from ...scenes.geometry.poses import Similarity
 from ...scenes.scene import Scene, SceneRecord
 from ...settings.config import Config
-from ..base import ONE_CORE, Variables
+from ..base import ONE_CORE, Silhouette, Variables
 from ..tracing import Noise, Trace
 from ..windows import Window, WindowMethod
 from . import comparing, densification, table
 from .blending import rasterize
+from .cut_out import cut_out
 from .drawing import channels_of, draw, plain_or_kernel
 from .harmonics import CONSTANT
 from .projection import Ellipses, Splats, dot, footprints_of, projected
@@ -286,10 +286,10 @@ class SplatMethod(WindowMethod):
 
         return median_depth(self.space, variables, camera)
 
-    def trimmed(self, variables: Variables, surface: np.ndarray, is_floor: Callable) -> Variables:
-        from .surface import cut_out
-
-        return jax.device_put(cut_out(jax.device_get(variables), surface, is_floor))
+    def trimmed(
+        self, variables: Variables, surface: np.ndarray, silhouettes: list[Silhouette]
+    ) -> Variables:
+        return cut_out(lambda *given: self.trace(*given, None), variables, surface, silhouettes)
 
     def splat_table(self, variables: Variables, move: Similarity | None = None) -> np.ndarray:
         rows = table.splat_table(self.space, jax.device_get(variables))

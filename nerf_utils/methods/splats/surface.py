@@ -4,25 +4,19 @@ A picture's depth is a mean, which a faint splat far behind the surface pulls aw
 """
 
 import math
-from collections.abc import Callable
 
 import jax
 import numba
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.spatial import KDTree
-from scipy.special import expit, logit
+from scipy.special import expit
 
 from ...core.cameras import Camera
-from ...scenes.geometry.poses import Points, unit
 from ...scenes.geometry.spaces import Space
 from ..base import Variables
 from ..windows import Window, window_of
-from .harmonics import CONSTANT
 from .projection import FAINTEST, Footprints, Splats, project
 from .table import rotations_of, shown
-
-NEIGHBORS = 24
 
 
 @numba.njit
@@ -100,26 +94,3 @@ def median_depth(
     reach = np.minimum(2 * scales.max(axis=-1), to_center / 2)
     distance[hit] = np.clip(densest, to_center - reach, to_center + reach)
     return distance
-
-
-def cut_out(variables: Variables, surface: Points, is_floor: Callable) -> Variables:
-    """Without the floor's splats, nor those that reach out of the convex hull of the subject's
-    surface. A plain wall's are so large that they smear, wherever their centres lie."""
-    params = variables["params"]
-    centers = (params["centers"] * variables["position_scale"]).T
-    to_splat = rotations_of(params["rotations"].T).inv()
-    scales = np.exp(params["scales"].T)
-    margin = 0.06 * np.ptp(surface, axis=0).max()
-    is_inside = np.ones(len(centers), bool)
-    for direction in unit(np.random.default_rng(0).normal(size=(64, 3))):
-        deviation = np.linalg.norm(scales * to_splat.apply(direction), axis=-1)
-        is_inside &= centers @ direction + 2 * deviation < np.max(surface @ direction) + margin
-    if is_inside.sum() > NEIGHBORS:
-        # A small splat's colour can be far from what it blends into, so its neighbours decide.
-        inside = centers[is_inside]
-        votes = is_floor(inside, 0.5 + CONSTANT * params["colors"].T[is_inside])
-        by_neighbors = votes[KDTree(inside).query(inside, NEIGHBORS)[1]].mean(axis=1) > 0.5
-        is_large = scales[is_inside].max(axis=1) > margin / 3
-        is_inside[is_inside] = ~(by_neighbors | (is_large & votes))
-    opacities = np.where(is_inside, params["opacities"], np.float32(logit(FAINTEST / 2)))
-    return variables | {"params": params | {"opacities": opacities}}

@@ -69,11 +69,9 @@ class FusedSurface:
         """The mean over the cameras that see a vertex. Those that face it count the most."""
         total = np.zeros((len(vertices), 3))
         weights = np.zeros(len(vertices))
-        for camera, depth in self.maps:
-            size = np.array([camera.width, camera.height])
-            pixels = np.nan_to_num(camera.project(vertices), nan=-1)
-            is_framed = ((pixels >= 0) & (pixels < size)).all(axis=-1)
-            x, y = pixels.clip(0, size - 1).astype(int).T
+        for seen in self.maps:
+            camera, depth = seen
+            y, x, is_framed = seen.pixels(vertices)
             to_camera = camera.position - vertices
             miss = np.abs(np.linalg.norm(to_camera, axis=-1) - depth[y, x]) / self.lattice.cell
             facing = np.sum(unit(to_camera) * normals, axis=-1).clip(0.1)

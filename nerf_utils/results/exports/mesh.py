@@ -39,12 +39,11 @@ def clean(solid: Solid, lattice: Lattice, maps: list[DepthMap]) -> Solid:
 def is_visible(points: Points, maps: list[DepthMap], slack: float) -> Bool[np.ndarray, "n"]:
     """Whether any of the cameras sees each point."""
     visible = np.zeros(len(points), bool)
-    for camera, depth in maps:
-        x, y = np.nan_to_num(camera.project(points), nan=-1).T
-        framed = np.flatnonzero((x >= 0) & (x < camera.width) & (y >= 0) & (y < camera.height))
-        farthest = ndimage.maximum_filter(depth, 3)[y[framed].astype(int), x[framed].astype(int)]
-        distance = np.linalg.norm(points[framed] - camera.position, axis=-1)
-        visible[framed] |= distance < farthest + slack
+    for seen in maps:
+        rows, columns, is_framed = seen.pixels(points)
+        farthest = ndimage.maximum_filter(seen.depth, 3)[rows, columns]
+        distance = np.linalg.norm(points - seen.camera.position, axis=-1)
+        visible |= is_framed & (distance < farthest + slack)
     return visible
 
 
