@@ -99,7 +99,7 @@ lessons: $(READY)
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Python 3.11 or newer is needed. To name one: make PYTHON=python3.13"; exit 1; }
 	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	$(INSTALL) ".[course,video,mesh,poses]"
+	$(INSTALL) ".[course,video,mesh,poses,lpips]"
 	touch $@
 
 .venv/.book: .venv/.learner

@@ -3,7 +3,7 @@
 # uv finds each Python on the PATH, or fetches it.
 set -euo pipefail
 venv="${2:-.venv-$1}"
-everything=".[video,mesh,poses,course,dev]"
+everything=".[video,mesh,poses,lpips,course,dev]"
 
 create() { .venv/bin/uv venv --clear --seed --python "$1" "$venv"; }
 install() { .venv/bin/uv pip install --quiet --compile-bytecode --python "$venv" "$@"; }

@@ -16,6 +16,7 @@ from .results.exports.exporting import export as export
 from .results.scores.evaluation import evaluate as evaluate
 from .results.scores.metrics import psnr as psnr
 from .results.scores.metrics import ssim as ssim
+from .results.scores.perceptual import lpips as lpips
 from .runs.run import Run as Run
 from .runs.run import load_run as load_run
 from .scenes.loading import load_scene as load_scene

@@ -114,7 +114,7 @@ def build(colmap: Any, source: Path, work: Path, frames: int, progress: Progress
         photos = copy_frames(source, images, frames, progress)
         unreadable = []
     if len(photos) < 3:
-        reasons = some(unreadable, 2)
+        reasons = f"Left out: {len(unreadable)}. {unreadable[0]}" if unreadable else ""
         raise NerfError(
             f"{source} gave {len(photos)} different pictures. Poses need at least 3, and a NeRF "
             f"about 40: give a folder of JPEG, PNG or HEIC photos, or a video. {reasons}"

@@ -42,6 +42,13 @@ def test_in_latex_scenes_lie_side_by_side_and_text_stays_text():
     )
 
 
+def test_lpips_has_a_column_only_if_it_was_scored_and_lower_is_better():
+    figures = {"test_psnr": 20, "test_ssim": 0.5, "test_lpips": 0.25}
+    entries = [Entry("toy", "a", 1, [Outcome("finished", figures)])]
+    assert as_rows(entries)[1][-2:] == [0.25, ""]
+    assert r"LPIPS $\downarrow$" in as_latex(entries) and "LPIPS" not in as_latex(ENTRIES)
+
+
 def test_each_scenes_renders_follow_its_truth():
     shown = [
         (ax.get_title()[:5], ax.images[0].get_array().max())

@@ -14,6 +14,7 @@ from nerf_utils.course.parameters import names_given, settings_in
 from nerf_utils.course.sweeps import running
 from nerf_utils.course.sweeps.planning import plan
 from nerf_utils.files.storage import write_table
+from nerf_utils.results.scores import perceptual
 
 MINE = """
 import flax.linen as nn
@@ -114,9 +115,10 @@ def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
     }
     assert {row["Settings"]: float(row["Mean (dB)"]) for row in ranking} == means
 
-    def upside_down(run, scene):
+    def upside_down(run, scene, lpips):
         [row] = [row for row in rows if row["folder"] == run.path.name]
-        return SimpleNamespace(psnr=99 - float(row["psnr"]), ssim=0.5, views=scene.test)
+        scores = {"psnr": 99 - float(row["psnr"]), "ssim": 0.5, "lpips": 0.25 if lpips else None}
+        return SimpleNamespace(**scores, views=scene.test)
 
     monkeypatch.setattr(running, "execute", lambda _: pytest.fail("it trained again"))
     monkeypatch.setattr(running, "evaluate", upside_down)
@@ -128,6 +130,9 @@ def test_each_run_has_a_row_and_test_scores_are_optional_and_never_rank(
     means = [float(row["test_psnr_mean"]) for row in table("out/results.csv")]
     assert means == pytest.approx([99 - float(row["psnr"]) for row in rows])
     assert {file.suffix for file in tmp_path.glob("out/results.*")} == {".csv", ".tex", ".png"}
+
+    monkeypatch.setattr(perceptual, "load_network", lambda weights: [])
+    assert {row["test_lpips"] for row in sweep(lpips=True)[0]} == {"0.25"}
 
 
 def test_text_that_looks_like_a_formula_stays_text_and_numbers_stay_numbers(tmp_path):

@@ -15,7 +15,12 @@ from .planning import Trial
 from .running import Outcome
 
 FILES = ("results.csv", "results.tex", "results.png")
-SCORES = {"test_psnr": ("PSNR", 2), "test_ssim": ("SSIM", 3)}  # each one's title and decimals
+# Each score's heading, whose arrow says which way is better, and its decimals.
+SCORES = {
+    "test_psnr": (r"PSNR $\uparrow$", 2),
+    "test_ssim": (r"SSIM $\uparrow$", 3),
+    "test_lpips": (r"LPIPS $\downarrow$", 3),
+}
 PER_ROW = 4  # renders, beside the truth
 # LaTeX's own characters, and those that its default font would show as others.
 ESCAPES = {character: f"\\{character}" for character in "#$%&_{}"} | {
@@ -55,11 +60,17 @@ def entries_of(results: Sequence[tuple[Trial, Outcome]]) -> list[Entry]:
     ]
 
 
+def scores_in(entries: list[Entry]) -> list[str]:
+    has_lpips = any("test_lpips" in run.figures for entry in entries for run in entry.scored)
+    return [score for score in SCORES if has_lpips or score != "test_lpips"]
+
+
 def as_rows(entries: list[Entry]) -> list[list[object]]:
-    names = [f"{score}_{part}" for score in SCORES for part in ("mean", "std")]
+    scores = scores_in(entries)
+    names = [f"{score}_{part}" for score in scores for part in ("mean", "std")]
     rows: list[list[object]] = [["scene", "settings", "seeds", *names]]
     for entry in entries:
-        numbers = [part(score) for score in SCORES for part in (entry.mean, entry.deviation)]
+        numbers = [part(score) for score in scores for part in (entry.mean, entry.deviation)]
         cells = ["" if np.isnan(number) else round(number, 4) for number in numbers]
         rows.append([entry.scene, entry.settings, len(entry.scored), *cells])
     return rows
@@ -85,16 +96,17 @@ def as_latex(entries: list[Entry]) -> str:
     """A row for each choice of settings, with the scenes side by side. It needs no package."""
     scenes = list(dict.fromkeys(entry.scene for entry in entries))
     found = {(entry.scene, entry.settings): entry for entry in entries}
-    span = rf"\multicolumn{{{len(SCORES)}}}{{c}}"
+    scores = scores_in(entries)
+    span = rf"\multicolumn{{{len(scores)}}}{{c}}"
     head = [
         ["", *(span + escaped(scene) for scene in scenes)],
-        ["Settings", *(rf"{title} $\uparrow$" for _ in scenes for title, _ in SCORES.values())],
+        ["Settings", *(SCORES[score][0] for _ in scenes for score in scores)],
     ]
     body = [
-        [escaped(label), *(latex_cell(found[s, label], score) for s in scenes for score in SCORES)]
+        [escaped(label), *(latex_cell(found[s, label], score) for s in scenes for score in scores)]
         for label in dict.fromkeys(entry.settings for entry in entries)
     ]
-    lines = [rf"\begin{{tabular}}{{l{'c' * len(scenes) * len(SCORES)}}}", r"\hline"]
+    lines = [rf"\begin{{tabular}}{{l{'c' * len(scenes) * len(scores)}}}", r"\hline"]
     for rows in (head, body):
         lines += [*(" & ".join(row) + r" \\" for row in rows), r"\hline"]
     return "\n".join([*lines, r"\end{tabular}", ""])

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import NerfError
+from ...results.scores.perceptual import scorer
 from ...runs.record import records_in
 from ...scenes.loading import load_scene
 from ...scenes.scene import split_views
@@ -45,6 +46,7 @@ class Trial:
     folder: Path
     on_test_views: bool  # whether it is scored on those too
     job: Job
+    lpips: Any = False  # as `evaluate` takes it, for the test views
 
     @property
     def notebook(self) -> Path:
@@ -64,7 +66,9 @@ def read_sweep(file: Path) -> tuple[dict[str, Any], dict[str, list[Any]], list[A
     if not isinstance(vary, dict):
         raise NerfError(f"In {file}, vary must hold lines such as `learning_rate: [1e-3, 1e-2]`")
     dotted = [name for name in (*shared, *vary) if str(name).startswith(DOTTED)]
-    check_names(shared, [*NAMES, "seeds", "vary", "test_scores", *dotted], f"setting in {file}")
+    check_names(
+        shared, [*NAMES, "seeds", "vary", "test_scores", "lpips", *dotted], f"setting in {file}"
+    )
     check_names(vary, [*NAMES, *dotted], f"setting under vary in {file}")
     for name, values in [*vary.items(), ("seeds", seeds)]:
         if not isinstance(values, list) or not values:
@@ -109,6 +113,9 @@ def plan(file: Path, out: Path) -> list[Trial]:
     """Every run that the file asks for, checked. A sweep cut short has whole seeds done first."""
     shared, vary, seeds = read_sweep(file)
     on_test_views = convert("test_scores", shared.pop("test_scores", False), bool)
+    lpips = shared.pop("lpips", False)
+    lpips = lpips if scorer(lpips) else False  # a network that can't be had is refused now
+    on_test_views |= bool(lpips)
     trials = dict[str, Trial]()
     scene_named = cache(load_scene)
     stored = records_in(out)
@@ -132,7 +139,7 @@ def plan(file: Path, out: Path) -> list[Trial]:
         new_folders.append(new_folder(job, out, words, stored))
         parameters = given | {"train_only": True}
         folder = folder or new_folders[-1]
-        trials[digest] = Trial(choice, config, parameters, folder, on_test_views, job)
+        trials[digest] = Trial(choice, config, parameters, folder, on_test_views, job, lpips)
 
     # A stored run of an earlier format may match two trials. Neither then takes it.
     claims = Counter(trial.folder for trial in trials.values())

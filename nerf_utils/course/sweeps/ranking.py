@@ -24,6 +24,8 @@ def run_rows(results: Sequence[tuple[Trial, Outcome]]) -> list[list[object]]:
     columns = ["psnr", "ssim", "seconds", "parameters"]
     if first.on_test_views:
         columns += ["test_psnr", "test_ssim"]
+    if first.lpips:
+        columns += ["test_lpips"]
     rows: list[list[object]] = [[*first.choice, "seed", *columns, "state", "folder"]]
     for trial, outcome in results:
         figures = outcome.figures if outcome.state == "finished" else {}

@@ -76,8 +76,10 @@ def from_checkpoint(trial: Trial, figures: dict[str, float]) -> Outcome:
     if not trial.on_test_views:
         return Outcome("finished", figures)
 
-    test = evaluate(run, trial.job.scene)
+    test = evaluate(run, trial.job.scene, lpips=trial.lpips)
     figures |= {"test_psnr": test.psnr, "test_ssim": test.ssim}
+    if test.lpips is not None:
+        figures["test_lpips"] = test.lpips
     view = test.views[len(test.views) // 2]
     pictures = to_8_bit(view.rgb(run.scene.background)), to_8_bit(run.render(view).rgb)
     return Outcome("finished", figures, pictures=pictures)

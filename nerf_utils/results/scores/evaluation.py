@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ from ...scenes.scene import Scene, View
 from ...settings.values import check_names, convert
 from ..options import OnFrame
 from .metrics import psnr, ssim, to_8_bit
+from .perceptual import Folder, Scorer, scorer
 from .splits import views_of_run
 
 BEST_PSNR = 100.0  # or one perfect view, such as one of empty sky, would make the mean infinite
@@ -29,7 +30,7 @@ SAVED = ("metrics.json", Numbered("views/[0-9][0-9][0-9].png"))
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """The scores of some views. One that is wholly masked scores NaN, and is in neither mean."""
+    """The scores of some views. One that is wholly masked scores NaN, and is in no mean."""
 
     psnr: float
     ssim: float
@@ -38,6 +39,8 @@ class Evaluation:
     ssim_per_view: Float[np.ndarray, "views"] = field(repr=False)
     views: Sequence[View] = field(repr=False)
     protocol: dict[str, Any] = field(repr=False)  # what must match for two scores to be compared
+    lpips: float | None = None  # if it was asked for
+    lpips_per_view: Float[np.ndarray, "views"] | None = field(default=None, repr=False)
 
 
 def evaluate(
@@ -49,13 +52,15 @@ def evaluate(
     save: bool | str | os.PathLike[str] = False,
     callback: OnFrame | None = None,
     force: bool = False,
+    lpips: bool | Folder = False,
 ) -> Evaluation:
     """Render the views of a split, one at a time, and score them.
 
     Without `scene`, the run's own is loaded again. `at_most` takes that many views, evenly spread.
     `save` writes the scores and the pictures to RUN/eval, or RUN/eval-val or RUN/eval-train. It
     may also name another folder. Scores or pictures there that we didn't make, or that have been
-    edited since, are replaced only with `force`.
+    edited since, are replaced only with `force`. `lpips` adds that score: it is True, to download
+    its network, or else a folder that has it.
     """
     check_names([split], ("test", "val", "train"), "split")
     run = as_run(run)
@@ -74,8 +79,10 @@ def evaluate(
         "psnr": f"the mean over views, each at most {BEST_PSNR:g} dB",
         "ssim": "11 x 11 Gaussian window, sigma 1.5, k1 0.01, k2 0.03, range 1, per channel",
     }
+    if perceptual := scorer(lpips):
+        protocol["lpips"] = "version 0.1, with VGG-16, on pictures scaled to a range of -1 to 1"
     if not save:
-        return score(run, views, protocol, None, callback)
+        return score(run, views, protocol, perceptual, None, callback)
 
     folder = run.path / ("eval" if split == "test" else f"eval-{split}")
     folder = full_path("save", save) if isinstance(save, str | os.PathLike) else folder
@@ -84,7 +91,7 @@ def evaluate(
     is_unlisted = is_in_old_run and not is_listed(folder, "metrics.json")
     with writing(folder, SAVED, force, keeps_older=is_unlisted) as drafts:
         (drafts / "views").mkdir()
-        result = score(run, views, protocol, drafts / "views", callback)
+        result = score(run, views, protocol, perceptual, drafts / "views", callback)
         (drafts / "metrics.json").write_text(as_json(result), encoding="utf-8")
     return result
 
@@ -134,28 +141,42 @@ def choose_views(run: Run, scene: Scene, split: str, at_most: int | None) -> Seq
 
 
 def score(
-    run: Run, views: Sequence[View], protocol: dict, pictures: Path | None, callback: OnFrame | None
+    run: Run,
+    views: Sequence[View],
+    protocol: dict,
+    lpips: Scorer | None,
+    pictures: Path | None,
+    callback: OnFrame | None,
 ) -> Evaluation:
-    psnrs, ssims = np.full((2, len(views)), np.nan)
+    psnrs, ssims, distances = np.full((3, len(views)), np.nan)
     for index, view in enumerate(views):
         image = to_8_bit(run.render(view).rgb)
         if view.mask is None or view.mask.any():
             truth = to_8_bit(view.rgb(run.scene.background))
             psnrs[index] = min(psnr(image, truth, view.mask), BEST_PSNR)
             ssims[index] = ssim(image, truth, view.mask)
+            if lpips:
+                distances[index] = lpips(image, truth, view.mask)
         if pictures:
             Image.fromarray(image).save(pictures / f"{index:03}.png")
         if callback:
             callback(index + 1, len(views))
     means = float(np.nanmean(psnrs)), float(np.nanmean(ssims))
-    return Evaluation(*means, run.step, psnrs, ssims, views, protocol)
+    result = Evaluation(*means, run.step, psnrs, ssims, views, protocol)
+    if lpips:
+        return replace(result, lpips=float(np.nanmean(distances)), lpips_per_view=distances)
+    return result
 
 
 def as_json(result: Evaluation) -> str:
     def number(value: float) -> float | None:
         return None if np.isnan(value) else float(value)  # JSON has no NaN
 
-    rows = zip(result.views, result.psnr_per_view, result.ssim_per_view, strict=True)
-    views = [{"name": v.name, "psnr": number(p), "ssim": number(s)} for v, p, s in rows]
-    overall = {key: getattr(result, key) for key in ("psnr", "ssim", "step", "protocol")}
+    scores = ["psnr", "ssim", *(["lpips"] if result.lpips is not None else [])]
+    per_view = {name: getattr(result, f"{name}_per_view") for name in scores}
+    views = [
+        {"name": view.name} | {name: number(per_view[name][index]) for name in scores}
+        for index, view in enumerate(result.views)
+    ]
+    overall = {key: getattr(result, key) for key in (*scores, "step", "protocol")}
     return json.dumps(overall | {"views": views}, indent=1) + "\n"
