@@ -1,0 +1,1 @@
+"""The parts of the website, which tools/book.py puts together."""
