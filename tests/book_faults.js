@@ -26,7 +26,7 @@ async (theme) => {
     const next = cell.nextElementSibling;
     const isBesideIt = next?.checkVisibility() && box(cell).top === box(next).top;
     if (!isBesideIt || !cell.textContent || !next.textContent) return false;
-    return contentBox(next).left - contentBox(cell).right < 8;
+    return contentBox(next).left - contentBox(cell).right < 7;
   }
 
   function isLight(color) {

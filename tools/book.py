@@ -30,6 +30,7 @@ COPIED = (
     "data/toy/train/r_?.png",
     "docs/*.*",
     "nerf_utils/**/*.py",
+    "nerf_utils/**/LICENSE",
 )
 
 

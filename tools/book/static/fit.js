@@ -19,10 +19,12 @@ function fitEquation(equation) {
   formula.style.fontSize = `${Math.max(share, SMALLEST_EQUATION)}em`;
 }
 
-// A table that is too wide becomes a list of rows, in which each entry has its column's name.
+// A table that is too wide gets smaller type. If that is not enough, it becomes a list of rows.
 function fitTable(table) {
-  table.classList.remove("stacked");
-  table.classList.toggle("stacked", table.offsetWidth > table.parentElement.clientWidth + 1);
+  const isTooWide = () => table.offsetWidth > table.parentElement.clientWidth + 1;
+  table.classList.remove("tight", "stacked");
+  if (isTooWide()) table.classList.add("tight");
+  if (isTooWide()) table.classList.replace("tight", "stacked");
 }
 
 function nameColumns(table) {

@@ -2,7 +2,10 @@
 
 const zoom = document.createElement("dialog");
 zoom.className = "zoom";
-zoom.innerHTML = '<button class="button primary">Close</button><div><img></div><p></p>';
+zoom.innerHTML = `
+  <header><span></span><button class="button primary">Close</button></header>
+  <div><img></div>
+  <p></p>`;
 zoom.addEventListener("click", () => zoom.close());
 // Sphinx takes Escape for itself, to clear the marks of a search.
 zoom.addEventListener("keydown", (event) => event.stopPropagation());
@@ -18,6 +21,7 @@ function enlarge(figure) {
   picture.alt = figure.alt;
   picture.style.width = `${scale * width}px`;
   zoom.querySelector("p").textContent = figure.alt;
+  zoom.querySelector("span").textContent = scale * width > innerWidth ? "Swipe to see it all" : "";
   zoom.showModal();
 }
 
