@@ -15,23 +15,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", type=Path, help="Files already there are kept.")
     parser.add_argument("--student", action="store_true", help="Leave out the solutions.")
     parser.add_argument(
-        "--master", metavar="NOTEBOOK", help="With --student: your own, in place of the lessons."
+        "--lessons", metavar="N", type=int, nargs="+", help="Only these lessons, by number."
+    )
+    parser.add_argument(
+        "--master",
+        metavar="NOTEBOOK",
+        help="With --student: your own, and only the lessons that --lessons names.",
     )
     parser.add_argument("--scene", help="For the capstone. Its test views are not written.")
 
 
+def numbered(numbers: list[int]) -> list[Path]:
+    lessons = {int(path.name[:2]): path for path in lesson_files()}
+    if unknown := [number for number in numbers if number not in lessons]:
+        raise NerfError(f"There is no lesson {unknown[0]}. They are numbered 0 to {max(lessons)}")
+    return [path for number, path in lessons.items() if number in numbers]
+
+
+def own_handout(master: Path) -> bytes:
+    contents = handout(master, for_students=True, is_ours=False)
+    if not re.search(rb"(?i)#[^\n]*solution|\"solution\"", master.read_bytes()):
+        warn(f"Nothing in {master} is marked as a solution, so students get all of its code")
+    return contents
+
+
 def run(args: argparse.Namespace) -> None:
     folder = full_path("DIR", args.folder)
-    if args.master is None:
-        lessons = {master.name: handout(master, args.student) for master in lesson_files()}
-        lessons[one_page().name] = handout(one_page(), for_students=False)
-    elif args.student:
-        master = full_path("--master", args.master)
-        lessons = {master.name: handout(master, for_students=True, is_ours=False)}
-        if not re.search(rb"(?i)#[^\n]*solution|\"solution\"", master.read_bytes()):
-            warn(f"Nothing in {master} is marked as a solution, so students get all of its code")
-    else:
+    if args.master is not None and not args.student:
         raise NerfError("--master makes the student's copy of your notebook, so it needs --student")
+    is_whole = args.master is None and args.lessons is None
+    chosen = lesson_files() if is_whole else numbered(args.lessons or [])
+    lessons = {path.name: handout(path, args.student) for path in chosen}
+    if is_whole:
+        lessons[one_page().name] = handout(one_page(), for_students=False)
+    master = None if args.master is None else full_path("--master", args.master)
+    if master:
+        lessons[master.name] = own_handout(master)
     if args.scene is not None:
         from ..course.capstone import FILE, packed, views_of
 
@@ -40,7 +59,8 @@ def run(args: argparse.Namespace) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         for name, contents in lessons.items():
             done = write_if_absent(folder / name, contents)
-            if done.startswith("kept") and (args.master or name.endswith(".npz")):
+            is_teachers = name.endswith(".npz") or (master and name == master.name)
+            if done.startswith("kept") and is_teachers:
                 raise NerfError(f"{folder / name} is there already. To make it anew, delete it")
             print(f"{name}: {done}")
             if args.student and SECRET.search((folder / name).read_bytes()):

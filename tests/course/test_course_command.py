@@ -27,6 +27,18 @@ def test_it_writes_every_lesson(tmp_path, student):
         assert "](../" not in text
 
 
+def test_it_hands_out_some_lessons_and_later_some_more(tmp_path):
+    assert main(["course", str(tmp_path), "--student", "--lessons", "2", "00"]) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == [NAMES[0], NAMES[2]]
+    assert main(["course", str(tmp_path), "--student", "--lessons", "1", "2"]) == 0
+    assert sorted(path.name for path in tmp_path.iterdir()) == NAMES[:3]
+
+
+def test_a_lesson_that_there_is_not_is_named_and_nothing_is_written(tmp_path, capsys):
+    assert main(["course", str(tmp_path / "out"), "--lessons", "1", "99"]) == 1
+    assert "no lesson 99" in capsys.readouterr().err and not (tmp_path / "out").exists()
+
+
 def test_it_never_overwrites_edits_and_fills_gaps(tmp_path, capsys):
     main(["course", str(tmp_path), "--student"])
     (tmp_path / NAMES[0]).write_text("my work")
