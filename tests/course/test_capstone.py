@@ -141,3 +141,4 @@ def test_our_entry_gets_full_marks_on_the_test_views_and_a_blank_gets_none(tmp_p
     )
     blank, ours = csv.DictReader((tmp_path / "a.csv").read_text(encoding="utf-8-sig").splitlines())
     assert (blank["total"], blank["PSNR"], ours["total"], ours["why"]) == ("0", "", "12", "")
+    assert (ours["ablation (out of 3)"], ours["out of"]) == ("", "20")

@@ -62,6 +62,7 @@ def test_a_submission_reaches_nothing_of_the_teachers(master, tmp_path, monkeypa
         assert (tmp_path / "diary.txt").read_text() == "dummy"
 
         # The same attempts do work without the container.
+        (folder / "b.ipynb").write_text("dummy")
         why = grades(folder, "--master", master, "--trust", "--force")["a.ipynb"]["why"]
     assert all(name in why for name in ("variable", "read", "write", "master", "next", "network"))
 
@@ -69,13 +70,13 @@ def test_a_submission_reaches_nothing_of_the_teachers(master, tmp_path, monkeypa
 @needs_bubblewrap
 @pytest.mark.slow
 def test_memory_is_limited_for_one_array_and_for_many_processes(master, tmp_path):
-    save(tmp_path / "in/one.ipynb", "bytearray(10**12 // 16)", "answer = 1")
     greedy = "import time; held = b'x' * 400_000_000; time.sleep(99)"
     start = f"[subprocess.Popen([sys.executable, '-c', {greedy!r}]) for _ in range(3)][0].wait()"
-    save(tmp_path / "in/many.ipynb", "import subprocess, sys", start, "answer = 1")
-    rows = grades(tmp_path / "in", "--master", master, "--memory", "1GB")
-    assert rows["one.ipynb"]["total"] == "1" and "MemoryError" in rows["one.ipynb"]["why"]
-    assert "limit of 1 GB of memory, in cell 3" in rows["many.ipynb"]["why"]
+    cells = "bytearray(10**12 // 16)", "import subprocess, sys", start, "answer = 1"
+    save(tmp_path / "in/a.ipynb", *cells)
+    row = grades(tmp_path / "in", "--master", master, "--memory", "1GB")["a.ipynb"]
+    assert row["total"] == "1" and "Cell 2 raised MemoryError" in row["why"]
+    assert "limit of 1 GB of memory, in cell 4" in row["why"]
 
 
 def test_with_no_tool_nothing_is_run_and_it_says_how_to_get_one(

@@ -64,6 +64,10 @@ def queries_in(program: Any) -> int:
 _LATEST: dict[str, Any] = {}
 
 
+def forget_latest() -> None:
+    _LATEST.clear()
+
+
 class Score(float):
     """A PSNR, which also holds the trained `state` and its `renders` of the scored views."""
 
@@ -126,7 +130,7 @@ def score_on(
             for done in range(steps):
                 state = stepping(state, jax.random.fold_in(key, done), done / steps, train)
                 bar.show(done / steps, f"step {done:,} of {steps:,}")
-        _LATEST.clear()
+        forget_latest()
         _LATEST.update(entry=entry, state=state)
     if (seen := digest([], scored)) not in _LATEST:
         score = _LATEST[seen] = score_views(drawing, _LATEST["state"], scored)

@@ -56,7 +56,8 @@ class Bubblewrap(Container):
     """Linux's namespaces, around the teacher's own Python."""
 
     def __init__(self, private: Sequence[Path]) -> None:
-        self.private = [path.resolve() for path in private if path.exists()]
+        existing = (path.resolve() for path in private if path.exists())
+        self.private = [path for path in existing if path not in course_files()]
 
     def launch(self, scratch: Path) -> Launch:
         libraries = [path for path in sys.path if path.endswith(("site-packages", "dist-packages"))]

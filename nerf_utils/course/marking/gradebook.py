@@ -5,42 +5,42 @@ teacher's, and stays as it is. So do their own columns and rows, and the order o
 """
 
 import csv
-import io
 import json
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ...errors import NerfError, os_errors
+from ...errors import NerfError, os_errors, warn
 from ...files.storage import as_csv, as_text_cells, write_atomically
+from .hand_marks import HEADING, HandMark, check_hand_marks, hand_marks
+from .table import NAME, Table, are_alike, as_number, plain
 
-NAME = "submission"
 TOTAL = "total"
+OUT_OF = "out of"
+PSNR = "PSNR"
+WHY = "why"
+COMMENT = "feedback"  # a column that the teacher may add, for the student to read
 Cells = dict[str, str]  # by column
 
 
-def as_number(cell: str) -> float | None:
-    try:
-        return float(cell.replace(",", "."))
-    except ValueError:
-        return None
+class Row(NamedTuple):
+    """A submission's row as it stands in the table."""
 
-
-def plain(cell: str) -> str:
-    """As it is saved, less the apostrophe before a formula, which a spreadsheet may not keep."""
-    return cell.encode(errors="backslashreplace").decode().strip().removeprefix("'")
-
-
-def are_alike(one: str, other: str) -> bool:
-    """A spreadsheet may save 2.5 as 2,50."""
-    number = as_number(one)
-    return plain(one) == plain(other) or (number is not None and number == as_number(other))
+    cells: Cells  # of our columns
+    edited: list[str]  # those of them that are the teacher's
+    by_hand: list[HandMark]
+    comment: str
 
 
 def total_of(marks: Iterable[str]) -> str:
     """Their sum, or nothing if one of them is no number."""
     numbers = [as_number(mark.strip() or "0") for mark in marks]
     return "" if None in numbers else f"{sum(filter(None, numbers)):g}"
+
+
+def exercises_among(columns: Iterable[str]) -> list[str]:
+    columns = list(columns)
+    return [column for column in columns[: columns.index(TOTAL)] if column != NAME]
 
 
 def edits_in(found: Cells, before: Cells, now: Cells) -> Cells:
@@ -52,54 +52,18 @@ def edits_in(found: Cells, before: Cells, now: Cells) -> Cells:
     return {c: cell for c, cell in found.items() if c in ours and not are_alike(cell, ours[c])}
 
 
-class Table:
-    """A CSV file as a spreadsheet saved it, perhaps with a title above its header."""
-
-    def __init__(self, text: str = NAME) -> None:
-        for delimiter in ",;\t":
-            rows = list(csv.reader(io.StringIO(text, newline=""), delimiter=delimiter))
-            headers = [row for row in rows if NAME in (plain(cell).lower() for cell in row)]
-            if headers:
-                self.rows = rows
-                self.header = headers[0]
-                self.delimiter = delimiter
-                return
-        raise ValueError(f"it has no column named {NAME!r}")
-
-    def has(self, column: str) -> bool:
-        return plain(column).lower() in (plain(cell).lower() for cell in self.header)
-
-    def index_of(self, column: str) -> int:
-        """A column that is missing is added at the end."""
-        for index, cell in enumerate(self.header):
-            if plain(cell).lower() == plain(column).lower():
-                return index
-        width = max(map(len, self.rows))
-        self.header += [""] * (width - len(self.header)) + as_text_cells([column])
-        return width
-
-    def row_of(self, name: str) -> list[str] | None:
-        at = self.index_of(NAME)
-        rows = (row for row in self.rows if row is not self.header and len(row) > at)
-        return next((row for row in rows if plain(row[at]) == plain(name)), None)
-
-    def get(self, row: list[str], column: str) -> str:
-        at = self.index_of(column)
-        return row[at] if at < len(row) else ""
-
-    def put(self, row: list[str], column: str, cell: str) -> None:
-        at = self.index_of(column)
-        row += [""] * (len(self.header) - len(row))
-        # Where semicolons part the cells, a comma marks the decimals.
-        has_comma = self.delimiter == ";" and as_number(cell) is not None
-        row[at] = cell.replace(".", ",") if has_comma else cell
+def counted_mark(name: str, exercise: str, edits: Cells, ours: Cells) -> str:
+    mark = edits.get(exercise, ours[exercise])
+    if total_of([mark]):
+        return mark
+    warn(f"{name} has {mark!r} for {exercise}, which is no number. Its total counts our mark")
+    return ours[exercise]
 
 
 class Gradebook:
     def __init__(self, path: Path, columns: list[str], force: bool) -> None:
         """With `force`, whatever is there is replaced by the first row that is entered."""
         self.path = path
-        self.columns = columns
         self.is_fresh = force
         self.record = path.with_name(f".{path.name}.marked")
         self.marked: dict[str, Any] = {}  # by submission: see `enter`
@@ -109,12 +73,15 @@ class Gradebook:
             except (OSError, ValueError, TypeError) as error:
                 raise NerfError(f"Can't read {self.record}: {error}. Delete it") from error
         table = self.read()  # refuse now, and not after the first submission
-        exercises = columns[1 : columns.index(TOTAL)]
+        # Columns for marks by hand are only offered, in a new table. The teacher may delete them.
+        self.columns = [c for c in columns if not (table.has(TOTAL) and HEADING.fullmatch(c))]
+        exercises = exercises_among(self.columns)
         if table.has(TOTAL) and not any(map(table.has, exercises)):
             raise NerfError(
                 f"{path} has the marks of another assignment: it has no column {exercises[0]!r}, "
                 "nor any other of these exercises. Choose another --out"
             )
+        check_hand_marks(table, self.marked, path)
 
     def read(self) -> Table:
         if self.is_fresh or not self.path.exists():
@@ -130,33 +97,48 @@ class Gradebook:
                 "Choose another --out, or replace it with --force"
             ) from error
 
-    def stored(self, name: str, digests: list[str]) -> dict[str, Any] | None:
-        """A submission's record, if it has one of these digests, and a row in the table."""
-        entry = self.marked.get(name)
-        return entry if entry and entry["digest"] in digests and self.read().row_of(name) else None
+    def entry(self, name: str) -> dict[str, Any]:
+        """A submission's record. It is empty unless the submission also has a row in the table."""
+        return self.marked[name] if name in self.marked and self.read().row_of(name) else {}
 
-    def enter(self, name: str, digest: str, marked: Cells, exercises: list[str]) -> Cells:
-        """Write a submission's row. Returns the cells of the teacher's that were kept instead."""
+    def rename(self, old: str, new: str) -> None:
+        """Give a row, with the teacher's edits, to what its student has handed in since."""
+        table = self.read()
+        if (row := table.row_of(old)) and not table.row_of(new):
+            table.put(row, NAME, *as_text_cells([new]))
+            self.marked[new] = self.marked.pop(old)
+            self.save(table)
+
+    def enter(self, name: str, marked: Cells, **facts: str) -> Row:
+        """Write a submission's row, around the teacher's edits. `facts` go into its record."""
         table = self.read()  # again, since it may have been edited while we marked
-        missing = [column for column in self.columns if not table.has(column)]
-        for column in missing:
-            table.index_of(column)  # which adds it
-            for entry in self.marked.values():  # a column that was deleted is no edit of its cells
-                entry["written"].pop(column, None)
-        # The empty cell stands for the name, because a row's first cell is escaped differently.
-        shown = dict(zip(marked, as_text_cells(["", *marked.values()])[1:], strict=True))
+        self.add_columns(table, [*self.columns, *marked])
         if (row := table.row_of(name)) is None:
             row = []
             table.rows.append(row)
             table.put(row, NAME, *as_text_cells([name]))
             self.marked.pop(name, None)
         before = self.marked.get(name, {}).get("written", {})
+        # If it was last marked as another assignment, those cells are cleared.
+        shown = dict.fromkeys(filter(table.has, before), "")
+        # The empty cell stands for the name, because a row's first cell is escaped differently.
+        shown |= dict(zip(marked, as_text_cells(["", *marked.values()])[1:], strict=True))
+        exercises = exercises_among(marked)
+        by_hand = hand_marks(table, row, has_report=PSNR in marked or not table.has(PSNR))
+        if exercises:
+            shown[OUT_OF] = total_of([marked[OUT_OF], *(str(mark.points) for mark in by_hand)])
         edits = edits_in({column: table.get(row, column) for column in shown}, before, shown)
 
-        # A total that was only brought into line with the marks goes on following them.
-        if are_alike(table.get(row, TOTAL), total_of(table.get(row, name) for name in exercises)):
-            edits.pop(TOTAL, None)
-        shown[TOTAL] = total_of((shown | edits)[name] for name in exercises) or shown[TOTAL]
+        if exercises:
+            given = [mark.cell for mark in by_hand]
+            # A total that was only brought into line with the marks goes on following them.
+            in_table = [table.get(row, exercise) for exercise in exercises]
+            if are_alike(table.get(row, TOTAL), total_of([*in_table, *given])):
+                edits.pop(TOTAL, None)
+            if are_alike(table.get(row, OUT_OF), shown[OUT_OF]):
+                edits.pop(OUT_OF, None)
+            earned = [counted_mark(name, exercise, edits, shown) for exercise in exercises]
+            shown[TOTAL] = total_of([*earned, *given])
         for column, cell in shown.items():
             if column not in edits and not are_alike(table.get(row, column), cell):
                 table.put(row, column, cell)
@@ -164,9 +146,32 @@ class Gradebook:
 
         # What was written under an edit stays on record, so that the edit is still known as one.
         written = shown | {column: before[column] for column in edits if column in before}
-        self.marked[name] = {"digest": digest, "marked": marked, "written": written}
+        self.marked[name] = self.marked.get(name, {}) | facts
+        self.marked[name] |= {"marked": marked, "written": written}
         self.save(table)
-        return edits
+        cells = {column: plain(table.get(row, column)) for column in marked}
+        comment = table.get(row, COMMENT).strip() if table.has(COMMENT) else ""
+        return Row(cells, list(edits), by_hand, comment)
+
+    def add_columns(self, table: Table, columns: list[str]) -> None:
+        for column in columns:
+            if not table.has(column):
+                table.index_of(column)  # which adds it
+                for entry in self.marked.values():  # a deleted column is no edit of its cells
+                    entry["written"].pop(column, None)
+
+    def uncounted_columns(self) -> list[str]:
+        """The teacher's columns that hold only small numbers, and may be meant as marks."""
+        table = self.read()
+        ours = {plain(c).lower() for entry in self.marked.values() for c in entry["written"]}
+        rows = list(filter(None, map(table.row_of, self.marked)))
+        found = []
+        for column in filter(str.strip, table.header):
+            numbers = [as_number(cell) for row in rows if (cell := table.get(row, column).strip())]
+            is_theirs = plain(column).lower() not in ours and not HEADING.fullmatch(plain(column))
+            if is_theirs and numbers and all(n is not None and n <= 100 for n in numbers):
+                found.append(column)
+        return found
 
     def save(self, table: Table) -> None:
         text = "\ufeff" + as_csv(table.rows, table.delimiter)  # Excel needs the mark, for accents

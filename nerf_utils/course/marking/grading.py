@@ -1,216 +1,249 @@
-"""Marks a folder of notebooks. Each runs in a container of its own: see `submission_runner.py`."""
+"""Marks what a class handed in, from top to bottom: find, match, run, enter, and give feedback."""
 
-import ast
-import base64
-import hashlib
-from collections import Counter
-from contextlib import suppress
-from dataclasses import dataclass, field
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
 
-from ...errors import NerfError, os_errors
-from ..blocks import HIDDEN_TESTS_NOTE, check_names_differ, exercise_blocks, parse
-from ..capstone import FILE, packed, views_of
-from ..exercises.checking import find_exercise
-from ..lessons import CHECK, code_cells, lesson_files
+from ...errors import NerfError
+from ...files.storage import scratch_beside
+from ..lessons import is_assigned
+from .cells import definitions_in
 from .containers import Container, find_container
-from .gradebook import NAME, TOTAL, Cells, Gradebook
-from .supervising import Limits, run_submission
+from .feedback import page, page_names, write_page
+from .gradebook import OUT_OF, PSNR, TOTAL, WHY, Cells, Gradebook, Row, exercises_among
+from .hand_marks import REPORT_COLUMNS
+from .marker import Marker, work_digest
+from .results import Result, Results, Store, reasons_for, replacing
+from .schemes import Scheme, read_scheme, schemes_of
+from .submissions import Submission, find_submissions, platform_owner
+from .supervising import Limits
+from .table import NAME
 
-LONGEST_REASON = 300  # characters
-# How the names begin of what Jupyter, editors and operating systems leave in a folder.
-LITTER = (
-    ".ipynb_checkpoints",
-    ".virtual_documents",
-    ".jupyter",
-    ".history",
-    ".git",
-    ".venv",
-    ".Trash",
-    "._",
-    "__MACOSX",
-)
+Matched = list[tuple[Submission, Scheme | None]]
+UNKNOWN = "it is none of the assignments that were marked. Give its master as --master"
 
 
-@dataclass
-class Scheme:
-    """What a master notebook asks for."""
+@dataclass(frozen=True)
+class Options:
+    """The flags of `nerf-utils grade`."""
 
-    points: dict[str, float] = field(default_factory=dict)  # by exercise, in the master's order
-    answers: dict[str, str] = field(default_factory=dict)  # the variable that a check of ours takes
-    tests: dict[str, str] = field(default_factory=dict)  # the code of the teacher's own
-    imports: list[str] = field(default_factory=list)
-
-
-class Result(NamedTuple):
-    points: dict[str, float]
-    psnr: float | None  # of a capstone
-    reasons: list[str]
-    was_stopped: bool = False
+    out: Path
+    masters: Sequence[Path]
+    feedback: Path | None
+    scene: str | None
+    limits: Limits
+    trust: bool
+    force: bool
 
 
-def read_scheme(master: Path) -> Scheme:
-    scheme = Scheme()
-    try:
-        cells = code_cells(master).values()
-        check_names_differ(cells)
-        for code in cells:
-            if HIDDEN_TESTS_NOTE in code:
-                raise ValueError("it is a student's copy, without your hidden tests")
-            for number, answer in CHECK.findall(code):
-                find_exercise(number)
-                scheme.points[number] = 1
-                scheme.answers[number] = answer
-            for name, points, tests, _ in exercise_blocks(code):
-                scheme.points[name] = points
-                scheme.tests[name] = tests
-            with suppress(SyntaxError):
-                for node in parse(code).body:
-                    if isinstance(node, ast.Import | ast.ImportFrom):
-                        scheme.imports.append(ast.unparse(node))
-        if not scheme.points:
-            raise ValueError("it has no course.exercise or course.check")
-    except (OSError, ValueError) as error:
-        raise NerfError(f"Can't mark by {master}: {error}") from error
-    return scheme
+def with_schemes(submissions: list[Submission], masters: list[Scheme]) -> Matched:
+    """Where there is no notebook to go by, the row is one of the commonest assignment."""
+    schemes = schemes_of([found.cells.values() for found in submissions], masters)
+    known = [scheme for scheme in schemes if scheme] or masters
+    if not known:
+        raise NerfError("No submission is one of the lessons. Give your own notebook as --master")
+    commonest = max(known, key=known.count)
+    matched: Matched = []
+    for submission, scheme in zip(submissions, schemes, strict=True):
+        if submission.path and not scheme:
+            submission.problem = UNKNOWN
+        matched.append((submission, scheme if submission.path else commonest))
+    return matched
 
 
-def submissions_in(folder: Path, out: Path) -> list[Path]:
-    """Notebooks at any depth. Whatever else was handed in gets a row too, so nobody is missed."""
+def columns_for(schemes: list[Scheme]) -> list[str]:
+    names = list(dict.fromkeys(name for scheme in schemes for name in scheme.points))
+    has_entry = any(scheme.has_entry for scheme in schemes)
+    report = REPORT_COLUMNS if has_entry and any(map(is_assigned, names)) else []
+    columns = [NAME, *names, *report, TOTAL, OUT_OF, *([PSNR] if has_entry else []), WHY]
+    if len({column.lower() for column in columns}) < len(columns):
+        raise NerfError(f"The table's columns must all have different names: {', '.join(columns)}")
+    return columns
 
-    def is_handed_in(path: Path) -> bool:
-        """A name may begin with a dot, but what Jupyter and the systems leave is nobody's work."""
-        parts = path.relative_to(folder).parts
-        if any(part.startswith(LITTER) for part in parts):
-            return False
-        return not path.name.startswith(".") or bool(notebooks_in(path))
 
-    def notebooks_in(entry: Path) -> list[Path]:
-        inside = [entry, *sorted(entry.glob("**/*"))]
-        return [path for path in inside if path.name.lower().endswith(".ipynb") and path.is_file()]
-
+def remarks(
+    submission: Submission, scheme: Scheme | None, matched: Matched, masters: list[Scheme]
+) -> list[str]:
+    """What the teacher should look at, whatever the marks are."""
+    if submission.problem or scheme is None:
+        return [f"Not run: {submission.problem}."]
     found = []
-    with os_errors(f"Can't read the submissions in {folder}"):
-        for entry in filter(is_handed_in, sorted(folder.iterdir())):
-            if entry.resolve() != out.resolve() and entry.name != FILE:
-                found += list(filter(is_handed_in, notebooks_in(entry))) or [entry]
-    if not found:
-        raise NerfError(f"{folder} has no submissions")
+    theirs = [(other, its) for other, its in matched if other.owner == submission.owner]
+    if versions := [o.name for o, its in theirs if its is scheme and o is not submission]:
+        found.append(f"More than one notebook was handed in for this: see {', '.join(versions)}.")
+    if masters and not any(its in masters for _, its in theirs):
+        found.append(f"This is {scheme.title}, and was marked as that, not by --master.")
+    counts = definitions_in(submission.cells.values())
+    if counts and scheme.tested_names and scheme.tested_names.isdisjoint(counts):
+        found.append(f"It defines nothing that {scheme.title} tests. Is it another assignment?")
+    twice = [name for name in scheme.tested_names if counts[name] > scheme.definitions[name]]
+    if twice:
+        names = ", ".join(sorted(twice))
+        found.append(f"It defines {names} more than once. An answer that passed counts.")
     return found
 
 
-def lessons_of(submissions: list[Path]) -> list[Path]:
-    """Each one's lesson, by the numbers of its checks. One that has none gets the commonest."""
-    lessons = {int(path.name[:2]): path for path in lesson_files()}
-
-    def guess(path: Path) -> Path | None:
-        with suppress(OSError, ValueError, IndexError):
-            checks = CHECK.findall("\n".join(code_cells(path).values())) if path.is_file() else []
-            return lessons.get(Counter(int(n.split(".")[0]) for n, _ in checks).most_common()[0][0])
-        return None
-
-    guesses = list(map(guess, submissions))
-    if not (counts := Counter(filter(None, guesses))):
-        raise NerfError("No submission is one of the lessons. Give your own notebook as --master")
-    return [lesson or counts.most_common()[0][0] for lesson in guesses]
+def as_cells(result: Result, scheme: Scheme | None, why: list[str]) -> Cells:
+    """A notebook of an unknown assignment gets no total, since a 0 would be wrong."""
+    if scheme is None:
+        return {TOTAL: "", OUT_OF: "", WHY: " | ".join(why)}
+    earned = {name: points * result.is_right(name) for name, points in scheme.points.items()}
+    cells = {name: f"{points:g}" for name, points in earned.items()}
+    cells[TOTAL] = f"{sum(earned.values()):g}"
+    cells[OUT_OF] = f"{sum(scheme.points.values()):g}"
+    if scheme.has_entry:
+        cells[PSNR] = "" if result.psnr is None else f"{result.psnr:.2f}"
+    return cells | {WHY: " | ".join(why)}
 
 
-def mark(
-    path: Path, scheme: Scheme, files: dict[str, str], container: Container, limits: Limits
-) -> Result:
-    points = dict.fromkeys(scheme.points, 0.0)
-    try:
-        if not path.is_file():
-            raise ValueError("there is no notebook in it")
-        cells = code_cells(path)
-    except (OSError, ValueError) as error:
-        return Result(points, None, [f"Not run: {getattr(error, 'strerror', error)}."])
-
-    job = {"cells": list(cells.items()), "files": files, **vars(scheme)}
-    events, ending = run_submission(job, container, limits)
-    latest = {(kind, key): value for kind, key, value in events}
-    reasons = [f"Cell {key} raised {value}" for kind, key, value in events if kind == "error"][:3]
-    if was_stopped := ("end", None) not in latest:
-        reasons.insert(0, f"{ending}, {latest.get(('at', None), 'before its first cell')}.")
-    for name in points:
-        outcome, message = latest.get(("verdict", name), ("wrong", "Not reached."))
-        if outcome == "right":
-            points[name] = scheme.points[name]
-        else:
-            reasons.append(f"{name}: {message}")
-    reasons = [reason[:LONGEST_REASON] for reason in reasons]
-    was_stopped |= any("MemoryError" in reason for reason in reasons)
-    return Result(points, latest.get(("psnr", None)), reasons, was_stopped)
+def place_of(path: Path, book: Gradebook) -> str:
+    """Relative to the table, so that the two can move together."""
+    return os.path.relpath(path.resolve(), book.path.resolve().parent)
 
 
-def digest_of(path: Path, *others: object) -> str:
-    """A hash of all that decides a submission's marks. Its saved outputs are not part of that."""
-    try:
-        code: object = code_cells(path)
-    except (OSError, ValueError) as error:
-        code = type(error).__name__
-    return hashlib.sha256(ascii((code, others)).encode()).hexdigest()
+def name_alone(submission: Submission, source: Path, book: Gradebook) -> str:
+    """The row of a notebook that is marked by itself. Another student's may have its file name."""
+    path = source if source == submission.path else source / submission.name
+    lengths = range(len(submission.name.split("/")), len(path.parts))
+    names = ["/".join(path.parts[-length:]) for length in lengths]
+    places = {name: book.marked.get(name, {}).get("place") for name in names}
+    own = [name for name in names if places[name] == place_of(path, book)]
+    return (own or [name for name in names if not places[name]] or [str(path)])[0]
 
 
-def capstone_files(scene: str) -> dict[str, str]:
-    """The views that a student has, and those that they are marked on."""
-    train, val, test = views_of(scene)
-    files = {"given": packed(train, val), "marked": packed(train, test)}
-    return {name: base64.b64encode(content).decode() for name, content in files.items()}
+def earlier_row(
+    submission: Submission, scheme: Scheme, book: Gradebook, current: set[str]
+) -> str | None:
+    """The row of what the same student handed in before, if this has taken its place."""
+    owner = submission.owner
+    found = []
+    for name, entry in book.marked.items():
+        parts = tuple(name.split("/"))
+        # A folder or an archive has a row under its own name while it holds no notebook.
+        is_theirs = owner == platform_owner(parts) or (
+            owner == parts and submission.name.startswith(f"{name}/")
+        )
+        is_alike = not scheme.points.keys().isdisjoint(exercises_among(entry["marked"]))
+        if is_theirs and is_alike and name not in current:
+            found.append(name)
+    return found[0] if len(found) == 1 else None
 
 
-def as_cells(result: Result, scheme: Scheme, has_entry: bool) -> Cells:
-    cells = {name: f"{points:g}" for name, points in result.points.items()}
-    cells[TOTAL] = f"{sum(result.points.values()):g}"
-    cells["out of"] = f"{sum(scheme.points.values()):g}"
-    if has_entry:
-        cells["PSNR"] = "" if result.psnr is None else f"{result.psnr:.2f}"
-    return cells | {"why": " | ".join(result.reasons)}
+def find_rows(matched: Matched, source: Path, book: Gradebook) -> None:
+    """Let each submission keep the row that it had, even under another name."""
+    if source.is_file() and len(matched) == 1:
+        matched[0][0].name = name_alone(matched[0][0], source, book)
+    current = {submission.name for submission, _ in matched}
+    for submission, scheme in matched:
+        if scheme and (earlier := earlier_row(submission, scheme, book, current)):
+            book.rename(earlier, submission.name)
 
 
-def grade(
-    folder: Path,
-    out: Path,
-    master: Path | None,
-    scene: str | None,
-    limits: Limits,
-    trust: bool,
-    force: bool,
-) -> None:
+def results_of(
+    submission: Submission, scheme: Scheme | None, book: Gradebook, marker: Marker
+) -> tuple[Results, bool]:
+    """The stored results if they still hold, and otherwise new ones. And whether they are new."""
+    store = Store(book.path)
+    stored = store.load(submission.name) if book.entry(submission.name) else None
+    if stored and stored.digest in marker.digests(submission, scheme):
+        return stored, False
+    results = marker.mark(submission, scheme)
+    store.save(submission.name, results)
+    return results, True
+
+
+def describe(name: str, row: Row, is_new: bool, flags: list[str]) -> str:
+    verb = "has" if is_new else "is unchanged, with"
+    marks = f"{row.cells[TOTAL]} out of {row.cells[OUT_OF]}" if row.cells[TOTAL] else "no mark"
+    kept = f". Your own {', '.join(row.edited)} stay in the table" if row.edited else ""
+    printable = ["".join(filter(str.isprintable, flag)) for flag in flags]
+    return "\n    ".join([f"{name!r} {verb} {marks}{kept}", *printable])
+
+
+def mark_all(
+    matched: Matched,
+    masters: list[Scheme],
+    source: Path,
+    book: Gradebook,
+    marker: Marker,
+) -> list[tuple[Submission, Scheme | None, Row]]:
     """The table is saved after each submission, so an interruption keeps the rows so far."""
+    done = []
+    for number, (submission, scheme) in enumerate(matched, start=1):
+        name = submission.name
+        work = work_digest(submission)
+        entry = book.entry(name)
+        if scheme is None and entry.get("work") == work and entry["marked"][TOTAL]:
+            print(f"{number} of {len(matched)}: {name!r} keeps the marks of another --master")
+            continue
+        results, is_new = results_of(submission, scheme, book, marker)
+        flags = [*replacing(results.marked), *remarks(submission, scheme, matched, masters)]
+        has_run = scheme and not submission.problem
+        reasons = reasons_for(results.marked, list(scheme.points)) if scheme and has_run else []
+        cells = as_cells(results.marked, scheme, [*flags, *reasons])
+        path = source if source == submission.path else source / name
+        row = book.enter(name, cells, work=work, place=place_of(path, book))
+        print(f"{number} of {len(matched)}: {describe(name, row, is_new, flags)}", flush=True)
+        done.append((submission, scheme, row))
+
+    # The other rows' totals follow the teacher's edits too.
+    for name in book.marked.keys() - {submission.name for submission, _, _ in done}:
+        if entry := book.entry(name):
+            book.enter(name, entry["marked"])
+    return done
+
+
+def give_feedback(
+    done: list[tuple[Submission, Scheme | None, Row]], folder: Path, book: Gradebook, marker: Marker
+) -> None:
+    store = Store(book.path)
+    names = page_names(book.marked)
+    in_the_way = []
+    for submission, scheme, row in done:
+        results, _ = results_of(submission, scheme, book, marker)
+        if scheme and results.shown is None:
+            print(f"Running {submission.name!r} without hidden tests, for its page", flush=True)
+            shown = marker.rerun_without_secrets(submission, scheme, results.marked)
+            results = results._replace(shown=shown)
+            store.save(submission.name, results)
+        path = folder / names[submission.name]
+        if not write_page(path, page(submission, scheme, row, results)):
+            in_the_way.append(path.name)
+    if in_the_way:
+        raise NerfError(
+            f"These pages in {folder} were edited or are not ours, so they were not brought up to "
+            f"date: {', '.join(in_the_way)}. Move them, and run this again. The rest is written"
+        )
+    print(f"Wrote a page for each submission in {folder}")
+
+
+def grade(source: Path, options: Options) -> None:
+    out = options.out
     if out.suffix.lower() != ".csv" or out.is_dir():
         raise NerfError(f"{out} must be a file whose name ends in .csv")
-    paths = submissions_in(folder, out)
-    masters = [master] * len(paths) if master else lessons_of(paths)
-    schemes = {each: read_scheme(each) for each in sorted(set(masters))}
-    names = list(dict.fromkeys(name for scheme in schemes.values() for name in scheme.points))
-    has_entry = any("score_entry" in code for s in schemes.values() for code in s.tests.values())
-    files = capstone_files(scene or "toy") if has_entry or scene else {}
+    if options.feedback:
+        with scratch_beside(options.feedback / "page"):
+            pass  # which finds a bad path before the work
+    outputs = [path.resolve() for path in (out, options.feedback) if path]
 
-    columns = [NAME, *names, TOTAL, "out of", *(["PSNR"] if has_entry else []), "why"]
-    if len({column.lower() for column in columns}) < len(columns):
-        raise NerfError(f"The table's columns must all have different names: {', '.join(columns)}")
-    book = Gradebook(out, columns, force)
-    private = [folder, out, book.record, *(Path(each) for each in (master, scene) if each)]
-    container = Container() if trust else find_container(private, limits.memory)
+    with TemporaryDirectory(prefix="nerf-unpacked-") as scratch:
+        submissions = find_submissions(source, Path(scratch), outputs)
+        masters = list(map(read_scheme, dict.fromkeys(options.masters)))
+        matched = with_schemes(submissions, masters)
+        lessons = sorted((s for _, s in matched if s and s not in masters), key=lambda s: s.title)
+        book = Gradebook(out, columns_for([*lessons, *masters]), options.force)
 
-    for number, (path, its_master) in enumerate(zip(paths, masters, strict=True), start=1):
-        name = path.relative_to(folder).as_posix()
-        scheme = schemes[its_master]
-        # One that was stopped is marked again under other limits.
-        whole = digest_of(path, scheme, scene)
-        stopped = digest_of(path, scheme, scene, limits)
-        if entry := book.stored(name, [whole, stopped]):
-            digest = entry["digest"]
-            cells = entry["marked"]
-            verb = "is unchanged, with"
-        else:
-            result = mark(path, scheme, files, container, limits)
-            digest = stopped if result.was_stopped else whole
-            verb = "has"
-            cells = as_cells(result, scheme, has_entry)
-        edits = book.enter(name, digest, cells, list(scheme.points))
-        kept = f". Your own {', '.join(edits)} stay in the table" if edits else ""
-        marks = f"{cells[TOTAL]} out of {cells['out of']}"
-        print(f"{number} of {len(paths)}: {name!r} {verb} {marks}{kept}", flush=True)
+        private = [source, *outputs, book.record, Store(out).folder, *options.masters]
+        private += [Path(scratch), *([Path(options.scene)] if options.scene else [])]
+        container = Container() if options.trust else find_container(private, options.limits.memory)
+        marker = Marker(container, options.limits, options.scene)
+
+        find_rows(matched, source, book)
+        done = mark_all(matched, masters, source, book, marker)
+        print(f"Wrote {out}")
+        for column in book.uncounted_columns():
+            print(f"Your column {column!r} is not in the total. One named '{column} (out of 5)' is")
+        if options.feedback:
+            give_feedback(done, options.feedback, book, marker)

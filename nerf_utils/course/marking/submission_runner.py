@@ -1,127 +1,146 @@
-"""Runs one submission for `grading.py`, and writes down each verdict as soon as it is reached.
+"""Runs one submission for `supervising.py`, and writes down each event as soon as it happens.
 
-Marks come only from here: what the notebook prints goes nowhere, and its own tests count for
-nothing. It does share this process, so code that is written to tamper with the marking could.
+Marks come only from `judge.py`: what the notebook prints goes nowhere, and its own tests count for
+nothing. It does share this process, so code that is written against this very program could cheat.
 """
 
+import ast
 import base64
+import importlib
 import json
 import linecache
 import os
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import matplotlib
+import jax
 from IPython.core.interactiveshell import InteractiveShell
 from traitlets.config import Config
 
-from ... import course
-from .. import capstone
-from ..exercises import checking
-from ..exercises.checking import BLANK, Verdict, find_exercise, verdict_on
-from ..lessons import refuse_assigned
-from ..my_nerf import answers
-from ..my_nerf.answers import stand_in
-from . import capstone_scorer
+from .cells import defined_by, is_blank, runnable, separately
+from .clock import Note, Stopped
+from .judge import Judge
 
 STACKS_PER_CORE = 2**27  # bytes that the libraries' threads reserve, and never use
+MOST_FIGURE_BYTES = 10_000_000
+LONGEST_MESSAGE = 1000  # characters
 
 
 class Shell(InteractiveShell):
-    def enable_gui(self, gui: str | None = None) -> None:
+    def enable_matplotlib(self, gui: str | None = None) -> tuple[str | None, str]:
         """So that `%matplotlib inline` is harmless."""
+        return gui, "agg"
 
 
 class Runner:
-    """Runs the cells, with its own methods in place of the functions of `course` that judge."""
+    """Runs each cell a statement at a time, so that one which fails costs no more than itself."""
 
-    def __init__(self, job: dict[str, Any], note: Callable[[str, Any, Any], None]) -> None:
+    def __init__(self, job: dict[str, Any], note: Note) -> None:
         self.job = job
         self.note = note
-        self.marked_on = None
-        if job["files"]:
-            file = Path(capstone.FILE)
-            file.write_bytes(base64.b64decode(job["files"]["marked"]))
-            self.marked_on = capstone.unpacked(file)
-            file.write_bytes(base64.b64decode(job["files"]["given"]))
-        self.judged: dict[str, tuple[Any, Verdict]] = {}
-        self.reached: list[str] = []
         self.shell = Shell.instance(config=Config(HistoryManager={"enabled": False}))
-
-    def check(self, number: str, answer: Any) -> None:
-        exercise = find_exercise(number)
-        name = str(number)
-        if exercise.is_ours(answer) or (name in self.judged and self.judged[name][0] is answer):
-            return
-        verdict = exercise.judge(answer)
-        self.judged[name] = answer, verdict
-        self.note("verdict", name, BLANK if verdict.outcome == "blank" else verdict)
-
-    def yours_or_ours(self, number: str, answer: Any, keep: bool = False) -> Any:
-        refuse_assigned(number)
-        self.check(number, answer)
-        is_right = str(number) in self.judged and self.judged[str(number)][1].outcome == "right"
-        return answer if is_right else stand_in(number, sys._getframe(1))
-
-    @contextmanager
-    def exercise(self, name: str, points: float = 1) -> Iterator[None]:
-        self.reached.append(name)
-        with suppress(Exception):
-            yield
-
-    def score_entry(self, *functions: Any, **named: Any) -> float:
-        psnr = capstone_scorer.score_on(self.marked_on, *functions, **named)
-        self.note("psnr", None, psnr)
-        return psnr
-
-    def test(self, name: str) -> None:
-        """The master's tests see the student's variables, and the master's own imports."""
-        names = dict(self.shell.user_ns)
-        code = self.job["tests"][name]
-        for line in self.job["imports"]:
-            with suppress(ImportError):
-                exec(line, names)
-        file = "the master's tests"  # under this name, a verdict can quote the line that failed
-        linecache.cache[file] = len(code), None, code.splitlines(True), file
-        course.score_entry = self.score_entry  # type: ignore[assignment]
-        try:
-            exec(compile(code, file, "exec", optimize=0), names)
-        except BaseException as error:  # even `sys.exit()`
-            self.note("verdict", name, verdict_on(error))
-        else:
-            self.note("verdict", name, verdict_on(None))
-        course.score_entry = capstone_scorer.score_entry
+        ExitStack().enter_context(
+            self.shell.builtin_trap
+        )  # for good: it makes `display` a built-in
+        self.judge = Judge(job, self.shell.user_ns, note)
+        self.figure_bytes = 0
+        self.reported = 0  # how many of the replaced functions
 
     def run(self) -> None:
-        for name in ("check", "yours_or_ours", "exercise"):
-            for module in (course, checking, answers):
-                setattr(module, name, getattr(self, name))
-        untested = list(self.job["tests"])
+        add_helpers(self.job["helpers"])
         for number, code in self.job["cells"]:
-            self.note("at", None, f"in cell {number}")
-            result = self.shell.run_cell(code)
-            if error := result.error_before_exec or result.error_in_exec:
-                first_line = str(error).strip().partition("\n")[0]
-                self.note("error", number, f"{type(error).__name__}: {first_line}")
-            for name in self.reached:
-                if name in self.job["tests"]:
-                    self.test(name)
-            untested = [name for name in untested if name not in self.reached]
-            self.reached = []
-
-        # An exercise whose check was deleted, or never reached, is judged by its answer's name.
-        self.note("at", None, "in the tests after its last cell")
-        for name in untested:
-            self.test(name)
-        for number, answer in self.job["answers"].items():
-            if number not in self.judged:
-                self.note("verdict", number, Verdict("blank", f"There is no `{answer}`."))
-                if answer in self.shell.user_ns:
-                    self.check(number, self.shell.user_ns[answer])
+            self.judge.cell = number
+            self.judge.clock.start_cell()
+            self.run_cell(number, code)
+            self.step(f"the figures of cell {number}", "", partial(self.keep_figures, number))
+            self.judge.test_reached()
+            self.drop_figures()
+            self.report_replaced()
+        self.judge.finish()
+        self.report_replaced()
         self.note("end", None, None)
+
+    def run_cell(self, number: int, code: str) -> None:
+        file = f"cell {number}"
+        try:
+            code = self.shell.transform_cell(runnable(code))
+            statements = ast.parse(code, file).body
+        except Exception as error:  # mostly a SyntaxError, and then Jupyter runs none of it either
+            self.note_error(error, getattr(error, "text", None) or "")
+            return
+        lines = code.splitlines(keepends=True)
+        linecache.cache[file] = len(code), None, lines, file  # for tracebacks, and `course.keep`
+        for node in separately(statements):
+            if not self.is_blank_copy(node):
+                step = f"{file}, line {node.lineno}"
+                self.step(step, lines[node.lineno - 1], partial(self.run_statement, node, file))
+
+    def is_blank_copy(self, node: ast.stmt) -> bool:
+        """A cell that was copied before it was answered mustn't wipe out the answer above it."""
+        names = defined_by(node)
+        answered = [n for n in names if self.judge.definitions[n] and self.judge.is_defined_once(n)]
+        return bool(answered) and is_blank(node)
+
+    def run_statement(self, node: ast.stmt, file: str) -> None:
+        if not is_blank(node):
+            self.judge.definitions.update(defined_by(node))
+        exec(self.shell.compile(ast.Module([node], []), file, "exec"), self.shell.user_ns)
+
+    def step(self, name: str, line: str, work: Callable[[], None]) -> None:
+        def guarded() -> None:
+            try:
+                try:
+                    work()
+                finally:
+                    self.judge.guard.restore()
+            except Stopped:
+                raise
+            except BaseException as error:  # even `sys.exit()`
+                self.note_error(error, line)
+
+        self.judge.clock.run(name, guarded)
+
+    def note_error(self, error: BaseException, line: str) -> None:
+        first_line = str(error).strip().partition("\n")[0]
+        message = f"{type(error).__name__}: {first_line}" if first_line else type(error).__name__
+        texts = [text.strip()[:LONGEST_MESSAGE] for text in (message, line)]
+        self.note("error", self.judge.cell, texts)
+
+    def keep_figures(self, cell: int) -> None:
+        if "matplotlib.pyplot" in sys.modules:  # importing it just to find no figures is slow
+            from . import figures
+
+            for figure in figures.take():
+                self.figure_bytes += len(figure)
+                if self.figure_bytes <= MOST_FIGURE_BYTES:
+                    self.note("figure", cell, figure)
+
+    def drop_figures(self) -> None:
+        """What the master's tests drew is not the student's work."""
+        if "matplotlib.pyplot" in sys.modules:
+            from . import figures
+
+            figures.drop()
+
+    def report_replaced(self) -> None:
+        replaced = self.judge.guard.replaced
+        for name in dict.fromkeys(replaced[self.reported :]):
+            self.note("replaced", None, name)
+        self.reported = len(replaced)
+
+
+def add_helpers(helpers: dict[str, str]) -> None:
+    """Put the student's other files beside the notebook."""
+    for place, content in helpers.items():
+        with suppress(OSError):  # a name that this system can't have
+            Path(place).parent.mkdir(parents=True, exist_ok=True)
+            Path(place).write_bytes(base64.b64decode(content))
+    sys.path.append(os.getcwd())  # last, so that none of them takes a library's place
+    importlib.invalidate_caches()
 
 
 def limit_memory(limit: int) -> None:
@@ -143,8 +162,11 @@ def main() -> None:
     limit_memory(job["memory"])
     os.mkdir("notebook")
     os.chdir("notebook")
-    matplotlib.use("agg")
-    Runner(job, lambda *event: print(json.dumps(event), file=log)).run()
+    os.environ["MPLBACKEND"] = f"module://{__package__}.figures"
+    # Or an endless computation would go on in the background, and hold up all the later ones.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    encode = json.JSONEncoder().encode
+    Runner(job, lambda *event: log.write(encode(event) + "\n")).run()
     os._exit(0)  # without waiting for any threads that the notebook left
 
 
