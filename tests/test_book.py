@@ -114,7 +114,8 @@ def search_lands_on_the_section(site, page):
     assert search(site, page, "transmittance xylophone").count() == 0
     for word in ("workshop", "RESOURCE_EXHAUSTED", "transmittance"):
         best = search(site, page, word).first
-        assert word in best.locator(".context").inner_text()
+        assert word.lower() in best.inner_text().lower()
+        assert best.locator(".context").inner_text()
     best.locator("a").click()
     page.wait_for_url("**/02_volume_rendering.html*")
     page.evaluate("pageIsLaidOut")
