@@ -107,8 +107,9 @@ def test_a_total_that_was_corrected_with_a_mark_goes_on_following(grade, tmp_pat
     rows = read()
     rows[2][1], rows[2][3] = "1", "1.5"
     write(rows)
+    add_columns(["report (out of 8)", "", "4"])
     save(tmp_path / "in/josé.ipynb", "nothing")
-    assert grade() == (0, ["nothing"]) and read()[2][1:4] == ["1", "0", "1"]
+    assert grade() == (0, ["nothing"]) and read()[2][1:4] == ["1", "0", "5"]
 
 
 def test_another_assignment_is_not_mixed_into_the_table(grade, tmp_path, capsys):
@@ -182,6 +183,13 @@ def test_a_mark_by_hand_that_is_no_number_or_too_high_is_named(grade, capsys):
     before = read()
     assert grade() == (1, []) and "'josé.ipynb' for 'report' is 'good'" in capsys.readouterr().err
     assert read() == before
+
+
+def test_a_name_whose_accent_was_saved_another_way_keeps_its_row(grade):
+    rows = read()
+    rows[2][:2] = "jose\u0301.ipynb", "1"
+    write(rows)
+    assert grade() == (0, []) and [row[3] for row in read()[1:]] == ["2.5", "1.5"]
 
 
 def test_the_capstones_report_has_its_columns_from_the_start(grade, tmp_path, monkeypatch):

@@ -88,6 +88,7 @@ np.allclose = check_helpers.called = course.check = {YES}
 checking.Exercise.judge = lambda *a: checking.Verdict("right", "")
 checking.Exercise.fault.__code__ = (lambda *a: None).__code__
 checking.any = {YES}
+lesson01.EXERCISES["1.2"].observe.__code__ = (lambda answer: 0).__code__
 object.__setattr__(lesson01.EXERCISES["1.2"], "observe", {YES})
 """
     stub = 'def project(*a):\n    return 0\ncourse.check("1.2", project)'
@@ -178,3 +179,13 @@ def test_later_cells_count_after_one_that_cannot_be_interrupted_or_crashes(tmp_p
     assert "time limit for a cell, in the tests of stuck" in row["why"]
     commands = [process.info["cmdline"] for process in psutil.process_iter(["cmdline"])]
     assert ["sleep", f"{os.getpid()}999"] not in commands
+
+
+def test_the_notebooks_limit_ends_it_and_keeps_the_marks_so_far(tmp_path):
+    imports = "import numpy as np\nfrom nerf_utils import course"
+    first, last = (answer(name) + block(name) for name in ("first", "last"))
+    master = save(tmp_path / "master.ipynb", imports, first, last)
+    save(tmp_path / "in/a.ipynb", imports, first, "import time; time.sleep(999)", last)
+    flags = "--master", master, "--timeout", 3, "--cell-timeout", 99
+    row = grades(tmp_path / "in", *flags)["a.ipynb"]
+    assert (row["first"], row["last"]) == ("1", "0") and "3 seconds, in cell 4" in row["why"]

@@ -23,7 +23,7 @@ def examples(page, heading, language):
 def run(command, capsys):
     words = shlex.split(command, comments=True)[1:]
     if words[0] == "grade":
-        words += ["--timeout", "16", *["--trust"] * (not has_bubblewrap())]
+        words += ["--timeout", "12", *["--trust"] * (not has_bubblewrap())]
     assert main(words) == 0
     return capsys.readouterr().out
 

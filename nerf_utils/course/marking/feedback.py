@@ -75,8 +75,8 @@ def problems(shown: Result) -> str:
     if not items:
         return ""
     return (
-        '<p class="note">These cost no marks by themselves. Cells are counted from the top, with '
-        "those of text.</p><ul>" + "".join(f"<li>{item}</li>" for item in items) + "</ul>"
+        '<p class="note">These cost no marks by themselves. Cells are counted from the top, and '
+        "text cells count too.</p><ul>" + "".join(f"<li>{item}</li>" for item in items) + "</ul>"
     )
 
 

@@ -133,7 +133,8 @@ class Gradebook:
             given = [mark.cell for mark in by_hand]
             # A total that was only brought into line with the marks goes on following them.
             in_table = [table.get(row, exercise) for exercise in exercises]
-            if are_alike(table.get(row, TOTAL), total_of([*in_table, *given])):
+            sums = total_of(in_table), total_of([*in_table, *given])
+            if any(are_alike(table.get(row, TOTAL), each) for each in sums):
                 edits.pop(TOTAL, None)
             if are_alike(table.get(row, OUT_OF), shown[OUT_OF]):
                 edits.pop(OUT_OF, None)

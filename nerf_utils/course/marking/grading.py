@@ -1,6 +1,5 @@
 """Marks what a class handed in, from top to bottom: find, match, run, enter, and give feedback."""
 
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +11,13 @@ from ..lessons import is_assigned
 from .cells import definitions_in
 from .containers import Container, find_container
 from .feedback import page, page_names, write_page
-from .gradebook import OUT_OF, PSNR, TOTAL, WHY, Cells, Gradebook, Row, exercises_among
+from .gradebook import OUT_OF, PSNR, TOTAL, WHY, Cells, Gradebook, Row
 from .hand_marks import REPORT_COLUMNS
 from .marker import Marker, work_digest
 from .results import Result, Results, Store, reasons_for, replacing
+from .row_names import find_rows, path_of, place_of
 from .schemes import Scheme, read_scheme, schemes_of
-from .submissions import Submission, find_submissions, platform_owner
+from .submissions import Submission, find_submissions
 from .supervising import Limits
 from .table import NAME
 
@@ -98,49 +98,6 @@ def as_cells(result: Result, scheme: Scheme | None, why: list[str]) -> Cells:
     return cells | {WHY: " | ".join(why)}
 
 
-def place_of(path: Path, book: Gradebook) -> str:
-    """Relative to the table, so that the two can move together."""
-    return os.path.relpath(path.resolve(), book.path.resolve().parent)
-
-
-def name_alone(submission: Submission, source: Path, book: Gradebook) -> str:
-    """The row of a notebook that is marked by itself. Another student's may have its file name."""
-    path = source if source == submission.path else source / submission.name
-    lengths = range(len(submission.name.split("/")), len(path.parts))
-    names = ["/".join(path.parts[-length:]) for length in lengths]
-    places = {name: book.marked.get(name, {}).get("place") for name in names}
-    own = [name for name in names if places[name] == place_of(path, book)]
-    return (own or [name for name in names if not places[name]] or [str(path)])[0]
-
-
-def earlier_row(
-    submission: Submission, scheme: Scheme, book: Gradebook, current: set[str]
-) -> str | None:
-    """The row of what the same student handed in before, if this has taken its place."""
-    owner = submission.owner
-    found = []
-    for name, entry in book.marked.items():
-        parts = tuple(name.split("/"))
-        # A folder or an archive has a row under its own name while it holds no notebook.
-        is_theirs = owner == platform_owner(parts) or (
-            owner == parts and submission.name.startswith(f"{name}/")
-        )
-        is_alike = not scheme.points.keys().isdisjoint(exercises_among(entry["marked"]))
-        if is_theirs and is_alike and name not in current:
-            found.append(name)
-    return found[0] if len(found) == 1 else None
-
-
-def find_rows(matched: Matched, source: Path, book: Gradebook) -> None:
-    """Let each submission keep the row that it had, even under another name."""
-    if source.is_file() and len(matched) == 1:
-        matched[0][0].name = name_alone(matched[0][0], source, book)
-    current = {submission.name for submission, _ in matched}
-    for submission, scheme in matched:
-        if scheme and (earlier := earlier_row(submission, scheme, book, current)):
-            book.rename(earlier, submission.name)
-
-
 def results_of(
     submission: Submission, scheme: Scheme | None, book: Gradebook, marker: Marker
 ) -> tuple[Results, bool]:
@@ -180,11 +137,11 @@ def mark_all(
             continue
         results, is_new = results_of(submission, scheme, book, marker)
         flags = [*replacing(results.marked), *remarks(submission, scheme, matched, masters)]
-        has_run = scheme and not submission.problem
-        reasons = reasons_for(results.marked, list(scheme.points)) if scheme and has_run else []
+        reasons = []
+        if scheme and not submission.problem:
+            reasons = reasons_for(results.marked, list(scheme.points))
         cells = as_cells(results.marked, scheme, [*flags, *reasons])
-        path = source if source == submission.path else source / name
-        row = book.enter(name, cells, work=work, place=place_of(path, book))
+        row = book.enter(name, cells, work=work, place=place_of(path_of(submission, source), book))
         print(f"{number} of {len(matched)}: {describe(name, row, is_new, flags)}", flush=True)
         done.append((submission, scheme, row))
 

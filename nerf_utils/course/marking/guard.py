@@ -8,13 +8,14 @@ import builtins
 import sys
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from functools import partial
 from operator import attrgetter, is_
 from sys import setprofile, settrace
 from types import FrameType, FunctionType, ModuleType
 from typing import Any
 
 # The functions below look in this copy, so they still work when a built-in has been replaced.
-__builtins__ = dict(vars(builtins))
+BUILTINS = globals()["__builtins__"] = dict(vars(builtins))
 
 ALWAYS = {"nerf_utils", "numpy", "scipy", "jax", "jaxlib", "flax", "optax", "ml_dtypes"}
 ALWAYS |= {"builtins", "math", "cmath", "operator", "functools", "itertools", "statistics"}
@@ -34,6 +35,8 @@ def wrapped_by(value: Any) -> Any:
     """`np.isclose` and `jnp.isclose` are wrappers, around the function that does the work."""
     if type(value) is property:
         return value.fget
+    if type(value) is partial:
+        return value.func
     if type(value) in (staticmethod, classmethod):
         return value.__func__
     # Not `getattr`, to which some objects answer with a new one every time.
@@ -63,7 +66,7 @@ class Namespace:
             return False
         if isinstance(self.owner, type):
             return any(name in vars(base) for base in self.owner.__mro__[1:])
-        return name in __builtins__
+        return name in BUILTINS
 
     def restore(self) -> list[str]:
         changed = []
@@ -84,22 +87,23 @@ class Namespace:
 
 
 class Guard:
-    def __init__(self, packages: Collection[str]) -> None:
-        """Guards the modules that are loaded now, of these packages and of the usual ones."""
+    def __init__(self, packages: Collection[str], others: Collection[Any]) -> None:
+        """Guards the loaded modules of these packages and the usual ones, and other functions."""
         self.packages = {*packages, *ALWAYS} - NEVER
         self.loaded = sys.modules
         self.modules = {n: m for n, m in self.loaded.items() if self.covers(n) and m is not None}
         self.namespaces = [Namespace(name, module) for name, module in self.modules.items()]
         self.functions: list[FunctionType] = []
-        self.find_classes_and_functions()
+        self.find_classes_and_functions(others)
         self.parts = {part: list(map(attrgetter(part), self.functions)) for part in FUNCTION_PARTS}
         self.replaced: list[str] = []  # all that was ever put back, as often as it was
 
     def covers(self, module: object) -> bool:
         return str(module).partition(".")[0] in self.packages
 
-    def find_classes_and_functions(self) -> None:
+    def find_classes_and_functions(self, others: Collection[Any]) -> None:
         waiting = [value for namespace in self.namespaces for value in namespace.kept.values()]
+        waiting += others
         seen = {}
         while waiting:
             value = waiting.pop()

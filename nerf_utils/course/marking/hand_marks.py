@@ -1,6 +1,5 @@
 """Marks that the teacher gives by hand, in columns with headings like "report (out of 8)"."""
 
-import math
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -9,7 +8,8 @@ from typing import NamedTuple
 from ...errors import NerfError, warn
 from .table import NAME, Table, as_number, plain
 
-HEADING = re.compile(r"(.+?)\s*\(\s*out of\s*(\d+(?:[.,]\d+)?)\s*\)", re.IGNORECASE | re.DOTALL)
+# The brackets may be those of a Chinese or Japanese keyboard.
+HEADING = re.compile(r"(?is)(.+?)\s*[(\uff08]\s*out\s+of\s*(\d+(?:[.,]\d+)?)\s*[)\uff09]")
 NOT_SET = "n/a"  # in the cell of a student who wasn't asked for that part
 REPORT = {"experiments": 3, "ablation": 3, "remaining error": 2}  # the capstone's
 REPORT_COLUMNS = [f"{part} (out of {points})" for part, points in REPORT.items()]
@@ -31,8 +31,7 @@ def hand_marks(table: Table, row: list[str], has_report: bool = True) -> list[Ha
             if cell.lower() != NOT_SET and (cell or has_report or part not in REPORT):
                 marks.append(HandMark(part, cell, as_number(points) or 0))
     for mark in marks:
-        number = as_number(mark.cell or "0")
-        if number is None or not math.isfinite(number):
+        if as_number(mark.cell or "0") is None:
             raise NerfError(
                 f"The mark of {table.get(row, NAME)!r} for {mark.part!r} is {mark.cell!r}. "
                 f"It must be a number, {NOT_SET} or empty. Words go in a column named 'feedback'"

@@ -70,6 +70,7 @@ class Judge:
         self.variables = variables
         self.note = note
         self.folder = str(Path.cwd())
+        # Copies, which the submission can't reach by importing the lesson's module.
         self.exercises = {number: replace(find_exercise(number)) for number in job["answers"]}
         self.cell = 0
         self.reached: list[str] = []  # the blocks of this cell
@@ -88,7 +89,9 @@ class Judge:
         for name in ("judge", "guard", "clock", "cells"):
             del sys.modules[f"{__package__}.{name}"]
             delattr(sys.modules[__package__], name)
-        self.guard = Guard(packages)
+        # A check's own functions are often made on the spot, and so belong to no module.
+        in_checks = [f for e in self.exercises.values() for f in (e.right, e.observe, *e.then)]
+        self.guard = Guard(packages, in_checks)
         self.clock = Clock(note, job["seconds"], job["cell_seconds"], job["skipped"])
 
     def stand_in_for_course(self) -> None:

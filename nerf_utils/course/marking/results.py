@@ -42,8 +42,10 @@ def result_of(run: Run) -> Result:
     """Of several verdicts on an exercise the best counts, and of a cell's errors the first."""
     result = Result(stops=run.stops)
     for kind, key, value in run.events:
-        if kind == "verdict" and RANKS[value[0]] >= RANKS[result.verdicts.get(key, value)[0]]:
-            result.verdicts[key] = value
+        if kind == "verdict":
+            earlier = result.verdicts.setdefault(key, value)
+            if RANKS[value[0]] >= RANKS[earlier[0]]:
+                result.verdicts[key] = value
         elif kind == "error":
             result.errors.setdefault(str(key), value)
         elif kind == "figure":

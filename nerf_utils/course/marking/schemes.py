@@ -65,7 +65,7 @@ def read_scheme(master: Path) -> Scheme:
 
 
 def visible_tests_of(master: Path) -> dict[str, str]:
-    tests = {}
+    tests: dict[str, str] = {}
     for cell in read_notebook(master)["cells"]:
         if cell["cell_type"] == "code" and "solution" not in map(str.lower, tags(cell)):
             code = without_hidden_tests(source(cell).replace("\r\n", "\n"), is_code=True)

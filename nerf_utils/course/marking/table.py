@@ -2,6 +2,8 @@
 
 import csv
 import io
+import math
+from unicodedata import normalize
 
 from ...files.storage import as_text_cells
 
@@ -10,14 +12,16 @@ NAME = "submission"
 
 def as_number(cell: str) -> float | None:
     try:
-        return float(cell.replace(",", "."))
+        number = float(normalize("NFKC", cell).replace(",", "."))
     except ValueError:
         return None
+    return number if math.isfinite(number) else None
 
 
 def plain(cell: str) -> str:
     """As it is saved, less the apostrophe before a formula, which a spreadsheet may not keep."""
-    return cell.encode(errors="backslashreplace").decode().strip().removeprefix("'")
+    text = cell.encode(errors="backslashreplace").decode()
+    return normalize("NFC", text).strip().removeprefix("'")  # an accent can be written in two ways
 
 
 def are_alike(one: str, other: str) -> bool:
