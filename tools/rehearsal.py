@@ -42,8 +42,12 @@ SMALLER = {
     "max(first.image.shape) // 240": "max(first.image.shape) // 60",
 }
 TURNING = re.compile(r"\.show_turning\((?:frames=\d+(?:, )?)?")
-# Repetition that no assert depends on: the frames of a video, and the best of three timings.
-ONCE_OR_TWICE = {"frames = 16": "frames = 2", "few_pixels) for _ in range(3)]": "few_pixels)]"}
+# Repetition that no assert depends on: the frames of a video, and timings.
+ONCE_OR_TWICE = {
+    "frames = 16": "frames = 2",
+    "few_pixels) for _ in range(3)]": "few_pixels)]",
+    "TIMED = 4096": "TIMED = 256",
+}
 IMPORT = "from nerf_utils import course\n"
 
 

@@ -17,7 +17,7 @@ from ..errors import NerfError, import_extra, os_errors, whole
 from ..files.storage import full_path, scratch_beside
 from ..scenes.geometry.poses import frame_around, subject, upward
 from ..scenes.readers import limits
-from ..scenes.readers.files import children, some
+from ..scenes.readers.files import children
 from .footage import copy_frames
 from .photos import Progress, copy_photos
 from .placing import FEW_FEATURES, place

@@ -21,8 +21,10 @@ from .exercises.checking import exercise as exercise
 from .lessons import solution as solution
 from .machine import count_operations as count_operations
 from .machine import many_devices as many_devices
+from .machine import memory_limit as memory_limit
 from .machine import peak_memory as peak_memory
 from .marking.capstone_scorer import score_entry as score_entry
+from .meshes import mesh_depth as mesh_depth
 from .my_nerf.answers import keep as keep
 from .my_nerf.answers import yours_or_ours as yours_or_ours
 from .my_nerf.loading import load_my_nerf as load_my_nerf

@@ -1,8 +1,10 @@
 """What the lessons ask of the machine: the memory and the work of a call, and several devices."""
 
 import math
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import Any
 
 import jax
@@ -27,6 +29,26 @@ def peak_memory(fn: Callable[[], Any]) -> tuple[Any, int]:
             wait([call], timeout=0.001)
             peak = max(peak, process.memory_info().rss)
     return call.result(), peak - before
+
+
+@contextmanager
+def memory_limit(spare: int) -> Iterator[None]:
+    """Within a `with` block, this process is refused more than `spare` further bytes of memory.
+
+    So a step that is too large fails at once, with JAX's own error, and the machine never swaps.
+    """
+    if sys.platform != "linux":
+        raise NerfError("Only Linux enforces a limit on a process's memory")
+    import resource  # which Windows lacks
+
+    used = import_extra("psutil", "psutil", "Limiting memory").Process().memory_info().vms
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    limit = min([used + spare, *(size for size in before if size != resource.RLIM_INFINITY)])
+    resource.setrlimit(resource.RLIMIT_AS, (limit, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 def count_operations(fn: Callable[..., Any], *arguments: Any) -> int:

@@ -171,7 +171,7 @@ class Method(ABC):
         """False for rays that are sure to meet nothing."""
         return jnp.ones(len(rays.origins), bool)
 
-    def median_depth(self, variables: Variables, camera: Camera) -> np.ndarray | None:
+    def surface_depth(self, variables: Variables, camera: Camera) -> np.ndarray | None:
         """A depth map in the unit frame, if a picture's mean depth is poor at finding surfaces."""
         return None
 

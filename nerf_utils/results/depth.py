@@ -46,9 +46,9 @@ def depth_maps(run: Run, cameras: list[Camera], side: int) -> list[DepthMap]:
 
 def surface_depth(run: Run, camera: Camera) -> Float[np.ndarray, "height width"]:
     space = run.scene.bounds
-    median = run.model.method.median_depth(run.model.variables, space.to_unit(camera))
-    if median is not None:
-        return space.radius * median
+    depth = run.model.method.surface_depth(run.model.variables, space.to_unit(camera))
+    if depth is not None:
+        return space.radius * depth
     seen = run.render(camera)
     return np.where(seen.opacity > 0.5, seen.depth, np.inf)
 

@@ -39,6 +39,6 @@ def given_to(number):
         elif isinstance(node, ast.Import | ast.ImportFrom):
             exec(ast.unparse(node), namespace)
     namespace |= {part.name: program[part.name] for part in kept if part.lesson == lesson}
-    for stage in filter(is_assigned, earlier):
+    for stage in filter(is_assigned, earlier) if is_assigned(number) else ():
         exec(cell_of(stage).partition("course.check")[0], namespace)
     return namespace

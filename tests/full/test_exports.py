@@ -41,7 +41,9 @@ def test_a_mesh_from_splats_is_at_most_twice_as_far_from_the_true_depth(run, tmp
         errors, _ = depth_errors(trimesh.load(path, process=False), nu.load_scene("toy").test)
         return np.median(np.abs(errors))
 
-    assert error(splats) < 2 * error(run)
+    of_splats, of_grid = error(splats), error(run)
+    print(f"Median depth errors: splats {of_splats:.4f}, grid {of_grid:.4f}")
+    assert of_splats < 2 * of_grid
 
 
 def test_the_page_agrees_with_the_render(run):

@@ -69,6 +69,23 @@ def test_splats_on_a_sphere_fuse_into_that_sphere(splat_run, odd_scene, tmp_path
     np.testing.assert_allclose(colors, [229.5, 51, 25.5], atol=2)
 
 
+@pytest.mark.parametrize(("veil_at", "surface_at"), [(3.94, 3.94), (3.0, 4.0)])
+def test_a_surface_of_splats_begins_at_a_faint_layer_on_it_and_not_at_haze(
+    splat_run, veil_at, surface_at
+):
+    camera = replace(splat_run.cameras[0].resized(5, 5), world_from_camera=np.eye(4))
+    params = {
+        "centers": np.array([[0, 0], [0, 0], [-veil_at, -4]]),
+        "scales": np.log([[3, 3], [3, 3], [0.001, 0.001]]),
+        "rotations": np.eye(4)[:, [0, 0]],
+        "opacities": np.array([-1, 5]),
+        "colors": np.zeros((3, 2)),
+    }
+    variables = jax.tree.map(np.float32, {"params": params, "position_scale": np.ones(2)})
+    depth = splat_run.model.method.surface_depth(variables, camera)
+    assert depth[2, 2] == pytest.approx(surface_at, abs=1e-3)
+
+
 def test_a_glb_is_upright_and_matte_and_has_fine_colours(ball, tmp_path):
     scene = trimesh.load(nu.export(ball, "mesh", tmp_path / "a.glb", resolution=24), process=False)
     [mesh] = scene.geometry.values()

@@ -21,7 +21,7 @@ from ..windows import Window, window_of
 from .projection import FAINTEST
 from .table import rotations_of
 
-Draw = Callable[[Variables, Window], Trace]
+Draw = Callable[[Variables, Window, None], Trace]
 ODDS = 2  # a splat stays if it adds this many times more to the subject's pixels than to the rest
 MARGIN = 0.06  # by which a splat may reach out of the subject, as a share of its longest side
 
@@ -39,7 +39,7 @@ def blending_weights(
 
     def red_and_green(colors: Float[Array, "3 n"]) -> Float[Array, ""]:
         painted = variables | {"params": params | grey | {"colors": colors}}
-        red, green, _ = draw(painted, window).rendered.rgb.T
+        red, green, _ = draw(painted, window, None).rendered.rgb.T
         return jnp.where(mask, red, green).sum()
 
     return jax.grad(red_and_green)(grey["colors"])[:2]
@@ -62,10 +62,11 @@ def cut_out(
     draw: Draw, variables: Variables, surface: Points, silhouettes: list[Silhouette]
 ) -> Variables:
     weigh = jax.jit(partial(blending_weights, draw))
-    inside, outside = sum(
-        weigh(variables, window_of(camera, (0, 0), (camera.width, camera.height)), mask.ravel())
-        for camera, mask in silhouettes
-    )
+    totals = jnp.zeros(())
+    for camera, mask in silhouettes:
+        window = window_of(camera, (0, 0), (camera.width, camera.height))
+        totals += weigh(variables, window, mask.ravel())
+    inside, outside = totals
     is_within = lies_within(envelope_of(surface, MARGIN), jax.device_get(variables))
     params = variables["params"]
     gone = np.float32(logit(FAINTEST / 2))

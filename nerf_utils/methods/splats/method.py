@@ -281,15 +281,15 @@ class SplatMethod(WindowMethod):
     def bytes_per_ray(self) -> int:
         return 200
 
-    def median_depth(self, variables: Variables, camera: Camera) -> np.ndarray:
-        from .surface import median_depth  # Numba is slow to import
+    def surface_depth(self, variables: Variables, camera: Camera) -> np.ndarray:
+        from .surface import surface_depth  # Numba is slow to import
 
-        return median_depth(self.space, variables, camera)
+        return surface_depth(self.space, variables, camera)
 
     def trimmed(
         self, variables: Variables, surface: np.ndarray, silhouettes: list[Silhouette]
     ) -> Variables:
-        return cut_out(lambda *given: self.trace(*given, None), variables, surface, silhouettes)
+        return cut_out(self.trace, variables, surface, silhouettes)
 
     def splat_table(self, variables: Variables, move: Similarity | None = None) -> np.ndarray:
         rows = table.splat_table(self.space, jax.device_get(variables))

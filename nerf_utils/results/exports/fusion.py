@@ -20,6 +20,7 @@ VIEWS = 64
 SIDE = 400  # of a depth map, in pixels, at most
 TRUNCATION = 4.0  # in cells
 HIDDEN = 0.02  # the weight of a camera's guess that all is solid far behind the surface it sees
+CLEAR = 0.3  # the weight of its word that all is empty far in front of that surface
 
 
 @jax.jit
@@ -42,6 +43,8 @@ def add_view(
     behind = jnp.sqrt(sum(part**2 for part in offset)) - depth[row.astype(int), column.astype(int)]
     # The further behind a surface, the less sure it is that a point is inside.
     weight = is_framed * jnp.clip(1.25 - 1.25 * behind / TRUNCATION, HIDDEN, 1)
+    # A ray that slips between splats would otherwise eat into a surface that the others agree on.
+    weight *= jnp.clip(1 + (1 - CLEAR) * behind / TRUNCATION, CLEAR, 1)
     return sums + jnp.stack([weight * behind.clip(-TRUNCATION, TRUNCATION), weight])
 
 
@@ -62,7 +65,7 @@ class FusedSurface:
         self.run = run
         self.lattice = lattice
         pinholes = [replace(camera, lens=None) for camera in at_most(VIEWS, run.cameras)]
-        self.maps = depth_maps(run, pinholes, min(2 * max(lattice.shape), SIDE))
+        self.maps = depth_maps(run, pinholes, min(4 * max(lattice.shape), SIDE))
         self.inside = fuse(lattice, self.maps)
 
     def colors(self, vertices: Points, normals: Points) -> Points:

@@ -23,8 +23,8 @@ STAGES = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))
 CHANNELS = (64, 128, 256, 512, 512)
 SMALLEST = 2 ** (len(STAGES) - 1)  # pixels along a side
 # Of the colours of ImageNet, on which VGG was trained.
-MEAN = np.float32([0.485, 0.456, 0.406])
-DEVIATION = np.float32([0.229, 0.224, 0.225])
+MEAN = np.array([0.485, 0.456, 0.406], "f4")
+DEVIATION = np.array([0.229, 0.224, 0.225], "f4")
 
 Layer = tuple[Float[Array, "outputs inputs 3 3"], Float[Array, "outputs"]]
 Stage = tuple[list[Layer], Float[Array, "channels"]]  # and the weight of each of its channels
@@ -57,7 +57,7 @@ def distance(
     stages: list[Stage], pair: Features, used: Float[Array, "height width"]
 ) -> Float[Array, ""]:
     """Equation 1 of the paper, whose weights are stored already squared."""
-    features = (pair - MEAN) / DEVIATION
+    features = jnp.asarray(pair - MEAN) / DEVIATION
     total = jnp.zeros(())
     for number, (layers, channel_weights) in enumerate(stages):
         if number > 0:
