@@ -40,7 +40,7 @@ def test_each_way_for_a_lesson_to_end_has_its_row(tmp_path, cells, outcome, word
     assert check.as_table([check.Row("a", found[0], 1, found[1])]).splitlines()[2].count("|") == 5
 
 
-@pytest.mark.slow
+@pytest.mark.long
 def test_a_preset_and_a_real_lesson_pass(capsys, monkeypatch):
     """With the compiler as users have it, and not as the Makefile sets it for speed."""
     for name in ("XLA_FLAGS", "JAX_DISABLE_MOST_OPTIMIZATIONS"):

@@ -81,9 +81,13 @@ def test_lesson_7_trains_once_and_lesson_8_scores_that(tmp_path):
 
 def test_lesson_8_scores_splats_too(tiny_scene, tmp_path):
     run = nu.train(tiny_scene, tiny.config("splats"), tmp_path / "run").path
-    status, log = papermill(EVALUATE, tmp_path, run=run, frames=2, width=32)
+    status, log = papermill(
+        EVALUATE, tmp_path, run=run, frames=2, width=32, lpips_folder="none-here"
+    )
     assert status == 0, log
     assert (run / "eval" / "metrics.json").exists() and (run / "viewer.html").exists()
+    assert "The lesson goes on without it" in log
+    assert (run / "mesh.glb").exists() != ("has no surface to make a mesh of" in log)
 
 
 @pytest.mark.parametrize(

@@ -42,11 +42,13 @@ SMALLER = {
     "max(first.image.shape) // 240": "max(first.image.shape) // 60",
 }
 TURNING = re.compile(r"\.show_turning\((?:frames=\d+(?:, )?)?")
-# Repetition that no assert depends on: the frames of a video, and timings.
-ONCE_OR_TWICE = {
+# Work that no assert of a short training depends on: the frames of a video, timings, and detail.
+CHEAPER = {
     "frames = 16": "frames = 2",
     "few_pixels) for _ in range(3)]": "few_pixels)]",
     "TIMED = 4096": "TIMED = 256",
+    "file, resolution=128)": "file, resolution=48)",
+    "counts = [32, 256, 2048]": "counts = [32, 2048]",
 }
 IMPORT = "from nerf_utils import course\n"
 
@@ -94,7 +96,7 @@ def write(notebook: Notebook, edit: Callable[[str], str], path: Path) -> None:
     opening = IMPORT + fewer_pictures(notebook)
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
-            code = replaced(edit(source(cell)), ONCE_OR_TWICE | {IMPORT: opening})
+            code = replaced(edit(source(cell)), CHEAPER | {IMPORT: opening})
             cell["source"] = TURNING.sub(".show_turning(frames=2, ", code)
     path.parent.mkdir(parents=True)
     path.write_bytes(notebook_bytes(notebook))

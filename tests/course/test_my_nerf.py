@@ -226,7 +226,10 @@ def test_with_a_blank_the_command_names_the_exercise():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "method"), [("surround", "unbounded"), ("forward", "capture")])
+@pytest.mark.parametrize(
+    ("kind", "method"),
+    [("surround", "unbounded"), pytest.param("forward", "capture", marks=pytest.mark.long)],
+)
 def test_at_the_end_it_trains_on_a_folder_of_photos(kind, method):
     solve_lessons(before=99)
     folder, choice = tiny.TESTS / f"fixtures/format1/scene-{kind}", ["--method", method]

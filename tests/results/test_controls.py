@@ -191,9 +191,9 @@ def seeing_depth(run, viewer, hand, first):
 
 
 def cases():
-    """A grid is slow without a graphics card, so `make test` gives each of its scenes one hand."""
+    """A grid is slow without a graphics card, so `make test` gives it one scene and one hand."""
     for case in product(["grid", "splats"], ["object", "surround"], [Mouse, Fingers]):
-        is_spare = case in (("grid", "object", Fingers), ("grid", "surround", Mouse))
+        is_spare = case[0] == "grid" and case != ("grid", "object", Mouse)
         yield pytest.param(*case, marks=[pytest.mark.long] * is_spare)
 
 

@@ -65,7 +65,12 @@ def test_a_box_of_fog_is_as_opaque_as_its_chords_say(write_run, odd_scene):
 
 @pytest.mark.filterwarnings("ignore::nerf_utils.errors.NerfWarning")
 @pytest.mark.parametrize(
-    ("method", "kind"), [("grid", "forward"), ("grid", "surround"), ("splats", "object")]
+    ("method", "kind"),
+    [
+        pytest.param("grid", "forward", marks=pytest.mark.long),
+        ("grid", "surround"),
+        ("splats", "object"),
+    ],
 )
 def test_the_video_and_the_page_show_the_background_outside_the_box(
     browser, grid_run, splats_in, tmp_path, method, kind

@@ -44,7 +44,12 @@ def what_is_saved(saving: Callable[..., Any]) -> Parts:
     x = jnp.asarray(some(ROWS, 3))
     saved = []
     for numbers in ([], [2], range(1, 3), [0, 3]):
-        fn = saving(numbers, layers)
+        try:
+            fn = saving(numbers, layers)
+        except TypeError as error:
+            if "unhashable" in str(error):
+                raise Wrong("Give the policy each name by itself, as in `*names`.") from error
+            raise
         if not callable(fn):
             raise Wrong("Return the function that `jax.checkpoint` gives, without calling it.")
         result, backward = jax.vjp(fn, x)

@@ -59,10 +59,12 @@ def search(
     leaves: slice = slice(None),
     returns_new: bool = False,
     blames_loss: bool = True,
+    keeps_state: bool = True,
 ) -> Callable[..., Any]:
     def first_nan(step: Callable[..., Any], params: Any, state: Any, batches: Iterable) -> Any:
         for number, batch in enumerate(batches, first):
-            new, state, loss = step(params, state, batch)
+            new, new_state, loss = step(params, state, batch)
+            state = new_state if keeps_state else state
             is_sound = all(is_fine(leaf).all() for leaf in jax.tree.leaves(new)[leaves])
             if not (is_sound and is_fine(loss)):
                 is_loss = not is_fine(loss) if blames_loss else is_sound
@@ -92,8 +94,9 @@ def diagnosed(diagnosis: Callable[[], Any]) -> bool:
     faults = diagnosis()
     if not isinstance(faults, Mapping) or set(faults) != set(FAULTS):
         raise Wrong('Give a dict with the keys "A" to "F".')
+    faults = {name: str(fault).lower() for name, fault in faults.items()}
     if unknown := [fault for fault in faults.values() if fault not in FAULTS.values()]:
-        raise Wrong(f"{unknown[0]!r} is not one of the six names.")
+        raise Wrong(f"{unknown[0]!r} is none of these: {', '.join(sorted(FAULTS.values()))}.")
     wrong = [name for name in FAULTS if faults[name] != FAULTS[name]]
     if wrong:
         raise Wrong(f"{len(FAULTS) - len(wrong)} of 6 are right. Look again at {', '.join(wrong)}.")
@@ -134,6 +137,7 @@ EXERCISES = {
             "Test every array of the parameters.": search(leaves=slice(1)),
             "Return the parameters from before the bad step.": search(returns_new=True),
             "A bad loss spoils the gradient too, so test it first.": search(blames_loss=False),
+            "Pass the new state on to the next step.": search(keeps_state=False),
         },
     ),
     "16.4": Exercise(

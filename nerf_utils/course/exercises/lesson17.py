@@ -119,6 +119,14 @@ def filled(composite_loop: Callable[..., None], solid: bool = False) -> np.ndarr
         raise Wrong("`color` hasn't changed. Write into it, as in `color[ray, channel] = ...`.")
     if solid and np.isnan(color).any():
         raise Wrong(NO_STOP)
+    if solid and not np.allclose(color, filled_by_us(tau, rgb), atol=2e-4):
+        raise Wrong("A solid sample's colour is missing. Add it first, and then test the light.")
+    return color
+
+
+def filled_by_us(tau: np.ndarray, rgb: np.ndarray) -> np.ndarray:
+    color = np.empty((len(tau), 3))
+    loop()(color, tau, rgb)
     return color
 
 

@@ -49,10 +49,10 @@ def watches_only_the_loss(step, params, state, batches):
 
 @right("16.4")
 def names_them_in_another_order():
-    names = "axes", "dead density", "recompiling", "backgrounds", "nan", "near and far"
+    names = "axes", "dead density", "recompiling", "backgrounds", "NaN", "near and far"
     return dict(zip("FEDCBA", names, strict=True))
 
 
-@wrong("16.4", "'NaN' is not one of the six")
+@wrong("16.4", "'noise' is none of these")
 def uses_a_name_of_its_own():
-    return names_them_in_another_order() | {"B": "NaN"}
+    return names_them_in_another_order() | {"B": "noise"}

@@ -8,7 +8,7 @@ from course.answers.marking import right, wrong
 def loops_in_python(distance, origins, directions, near, far, steps):
     t = near
     for _ in range(steps):
-        t = jnp.clip(t + distance(origins + directions * t[..., None]), None, far)
+        t = jnp.clip(t + distance(origins + directions * t[..., None]), near, far)
     return t
 
 
@@ -24,7 +24,7 @@ def clips_each_case(distance, beta):
     return jnp.where(distance > 0, outside, inside) / beta
 
 
-@wrong("18.2", "NaN or infinity in the gradient")
+@wrong("18.2", "overflows")
 def overflows_in_the_other_branch(distance, beta):
     x = distance / beta
     return jnp.where(x > 0, jnp.exp(-x) / 2, 1 - jnp.exp(x) / 2) / beta
