@@ -85,10 +85,12 @@ def turning(run, viewer, hand, first):
 
 def panning(run, viewer, hand, first):
     middle = run.scene.bounds.center
-    hand.pan((20, -16))
-    moved = viewer.camera().project(middle) - first.project(middle)
-    np.testing.assert_allclose(moved, (20, -16), atol=4)
-    assert viewer.camera().focal == pytest.approx(first.focal)
+    for way in ((20, -16), (-20, 16)):  # one way, the finger that is handled first trails the other
+        hand.press("Reset")
+        hand.pan(way)
+        moved = viewer.camera().project(middle) - first.project(middle)
+        np.testing.assert_allclose(moved, way, atol=4)
+        assert viewer.camera().focal == pytest.approx(first.focal)
 
 
 def zooming(run, viewer, hand, first):

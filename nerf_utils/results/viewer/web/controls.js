@@ -11,6 +11,7 @@ function listenToPointers(stage, actions) {
   const pointers = new Map(); // for each, the event that began it and the latest
   const gap = (a, b) => Math.hypot(a.clientX - b.clientX, a.clientY - b.clientY);
   let lastTap, isMouse;
+  let pinchedFrom = null; // two fingers, as they were before the moves that have not been applied yet
 
   function place(...events) {
     const { x, y, width, height } = stage.getBoundingClientRect();
@@ -18,6 +19,17 @@ function listenToPointers(stage, actions) {
     return [(mean("clientX") - x - width / 2) / height, (mean("clientY") - y - height / 2) / height];
   }
   const latest = () => [...pointers.values()].slice(0, 2).map((pointer) => pointer.latest);
+
+  // Each finger's move is an event of its own. Taken singly they would zoom out and in again, which
+  // doesn't cancel at the zoom's limit. So they are applied together, once a frame.
+  function pinch() {
+    if (!pinchedFrom) return;
+    const [from, to] = [place(...pinchedFrom), place(...latest())];
+    actions.zoom(Math.max(gap(...latest()), 1) / Math.max(gap(...pinchedFrom), 1), ...from);
+    actions.pan(to[0] - from[0], to[1] - from[1]);
+    pinchedFrom = null;
+  }
+  for (const type of ["pointerdown", "pointerup", "pointercancel"]) stage.addEventListener(type, pinch);
 
   stage.addEventListener("pointerdown", (event) => {
     isMouse = event.pointerType === "mouse";
@@ -31,11 +43,14 @@ function listenToPointers(stage, actions) {
     const before = latest();
     pointer.latest = event;
     pointer.isTap &&= gap(event, pointer.first) < TAP.slip;
-    const [from, to] = [place(...before), place(...latest())];
-    const moved = [to[0] - from[0], to[1] - from[1]];
-    if (pointers.size > 1) actions.zoom(Math.max(gap(...latest()), 1) / Math.max(gap(...before), 1), ...from);
-    const pans = pointers.size > 1 || pointer.first.button !== 0 || event.shiftKey;
-    (pans ? actions.pan : actions.turn)(...moved);
+    if (pointers.size > 1) {
+      pinchedFrom ??= before;
+      requestAnimationFrame(pinch);
+      return;
+    }
+    const [from, to] = [place(...before), place(event)];
+    const pans = pointer.first.button !== 0 || event.shiftKey;
+    (pans ? actions.pan : actions.turn)(to[0] - from[0], to[1] - from[1]);
   });
   stage.addEventListener("pointerup", (event) => {
     const isTap = pointers.get(event.pointerId)?.isTap;
