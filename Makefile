@@ -18,11 +18,13 @@ export JUPYTER_PREFER_ENV_PATH = 1
 unexport PYTHONDONTWRITEBYTECODE
 
 # Most of the tests' time would go to compiling. XLA's older code generator takes half as long, and
-# half of that again without optimizing. A flag that XLA doesn't know is fatal, so these are only
-# for the JAX of requirements.txt. The other stacks and the long tests compile as users do.
+# half of that again without unrolling loops. Without optimizing at all it is quicker still, which
+# suits tiny programs. A flag that XLA doesn't know is fatal, so these are only for the JAX of
+# requirements.txt. The other stacks and the long tests compile as users do.
 ifeq ($(VENV),.venv)
 check unit lessons: export XLA_FLAGS = \
-	--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1
+	--xla_cpu_use_fusion_emitters=false --xla_cpu_parallel_codegen_split_count=1 \
+	--xla_backend_extra_options=xla_cpu_disable_loop_unrolling
 check unit: export JAX_DISABLE_MOST_OPTIMIZATIONS = 1
 endif
 # With huge pages, glibc spends less time in getting memory from Linux.

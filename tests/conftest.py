@@ -29,8 +29,12 @@ settings.load_profile("seeded")
 
 
 def pytest_collection_finish():
-    """What is imported stays to the end, so the garbage collector need not look through it."""
+    """What is imported stays to the end, so the garbage collector need not look through it.
+
+    Tracing makes millions of small objects, and by default every 700 start a collection.
+    """
     gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture

@@ -38,6 +38,7 @@ SMALLER = {
     '"quick", steps=500': '"quick", steps=50',
     'given["scene"] or "toy")': 'given["scene"] or "toy", downscale=4)',
     '"toy")\npicture = toy.test': '"toy", downscale=2)\npicture = toy.test',
+    "in true_views.items():": "in sorted(true_views.items())[:16]:",
     "in toy.test]": "in toy.test[:2]]",
     "max(first.image.shape) // 240": "max(first.image.shape) // 60",
 }
@@ -45,6 +46,7 @@ TURNING = re.compile(r"\.show_turning\((?:frames=\d+(?:, )?)?")
 # Work that no assert of a short training depends on: the frames of a video, timings, and detail.
 CHEAPER = {
     "frames = 16": "frames = 2",
+    "2 * np.pi, 24, endpoint": "2 * np.pi, 2, endpoint",
     "few_pixels) for _ in range(3)]": "few_pixels)]",
     "TIMED = 4096": "TIMED = 256",
     "file, resolution=128)": "file, resolution=48)",

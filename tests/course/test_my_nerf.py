@@ -206,6 +206,7 @@ def command(*words):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("optimized")
 def test_after_lesson_2_it_trains_from_the_command_line_and_replaces_no_file():
     solve_lessons(before=3)
     Path("turning.webp").write_text("mine")
@@ -230,6 +231,7 @@ def test_with_a_blank_the_command_names_the_exercise():
     ("kind", "method"),
     [("surround", "unbounded"), pytest.param("forward", "capture", marks=pytest.mark.long)],
 )
+@pytest.mark.usefixtures("optimized")
 def test_at_the_end_it_trains_on_a_folder_of_photos(kind, method):
     solve_lessons(before=99)
     folder, choice = tiny.TESTS / f"fixtures/format1/scene-{kind}", ["--method", method]

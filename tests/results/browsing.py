@@ -15,6 +15,7 @@ from PIL import Image
 import nerf_utils as nu
 
 SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+PLAIN_COMPOSITING = "--disable-gpu-compositing"  # a simulated card is slow at the rest of a page
 PATIENCE = 300_000  # milliseconds; only so that a hang ends as a failure
 
 
@@ -34,7 +35,8 @@ def chromium():
     except ImportError:
         unavailable("playwright is not installed")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=SOFTWARE_WEBGL)
+        flags = [*SOFTWARE_WEBGL, PLAIN_COMPOSITING]
+        browser = playwright.chromium.launch(executable_path=program, args=flags)
         yield browser
         browser.close()
 

@@ -116,6 +116,7 @@ class Trophy(nn.Module):
         return 300.0 * gain * (in_ball | (points[..., 1] > 0)), jnp.full_like(points, 0.5)
 
 
+@pytest.mark.usefixtures("optimized")
 def test_a_captures_subject_is_found_in_front_of_its_wall_and_meshed_whole(
     write_run, odd_scene, tmp_path
 ):
@@ -143,6 +144,7 @@ class OnATable(nn.Module):
         return 300.0 * gain * (in_ball | in_table), rgb
 
 
+@pytest.mark.usefixtures("optimized")
 def test_a_cut_out_has_the_whole_subject_and_no_floor(write_run, odd_scene, tmp_path):
     bounds = SPACES["surround"](**vars(odd_scene.bounds))
     above = [v for v in odd_scene.train if bounds.points_to_unit(v.camera.position)[2] > 1]
@@ -188,6 +190,7 @@ def test_closing_an_outline_fills_a_narrow_gap_and_leaves_a_wide_one():
     assert np.flatnonzero(closed(mask, 3)[20]).tolist() == [*range(10, 25), *range(40, 50)]
 
 
+@pytest.mark.usefixtures("optimized")
 def test_the_box_that_the_page_suggests_draws_no_warning(write_run, odd_scene, tmp_path):
     bounds = SPACES["surround"](**vars(odd_scene.bounds))
     run = write_run(replace(odd_scene, bounds=bounds), OnATable())

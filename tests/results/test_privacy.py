@@ -41,6 +41,7 @@ def stored_corners(field):
 
 
 @pytest.mark.parametrize("kind", SPACES)
+@pytest.mark.usefixtures("optimized")
 def test_a_cropped_page_holds_a_grid_only_at_the_box(grid_run, tmp_path, kind):
     """The box is at an angle to the grid, so that no plane or line could be cut to it."""
     run = grid_run(kind)

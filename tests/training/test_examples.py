@@ -25,6 +25,7 @@ def example(name):
     return names
 
 
+@pytest.mark.usefixtures("optimized")
 def test_a_code_for_each_photo_learns_its_tint(tmp_path):
     scene, tints = nu.load_scene("toy", 8), np.array([[1, 0.4, 0.4, 1], [0.4, 0.4, 1, 1]])
     views = [
