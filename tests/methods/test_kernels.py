@@ -203,6 +203,25 @@ def test_a_projection_of_ones_own_and_a_gpus_default_draw_as_the_kernels_do(monk
     assert_agree(gradient(ours), wanted, share=1e-5)
 
 
+class ShiftedProjection(nu.SplatMethod):
+    def project(self, *given):
+        centers, covariances, depth = super().project(*given)
+        return centers + np.array([5, 0]), covariances, depth
+
+
+def test_a_surface_is_where_a_projection_of_ones_own_draws_it():
+    ours = tiny.method(tiny.config("splats"))
+    variables = jax.jit(ours.with_seeds)(ours.init(jax.random.key(0)), ours.seeds(tiny.scene()))
+    variables["params"]["opacities"] += 4
+    camera = ours.space.to_unit(ours.scene.cameras[0]).resized(32, 32)
+    plain, shifted = (
+        np.isfinite(method.surface_depth(variables, camera))
+        for method in (ours, ShiftedProjection(ours.config, ours.scene))
+    )
+    assert 0.1 < plain.mean() < 0.9
+    np.testing.assert_array_equal(shifted[:, 5:], plain[:, :-5])
+
+
 def all_kinds():
     """The size of each result of each kernel, on each kind of input."""
     results = [losses_and_gradients(calls)(*photos(0))]

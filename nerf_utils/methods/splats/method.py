@@ -284,7 +284,8 @@ class SplatMethod(WindowMethod):
     def surface_depth(self, variables: Variables, camera: Camera) -> np.ndarray:
         from .surface import surface_depth  # Numba is slow to import
 
-        return surface_depth(self.space, variables, camera)
+        is_ours = type(self).project is SplatMethod.project
+        return surface_depth(self.space, variables, camera, None if is_ours else self.project)
 
     def trimmed(
         self, variables: Variables, surface: np.ndarray, silhouettes: list[Silhouette]

@@ -6,6 +6,7 @@ the light gets well into it. Its front is where the light first dims, if that is
 """
 
 import math
+from collections.abc import Callable
 
 import jax
 import numba
@@ -18,9 +19,10 @@ from ...scenes.geometry.poses import Points
 from ...scenes.geometry.spaces import Space
 from ..base import Variables
 from ..windows import Window, window_of
-from .projection import FAINTEST, Footprints, Splats, project
+from .projection import FAINTEST, Ellipses, Footprints, Splats, footprints_of, project
 from .table import rotations_of, shown
 
+Project = Callable[..., Ellipses]  # as `SplatMethod.project`
 FRONT = 0.9  # the share of the light that is left at the front of a surface
 THICKEST = 0.03  # such a layer, as a share of its distance. What is further in front is haze
 
@@ -59,10 +61,13 @@ def stopping_splats(
     return found
 
 
-def footprints_from(space: Space, variables: Variables, camera: Camera) -> Footprints:
+def footprints_from(
+    space: Space, variables: Variables, camera: Camera, own_project: Project | None
+) -> Footprints:
     params = variables["params"]
+    centers = params["centers"] * variables["position_scale"]
     splats = Splats(
-        offsets=params["centers"] * variables["position_scale"] - camera.position[:, None],
+        offsets=centers - camera.position[:, None],
         rotations=params["rotations"],
         scales=np.exp(params["scales"]),
         opacities=expit(params["opacities"][None]) * shown(space, variables),
@@ -70,15 +75,19 @@ def footprints_from(space: Space, variables: Variables, camera: Camera) -> Footp
         harmonics=params["colors"][:0],
     )
     window: Window = window_of(camera, (0, 0), (1, 1))
-    return jax.device_get(jax.jit(project)(window, splats))
+    if own_project is None:
+        return jax.device_get(jax.jit(project)(window, splats))
+    ellipses = own_project(*jax.device_put((window, centers, splats.scales, splats.rotations)))
+    return jax.device_get(footprints_of(ellipses, splats.opacities[0]))
 
 
 def surface_depth(
-    space: Space, variables: Variables, camera: Camera
+    space: Space, variables: Variables, camera: Camera, own_project: Project | None = None
 ) -> Float[np.ndarray, "height width"]:
     """In the unit frame. It is infinite where a ray is more clear than not."""
     variables = jax.device_get(variables)
-    center, whitening, opacity, radius, depth = footprints_from(space, variables, camera)
+    footprints = footprints_from(space, variables, camera, own_project)
+    center, whitening, opacity, radius, depth = footprints
     rows = np.column_stack([*center, *whitening, opacity, *radius])
     drawn = np.flatnonzero((np.asarray(radius[0]) > 0) & np.isfinite(rows).all(axis=1))
     drawn = drawn[np.argsort(depth[drawn])]
