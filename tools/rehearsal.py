@@ -4,8 +4,8 @@ python tools/rehearsal.py FOLDER
 
 FOLDER/solved has each lesson as a learner has it who has answered everything so far, with a sixth
 of the training. FOLDER/student has the student copies, with no answers and no my_nerf.py. They
-train for only a few steps, so their asserts are left out. In both, a turn has only two frames, and
-a monitor draws fewer pictures.
+train for only a few steps, so their asserts are left out and they score one view. In both, a turn
+has only two frames, and a monitor draws fewer pictures.
 """
 
 import ast
@@ -17,7 +17,8 @@ from pathlib import Path
 
 from nerf_utils.course.lessons import (
     Notebook,
-    lesson_files,
+    code_cells,
+    lessons_by_number,
     notebook_bytes,
     one_page,
     read_notebook,
@@ -31,6 +32,8 @@ from nerf_utils.course.my_nerf.saving import save_part
 
 STEPS = re.compile(r"^((?:\w+_)?STEPS = )(\d+)", re.M)
 JOB = re.compile(r"^(steps = )(?:None|\d+)", re.M)  # among a lesson's parameters
+# The capstone's first entry is its slowest. On a sixth of the budget it has a lower bar.
+SHORTER = {"render)\nassert plain >= 20": "render, 3_300_000)\nassert plain >= 16"}
 # The other costly numbers, which the solved copies run in full.
 SMALLER = {
     "BIG = 131_072": "BIG = 4096",
@@ -53,6 +56,16 @@ CHEAPER = {
     "counts = [32, 256, 2048]": "counts = [32, 2048]",
 }
 IMPORT = "from nerf_utils import course\n"
+# A monitor's pictures take longer than a short training's steps.
+FEWER_PICTURES = """\
+from nerf_utils.course.display import monitor as _monitor
+_monitor.FIRST_LOOP, _monitor.LATER_LOOPS = (0.1, 0.4, 1) if {plots_them} else (0.1, 1), (1,)
+"""
+ONE_VIEW = """\
+_monitor.Monitor.score = (
+    lambda self, views=None, score=_monitor.Monitor.score: score(self, (views or self.views)[:1])
+)
+"""
 
 
 def write_program(folder: Path, before: int) -> None:
@@ -72,7 +85,7 @@ def replaced(code: str, changes: dict[str, str]) -> str:
 
 def shortened(code: str) -> str:
     code = STEPS.sub(lambda found: f"{found[1]}{-(-int(found[2]) // 6)}", code)
-    return JOB.sub(r"\g<1>300", with_solution(code))
+    return JOB.sub(r"\g<1>300", replaced(with_solution(code), SHORTER))
 
 
 def barely_trained(code: str) -> str:
@@ -86,16 +99,9 @@ def barely_trained(code: str) -> str:
     return "\n".join(lines)
 
 
-def fewer_pictures(notebook: Notebook) -> str:
-    """Code that thins a monitor's snapshots, which take longer than a short training's steps."""
-    code = "from nerf_utils.course.display import monitor as _monitor\n"
-    code += "_monitor.LATER_LOOPS = (1,)\n"
+def write(notebook: Notebook, edit: Callable[[str], str], path: Path, patch: str = "") -> None:
     plots_them = any(".history" in source(cell) for cell in notebook["cells"])
-    return code if plots_them else code + "_monitor.FIRST_LOOP = (0.1, 1)\n"
-
-
-def write(notebook: Notebook, edit: Callable[[str], str], path: Path) -> None:
-    opening = IMPORT + fewer_pictures(notebook)
+    opening = IMPORT + FEWER_PICTURES.format(plots_them=plots_them) + patch
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             code = replaced(edit(source(cell)), CHEAPER | {IMPORT: opening})
@@ -104,12 +110,21 @@ def write(notebook: Notebook, edit: Callable[[str], str], path: Path) -> None:
     path.write_bytes(notebook_bytes(notebook))
 
 
+def check_replacements() -> None:
+    """One that an edit of a lesson has outdated would only make the tests slow, and go unseen."""
+    paths = *lessons_by_number().values(), one_page()
+    code = "\n".join(cell for path in paths for cell in code_cells(path).values())
+    if outdated := [old for old in SHORTER | SMALLER | CHEAPER if old not in code]:
+        sys.exit(f"No lesson has {outdated} any longer. Update {__file__}")
+
+
 def main(folder: Path) -> None:
-    for path in lesson_files():
+    check_replacements()
+    for number, path in lessons_by_number().items():
         solved, student = (folder / kind / path.stem / path.name for kind in ("solved", "student"))
         write(read_notebook(path), shortened, solved)
-        write_program(solved.parent, before=int(path.name[:2]))
-        write(student_copy(read_notebook(path)), barely_trained, student)
+        write_program(solved.parent, before=number)
+        write(student_copy(read_notebook(path)), barely_trained, student, ONE_VIEW)
     page = one_page()
     write(read_notebook(page), shortened, folder / "solved" / page.stem / page.name)
 

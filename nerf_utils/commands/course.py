@@ -4,7 +4,7 @@ import argparse
 import re
 from pathlib import Path
 
-from ..course.lessons import handout, lesson_files, one_page
+from ..course.lessons import handout, lesson_files, lessons_by_number, one_page
 from ..errors import NerfError, os_errors, warn
 from ..files.storage import full_path
 
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def numbered(numbers: list[int]) -> list[Path]:
-    lessons = {int(path.name[:2]): path for path in lesson_files()}
+    lessons = lessons_by_number()
     if unknown := [number for number in numbers if number not in lessons]:
         raise NerfError(f"There is no lesson {unknown[0]}. They are numbered 0 to {max(lessons)}")
     return [path for number, path in lessons.items() if number in numbers]

@@ -32,6 +32,10 @@ def lesson_files(folder: Path | None = None) -> list[Path]:
     return sorted((folder or bundled("notebooks")).glob("[0-9][0-9]_*.ipynb"))
 
 
+def lessons_by_number(folder: Path | None = None) -> dict[int, Path]:
+    return {int(path.name[:2]): path for path in lesson_files(folder)}
+
+
 def one_page(folder: Path | None = None) -> Path:
     """The whole NeRF in one short notebook, which is not a lesson and has no exercises."""
     return (folder or bundled("notebooks")) / "nerf_on_one_page.ipynb"

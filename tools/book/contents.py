@@ -3,7 +3,12 @@
 import re
 from pathlib import Path
 
-from nerf_utils.course.lessons import lesson_files, one_page, read_notebook, source
+from nerf_utils.course.lessons import (
+    lessons_by_number,
+    one_page,
+    read_notebook,
+    source,
+)
 
 FIRST_ELECTIVE = 15
 TO_LOOK_UP = ["docs/glossary.md", "docs/reading.md"]
@@ -12,8 +17,8 @@ THE_PROJECT = ["CHANGELOG.md", "CONTRIBUTING.md", "docs/writing-lessons.md", "da
 
 def lesson_groups(root: Path) -> dict[str, list[Path]]:
     groups: dict[str, list[Path]] = {}
-    for lesson in lesson_files(root / "notebooks"):
-        heading = "Electives" if int(lesson.name[:2]) >= FIRST_ELECTIVE else "Lessons"
+    for number, lesson in lessons_by_number(root / "notebooks").items():
+        heading = "Electives" if number >= FIRST_ELECTIVE else "Lessons"
         groups.setdefault(heading, []).append(lesson)
     return groups
 

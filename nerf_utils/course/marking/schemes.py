@@ -10,7 +10,14 @@ from pathlib import Path
 from ...errors import NerfError
 from ..blocks import HIDDEN_TESTS_NOTE, check_names_differ, exercise_blocks, without_hidden_tests
 from ..exercises.checking import find_exercise
-from ..lessons import CHECK, code_cells, lesson_files, read_notebook, source, tags
+from ..lessons import (
+    CHECK,
+    code_cells,
+    lessons_by_number,
+    read_notebook,
+    source,
+    tags,
+)
 from .cells import definitions_in, names_in, statements_in
 
 EXERCISE = re.compile(r"""^with\b[^\n#]*\bexercise\(\s*(?:name\s*=\s*)?(["'])(.*?)\1""", re.M)
@@ -87,7 +94,7 @@ def exercises_in(cells: Iterable[str]) -> set[str]:
 
 
 def lesson_of(exercises: Collection[str]) -> Path | None:
-    lessons = {str(int(path.name[:2])): path for path in lesson_files()}
+    lessons = {str(number): path for number, path in lessons_by_number().items()}
     numbers = [found[1] for name in exercises if (found := re.fullmatch(r"(\d+)\.\d+", name))]
     counts = Counter(number for number in sorted(numbers) if number in lessons)
     return lessons[counts.most_common()[0][0]] if counts else None

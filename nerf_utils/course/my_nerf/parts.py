@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ..lessons import (
     CHECK,
     code_cells,
-    lesson_files,
+    lessons_by_number,
     solution_cell,
     source,
     with_solution,
@@ -51,9 +51,9 @@ class Part(NamedTuple):
 @cache
 def parts() -> dict[str, Part]:
     found = []
-    for path in lesson_files():
+    for number, path in lessons_by_number().items():
         for code in code_cells(path).values():
-            found += parts_in(code, int(path.name[:2]))
+            found += parts_in(code, number)
     return {part.name: part for part in found}
 
 
