@@ -6,6 +6,7 @@ READY = $(VENV)/.installed
 FOR_LEARNING = $(VENV)/.learner
 FOR_BOOK = $(VENV)/.book
 INSTALL = .venv/bin/python -m pip install --constraint requirements.txt --editable
+LEARNING = course,video,mesh,poses,lpips
 STACKS = colab python311 newest
 PYTEST = $(PY) -m pytest
 IN_PARALLEL = -p tests.one_core --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -97,20 +98,22 @@ lessons: $(READY)
 	rm -rf build/lessons
 
 # Each kind of user installs only what they need, at the versions of requirements.txt.
-.venv/.learner: requirements.txt pyproject.toml
+.venv/bin/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
 		{ echo "Python 3.11 or newer is needed. To name one: make PYTHON=python3.13"; exit 1; }
-	test -x .venv/bin/pip || $(PYTHON) -m venv .venv
-	$(INSTALL) ".[course,video,mesh,poses,lpips]"
+	$(PYTHON) -m venv .venv
+
+.venv/.learner: requirements.txt pyproject.toml | .venv/bin/pip
+	$(INSTALL) ".[$(LEARNING)]"
 	touch $@
 
-.venv/.book: .venv/.learner
-	$(INSTALL) ".[book]"
-	touch $@
+.venv/.book: requirements.txt pyproject.toml | .venv/bin/pip
+	$(INSTALL) ".[$(LEARNING),book]"
+	touch $@ .venv/.learner
 
-.venv/.installed: .venv/.learner
-	$(INSTALL) ".[book,dev]"
-	touch $@
+.venv/.installed: requirements.txt pyproject.toml | .venv/bin/pip
+	$(INSTALL) ".[$(LEARNING),book,dev]"
+	touch $@ .venv/.book .venv/.learner
 
 .venv-%/.installed: .ci/stack.sh .ci/colab.txt .venv/.installed
 	bash .ci/stack.sh $*

@@ -32,11 +32,15 @@ from nerf_utils.course.my_nerf.saving import save_part
 
 STEPS = re.compile(r"^((?:\w+_)?STEPS = )(\d+)", re.M)
 JOB = re.compile(r"^(steps = )(?:None|\d+)", re.M)  # among a lesson's parameters
-# The capstone's first entry is its slowest. On a sixth of the budget it has a lower bar.
-SHORTER = {"render)\nassert plain >= 20": "render, 3_300_000)\nassert plain >= 16"}
-# The other costly numbers, which the solved copies run in full.
+# What else the solved copies cut down. The capstone's first entry gets a lower bar to match.
+SHORTER = {
+    "BIG = 131_072": "BIG = 32_768",
+    "render)\nassert plain >= 20": "render, 3_300_000)\nassert plain >= 16",
+}
+# What the student copies cut down, having no asserts to meet.
 SMALLER = {
     "BIG = 131_072": "BIG = 4096",
+    "resolution=160)": "resolution=48)",
     "TRIAL_STEPS, SAMPLES = 300": "TRIAL_STEPS, SAMPLES = 10",
     '"quick", steps=500': '"quick", steps=50',
     'given["scene"] or "toy")': 'given["scene"] or "toy", downscale=4)',
@@ -51,16 +55,12 @@ CHEAPER = {
     "frames = 16": "frames = 2",
     "2 * np.pi, 24, endpoint": "2 * np.pi, 2, endpoint",
     "few_pixels) for _ in range(3)]": "few_pixels)]",
+    "number % 125 == 1": "number % 1000 == 1",
     "TIMED = 4096": "TIMED = 256",
     "file, resolution=128)": "file, resolution=48)",
     "counts = [32, 256, 2048]": "counts = [32, 2048]",
 }
 IMPORT = "from nerf_utils import course\n"
-# A monitor's pictures take longer than a short training's steps.
-FEWER_PICTURES = """\
-from nerf_utils.course.display import monitor as _monitor
-_monitor.FIRST_LOOP, _monitor.LATER_LOOPS = (0.1, 0.4, 1) if {plots_them} else (0.1, 1), (1,)
-"""
 ONE_VIEW = """\
 _monitor.Monitor.score = (
     lambda self, views=None, score=_monitor.Monitor.score: score(self, (views or self.views)[:1])
@@ -99,9 +99,16 @@ def barely_trained(code: str) -> str:
     return "\n".join(lines)
 
 
-def write(notebook: Notebook, edit: Callable[[str], str], path: Path, patch: str = "") -> None:
+def fewer_pictures(notebook: Notebook) -> str:
+    """Code that thins a monitor's snapshots, which take longer than a short training's steps."""
+    code = "from nerf_utils.course.display import monitor as _monitor\n"
+    code += "_monitor.LATER_LOOPS = (1,)\n"
     plots_them = any(".history" in source(cell) for cell in notebook["cells"])
-    opening = IMPORT + FEWER_PICTURES.format(plots_them=plots_them) + patch
+    return code if plots_them else code + "_monitor.FIRST_LOOP = (0.1, 1)\n"
+
+
+def write(notebook: Notebook, edit: Callable[[str], str], path: Path, patch: str = "") -> None:
+    opening = IMPORT + fewer_pictures(notebook) + patch
     for cell in notebook["cells"]:
         if cell["cell_type"] == "code":
             code = replaced(edit(source(cell)), CHEAPER | {IMPORT: opening})
