@@ -19,7 +19,7 @@ export JUPYTER_PREFER_ENV_PATH = 1
 unexport PYTHONDONTWRITEBYTECODE
 
 # Most of the tests' time would go to compiling. XLA's older code generator takes half as long, and
-# half of that again without unrolling loops. Without optimizing at all it is quicker still, which
+# a third less again without unrolling loops. Without optimizing at all it is quicker still, which
 # suits tiny programs. A flag that XLA doesn't know is fatal, so these are only for the JAX of
 # requirements.txt. The other stacks and the long tests compile as users do.
 ifeq ($(VENV),.venv)

@@ -3,12 +3,7 @@
 import re
 from pathlib import Path
 
-from nerf_utils.course.lessons import (
-    lessons_by_number,
-    one_page,
-    read_notebook,
-    source,
-)
+from nerf_utils.course.lessons import lessons_by_number, one_page, read_notebook, source
 
 FIRST_ELECTIVE = 15
 TO_LOOK_UP = ["docs/glossary.md", "docs/reading.md"]

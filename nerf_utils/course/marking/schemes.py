@@ -10,14 +10,7 @@ from pathlib import Path
 from ...errors import NerfError
 from ..blocks import HIDDEN_TESTS_NOTE, check_names_differ, exercise_blocks, without_hidden_tests
 from ..exercises.checking import find_exercise
-from ..lessons import (
-    CHECK,
-    code_cells,
-    lessons_by_number,
-    read_notebook,
-    source,
-    tags,
-)
+from ..lessons import CHECK, code_cells, lessons_by_number, read_notebook, source, tags
 from .cells import definitions_in, names_in, statements_in
 
 EXERCISE = re.compile(r"""^with\b[^\n#]*\bexercise\(\s*(?:name\s*=\s*)?(["'])(.*?)\1""", re.M)

@@ -163,7 +163,7 @@ class SplatMethod(WindowMethod):
         )
         # The harmonics take directions in the file's frame.
         axes = jnp.asarray(self.space.axes)
-        if type(self).project is SplatMethod.project:
+        if not projects_for_itself(self):
             picture = plain_or_kernel(draw, window, splats, axes)
         else:
             ellipses = self.project(window, centers, splats.scales, splats.rotations)
@@ -284,8 +284,8 @@ class SplatMethod(WindowMethod):
     def surface_depth(self, variables: Variables, camera: Camera) -> np.ndarray:
         from .surface import surface_depth  # Numba is slow to import
 
-        is_ours = type(self).project is SplatMethod.project
-        return surface_depth(self.space, variables, camera, None if is_ours else self.project)
+        own_project = self.project if projects_for_itself(self) else None
+        return surface_depth(self.space, variables, camera, own_project)
 
     def trimmed(
         self, variables: Variables, surface: np.ndarray, silhouettes: list[Silhouette]
@@ -295,3 +295,7 @@ class SplatMethod(WindowMethod):
     def splat_table(self, variables: Variables, move: Similarity | None = None) -> np.ndarray:
         rows = table.splat_table(self.space, jax.device_get(variables))
         return table.moved(rows, move) if move else rows
+
+
+def projects_for_itself(method: SplatMethod) -> bool:
+    return type(method).project is not SplatMethod.project

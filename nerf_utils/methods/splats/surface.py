@@ -82,7 +82,7 @@ def footprints_from(
 
 
 def surface_depth(
-    space: Space, variables: Variables, camera: Camera, own_project: Project | None = None
+    space: Space, variables: Variables, camera: Camera, own_project: Project | None
 ) -> Float[np.ndarray, "height width"]:
     """In the unit frame. It is infinite where a ray is more clear than not."""
     variables = jax.device_get(variables)
